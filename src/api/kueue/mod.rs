@@ -1,0 +1,1 @@
+//! The queue resources, in Kueue's API group.

@@ -1,0 +1,17 @@
+//! Everything that is stored in a cluster: resource types, record formats and fixed names.
+
+pub mod kueue;
+pub mod names;
+pub mod preemption;
+mod quantity;
+mod reservation;
+mod table;
+mod time;
+
+pub use quantity::{Quantity, QuantityError};
+pub use reservation::{Assignment, History, Overdraft, Reservation};
+pub use table::{Labels, Resources, Table};
+pub use time::Time;
+
+/// A name or UID. Cloning is cheap, and replicas share one copy.
+pub type Name = std::sync::Arc<str>;

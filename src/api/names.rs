@@ -1,0 +1,39 @@
+//! Every label, annotation and gate that podgate reads or writes.
+
+pub const DEFAULT_NAMESPACE: &str = "podgate-system";
+pub const FIELD_MANAGER: &str = "podgate";
+
+/// Opts a namespace in, and marks the pods that podgate accounts for. Its value is `true`.
+pub const MANAGED_LABEL: &str = "podgate.dev/managed";
+pub const GATE: &str = "podgate.dev/quota";
+
+// Written by podgate on pods.
+pub const RESERVATION_ANNOTATION: &str = "podgate.dev/reservation";
+pub const WAITING_ANNOTATION: &str = "podgate.dev/waiting";
+/// The annotations that a new pod may not bring along.
+pub const RECORD_ANNOTATIONS: [&str; 2] = [RESERVATION_ANNOTATION, WAITING_ANNOTATION];
+
+// Written by users on pods and their owners.
+pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+pub const PRIORITY_CLASS_LABEL: &str = "kueue.x-k8s.io/priority-class";
+pub const MAX_EXEC_TIME_LABEL: &str = "kueue.x-k8s.io/max-exec-time-seconds";
+/// A label or an annotation.
+pub const GROUP_NAME: &str = "kueue.x-k8s.io/pod-group-name";
+pub const GROUP_SIZE_ANNOTATION: &str = "kueue.x-k8s.io/pod-group-total-count";
+pub const GANG_ANNOTATION: &str = "podgate.dev/gang";
+pub const PREEMPTIBLE_ANNOTATION: &str = "podgate.dev/preemptible";
+pub const RESERVE_ANNOTATION: &str = "podgate.dev/reserve-for-children";
+/// A label or an annotation that holds the parent pod's name.
+pub const PARENT: &str = "podgate.dev/parent";
+/// How actions-runner-controller's container hooks name their runner.
+pub const RUNNER_POD_LABEL: &str = "runner-pod";
+
+// Written by administrators on ClusterQueues.
+pub const ROLLOUT_ANNOTATION: &str = "podgate.dev/rollout";
+pub const RESIZE_ANNOTATION: &str = "podgate.dev/resize";
+pub const MAX_BYPASS_ANNOTATION: &str = "podgate.dev/max-bypass";
+
+/// The LocalQueue and the WorkloadPriorityClass that stand in for a missing label.
+pub const DEFAULT_NAME: &str = "default";
+/// The resource that a queue covers to limit its number of pods.
+pub const PODS_RESOURCE: &str = "pods";

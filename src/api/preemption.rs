@@ -1,0 +1,153 @@
+//! The `Preemption` resource: written before any eviction, kept afterwards as the audit trail.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{History, Name, Resources, Table, Time};
+
+/// One decision to take quota away from pods. Only podgate writes these.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(
+    group = "podgate.dev",
+    version = "v1alpha1",
+    kind = "Preemption",
+    status = "PreemptionStatus",
+    doc = "One decision to take quota away from pods. Only podgate writes these."
+)]
+#[serde(rename_all = "camelCase")]
+pub struct PreemptionSpec {
+    /// Orders the decisions: a later one overrides an earlier one about the same pod.
+    pub sequence: i64,
+    /// When the decision was made.
+    pub decided_at: Time,
+    /// The ClusterQueue of the claimants or, if there are none, of the victims.
+    pub cluster_queue: Name,
+    /// A digest of the quota tree's configuration. Chains hold only while it is current.
+    pub configuration: String,
+    /// The pod, or the members of the gang, that the freed quota belongs to. Empty when pods are
+    /// evicted for another cause, such as a time limit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub claimants: Vec<Claimant>,
+    /// The pods that lose their quota.
+    pub victims: Vec<Victim>,
+}
+
+/// A pod that quota is freed for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Claimant {
+    /// The waiting pod.
+    pub pod: PodRef,
+    /// The replica that the pod stands for.
+    pub seat: Seat,
+    /// The pod's priority in its queue.
+    pub priority: i32,
+    /// The amounts claimed.
+    pub requests: Resources,
+    /// The flavor of each resource.
+    pub flavors: Table<Name>,
+}
+
+/// A pod that loses its quota.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Victim {
+    /// The displaced pod.
+    pub pod: PodRef,
+    /// The replica that the pod stands for.
+    pub seat: Seat,
+    /// The UID of the pod's direct controller, such as its ReplicaSet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub controller: Option<Name>,
+    /// Where the pod was charged.
+    pub cluster_queue: Name,
+    /// The pod's priority in its queue.
+    pub priority: i32,
+    /// The amounts freed.
+    pub requests: Resources,
+    /// The rule that allowed it.
+    pub rule: Rule,
+    /// How the quota is taken.
+    pub action: Action,
+    /// What the pod's successor inherits.
+    pub history: History,
+    /// The owners that the successor may not evict, unless its queue stays within nominal quota.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub chain: Vec<Name>,
+}
+
+/// Identifies one pod. Names are reused, so the UID decides.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PodRef {
+    /// The pod's namespace.
+    pub namespace: Name,
+    /// The pod's name.
+    pub name: Name,
+    /// The pod's UID.
+    pub uid: Name,
+}
+
+impl std::fmt::Display for PodRef {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// One replica's identity, which outlives its pods.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Seat {
+    /// The UID of the top controller. A pod without one is its own owner, and a pod group is
+    /// `namespace/name`.
+    pub owner: Name,
+    /// The ordinal of a StatefulSet pod or the completion index of a Job pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Rule {
+    InClusterQueue,
+    InCohortReclamation,
+    InCohortReclaimWhileBorrowing,
+    InCohortFairSharing,
+    RolloutSwap,
+    OverdraftExpired,
+    QueueDrained,
+    MaxExecTimeExceeded,
+    PodsReadyTimeout,
+}
+
+// `TakeOver` displaces a pod that has not started, or a held seat. `Delete` overrides a budget.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Action {
+    Evict,
+    Delete,
+    TakeOver,
+}
+
+/// How far the decision has been carried out. It is written together with the spec.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PreemptionStatus {
+    /// InProgress until the claimants are released (Fulfilled), lose the claim to another pod
+    /// (TakenOver), or go away or no longer fit (Abandoned).
+    pub phase: Phase,
+    /// When the phase left InProgress.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished_at: Option<Time>,
+    /// The UIDs of the victims whose seats still wait. The record stays while there are any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting_seats: Vec<Name>,
+    /// The UIDs of the victims that kept running after all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spared: Vec<Name>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    InProgress,
+    Fulfilled,
+    TakenOver,
+    Abandoned,
+}

@@ -1,0 +1,119 @@
+//! The record that a release leaves on a pod, as JSON in one annotation.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Name, Resources, Table, Time};
+
+const FORMAT_VERSION: u32 = 1;
+
+/// What a pod was granted. It also freezes what a tenant could otherwise edit after the release.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Reservation {
+    /// Absent for a pod that had no queue and was released uncharged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub charged_to: Option<Arc<Assignment>>,
+    pub released_at: Time,
+    /// Stands in for the pod's WorkloadPriorityClass once that is deleted.
+    pub priority: i32,
+    pub history: History,
+    /// The UID of the displaced pod whose seat this one took. It ends that seat's chain.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<Name>,
+    /// The pod was already running when podgate first saw it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub adopted: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overdraft: Option<Box<Overdraft>>,
+}
+
+/// Where a pod is charged.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Assignment {
+    pub cluster_queue: Name,
+    pub local_queue: Name,
+    /// Keeps the charge in its tree if the ClusterQueue is deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cohort: Option<Name>,
+    /// The flavor of each resource.
+    pub flavors: Table<Name>,
+    #[serde(skip_serializing_if = "Table::is_empty")]
+    pub reserved_for_children: Resources,
+    #[serde(skip_serializing_if = "is_default")]
+    pub never_preempt: bool,
+}
+
+/// What a seat remembers from one pod to the next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct History {
+    /// The seat's place in line: among equal priorities, earlier goes first.
+    pub queued_at: Time,
+    /// How often the seat's pods have been evicted.
+    #[serde(skip_serializing_if = "is_default")]
+    pub evictions: u32,
+    /// How many of those evictions, in a row, were for not becoming ready.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ready_timeouts: u32,
+}
+
+/// A surge pod's loan against the old replica that it is about to replace.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Overdraft {
+    pub until: Time,
+    /// The part of the pod's request that is not charged while the loan lasts.
+    pub amounts: Resources,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<R> {
+    v: u32,
+    #[serde(flatten)]
+    reservation: R,
+}
+
+impl Reservation {
+    pub fn to_annotation(&self) -> String {
+        let versioned = Versioned {
+            v: FORMAT_VERSION,
+            reservation: self,
+        };
+        serde_json::to_string(&versioned).expect("all keys are strings")
+    }
+
+    /// `None` if the text is no record of a known format. Such a pod is adopted afresh.
+    pub fn from_annotation(text: &str) -> Option<Self> {
+        let versioned: Versioned<Self> = serde_json::from_str(text).ok()?;
+        (versioned.v == FORMAT_VERSION).then_some(versioned.reservation)
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Stored on pods by released versions: this text must always open whole.
+    const FORMAT_1: &str = r#"{"v":1,"chargedTo":{"clusterQueue":"ci","localQueue":"runners","cohort":"org","flavors":{"cpu":"spot"},"reservedForChildren":{"cpu":"200m"},"neverPreempt":true},"releasedAt":"2026-01-02T03:04:05.678Z","priority":70,"history":{"queuedAt":"2026-01-02T03:00:00Z","evictions":2,"readyTimeouts":1},"replaces":"4be1","adopted":true,"overdraft":{"until":"2026-01-02T03:14:05Z","amounts":{"cpu":"1"}}}"#;
+
+    #[test]
+    fn format_1_opens_whole() {
+        let reservation = Reservation::from_annotation(FORMAT_1).unwrap();
+        assert_eq!(reservation.to_annotation(), FORMAT_1);
+    }
+
+    #[test]
+    fn other_text_is_no_record() {
+        for text in ["", "{}", "[]", r#"{"v":2}"#, r#"{"v":1,"priority":"high"}"#] {
+            assert_eq!(Reservation::from_annotation(text), None, "{text}");
+        }
+    }
+}

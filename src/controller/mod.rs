@@ -1,0 +1,1 @@
+//! Connects the engine to a cluster: watches become facts, effects become writes.

@@ -1,0 +1,115 @@
+//! What the engine asks for, and the answers that it expects.
+
+use std::time::Duration;
+
+use super::facts::OwnerRef;
+use super::selector::Toleration;
+use crate::api::preemption::{Action, PodRef, PreemptionSpec, PreemptionStatus, Rule};
+use crate::api::{Labels, Name, Reservation};
+
+/// Every request gets exactly one [`Outcome`]. The engine retries; the caller does not.
+/// Requests may be carried out concurrently and in any order.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    pub id: RequestId,
+    pub effect: Effect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RequestId(pub(super) u64);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    Release(Box<Release>),
+    /// Puts the managed label and the record on a running pod, conditional on its UID alone.
+    Adopt {
+        pod: PodRef,
+        reservation: Box<Reservation>,
+    },
+    Evict(Box<Eviction>),
+    /// Sets the waiting annotation, conditional on `version`.
+    Explain {
+        pod: PodRef,
+        version: u64,
+        text: Name,
+    },
+    /// Creates or replaces a `Preemption`, status included, in one write.
+    SaveRecord(Box<Record>),
+    DeleteRecord(Name),
+    /// Reads an owner from the API server and reports it as a fact before answering `Done`.
+    /// An object of that name with another UID counts as gone.
+    LookUpOwner {
+        namespace: Name,
+        owner: OwnerRef,
+    },
+    /// Asks the API server, not a cache, whether pods go uncharged. `Done` confirms it; `Stale`
+    /// says that the watches have yet to catch up.
+    Confirm {
+        namespace: Name,
+        exemption: Exemption,
+    },
+}
+
+/// One patch, conditional on `version`: removes the gate and the waiting annotation, and adds the
+/// record, the node selector keys and the tolerations.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Release {
+    pub pod: PodRef,
+    pub version: u64,
+    /// `None` when the namespace has opted out: the patch then removes the managed label too.
+    pub reservation: Option<Reservation>,
+    /// Keys to merge into the pod's own.
+    pub node_selector: Labels,
+    /// Tolerations to append to the pod's own; none of them is there yet.
+    pub tolerations: Vec<Toleration>,
+    /// How many tolerations the pod has at `version`.
+    pub own_tolerations: usize,
+    /// The pod's scheduling gates other than podgate's, at `version`.
+    pub other_gates: Vec<Name>,
+    pub dry_run: bool,
+    /// Since this pod, not its seat, was created.
+    pub waited: Duration,
+}
+
+/// Conditional on the pod's UID.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Eviction {
+    pub pod: PodRef,
+    /// `Evict` goes through the Eviction API; `Delete` overrides a disruption budget.
+    pub action: Action,
+    /// Set when the pod's own grace period is over the cap.
+    pub grace: Option<Duration>,
+    pub dry_run: bool,
+    pub rule: Rule,
+    pub cluster_queue: Name,
+    /// For the Event on the victim.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub name: Name,
+    pub spec: PreemptionSpec,
+    pub status: PreemptionStatus,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Exemption {
+    /// The namespace does not carry the managed label.
+    OptedOut,
+    /// There is no LocalQueue `default`, and no owner from `controller` up has a queue label.
+    NoQueue { controller: Option<OwnerRef> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Done,
+    /// The object has changed since it was judged. The watch will bring the news.
+    Stale,
+    Gone,
+    /// The API server said no and nothing was written. For a release, a fresh read has also shown
+    /// the pod still at the judged version. An eviction that a budget forbids belongs here.
+    Refused(String),
+    /// No clear answer (a time-out, a lost connection, throttling): it may or may not have landed.
+    Unknown(String),
+}

@@ -1,0 +1,180 @@
+//! What the engine is told about a cluster. `None` in place of an object means that it is gone.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::config::{ClusterQueue, Cohort, Flavor, LocalQueue};
+use super::effects::Record;
+use super::selector::{Selector, Toleration};
+use crate::api::{Labels, Name, Reservation, Resources, Time};
+
+/// Repeating a fact is cheap and changes nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fact {
+    /// A pod with the managed label. Ignored unless newer than what is known.
+    Pod(Box<Pod>),
+    /// By UID. Losing the managed label counts as gone.
+    PodGone(Name),
+    /// Every pod with the managed label, as of `version`.
+    PodList {
+        version: u64,
+        pods: Vec<Pod>,
+    },
+    /// Every ungated pod in the namespace that lacks the label. Give it together with the
+    /// namespace's opt-in, so that nothing is released before these pods are charged.
+    UnlabelledPods {
+        namespace: Name,
+        pods: Vec<Pod>,
+    },
+    Namespace(Name, Option<Labels>),
+    /// By UID. Also the answer to a look-up, where `None` ends the wait for this owner.
+    Owner(Name, Option<Box<Owner>>),
+    Budget {
+        namespace: Name,
+        name: Name,
+        budget: Option<Budget>,
+    },
+    ClusterQueue(Name, Option<Box<ClusterQueue>>),
+    Cohort(Name, Option<Cohort>),
+    LocalQueue {
+        namespace: Name,
+        name: Name,
+        queue: Option<LocalQueue>,
+    },
+    Flavor(Name, Option<Flavor>),
+    /// A WorkloadPriorityClass and its value.
+    PriorityClass(Name, Option<i32>),
+    /// A stored `Preemption`. Only before the first decision: after it the engine is the writer.
+    Record(Box<Record>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pod {
+    pub uid: Name,
+    pub name: Name,
+    /// The `resourceVersion`, which grows with every write.
+    pub version: u64,
+    pub created_at: Time,
+    /// The ordinal of a StatefulSet pod or the completion index of a Job pod.
+    pub index: Option<u32>,
+    pub template: Arc<Template>,
+    /// Whether podgate's own gate is on the pod.
+    pub gated: bool,
+    pub reservation: Option<Reservation>,
+    /// The current text of the waiting annotation.
+    pub waiting: Option<Name>,
+    pub phase: PodPhase,
+    pub readiness: Readiness,
+    /// The `deletionTimestamp`, which includes the grace period.
+    pub deleted_at: Option<Time>,
+}
+
+/// The part of a pod that replicas usually have in common. The engine keeps one copy.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Template {
+    pub namespace: Name,
+    /// All labels. The engine reads the queue, priority class and time limit from them.
+    pub labels: Labels,
+    pub controller: Option<OwnerRef>,
+    /// The effective request by the scheduler's formula. While a resize is under way, the larger
+    /// of the old and the new amount.
+    pub requests: Resources,
+    /// `spec.priority`
+    pub priority: i32,
+    pub node_selector: Labels,
+    /// The terms of the required node affinity, of which one must match. Empty for none.
+    pub node_affinity: Vec<Selector>,
+    pub tolerations: Vec<Toleration>,
+    /// Gates other than podgate's.
+    pub other_gates: Vec<Name>,
+    pub grace: Duration,
+    /// Whether the pod ends by itself: its restart policy is not `Always`.
+    pub finite: bool,
+    pub never_preempt: bool,
+    pub reserve_for_children: Resources,
+    /// The name of the parent pod, from an owner reference, a label or an annotation.
+    pub parent: Option<Name>,
+    pub group: Option<Group>,
+    /// What could not be read, naming the field and the way out. A gated pod waits with this
+    /// text; a running one is charged for whatever could be read.
+    pub fault: Option<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Group {
+    pub name: Name,
+    pub size: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PodPhase {
+    #[default]
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Readiness {
+    /// The pod has no `Ready` condition yet.
+    #[default]
+    Unreported,
+    UnreadySince(Time),
+    Ready,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct OwnerRef {
+    pub kind: OwnerKind,
+    pub name: Name,
+    pub uid: Name,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum OwnerKind {
+    Deployment,
+    ReplicaSet,
+    StatefulSet,
+    Job,
+    /// An EphemeralRunner of actions-runner-controller. No pod waits for its fact.
+    Runner,
+    /// A kind that podgate does not watch. A pod that owns a pod is a parent, not a controller.
+    #[default]
+    Other,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Owner {
+    pub kind: OwnerKind,
+    /// A ReplicaSet's own controller. Not followed for other kinds.
+    pub controller: Option<OwnerRef>,
+    /// The labels that pods inherit: queue, priority class, time limit and parent.
+    pub labels: Labels,
+    /// `spec.replicas`. For a Job, how many pods it still wants at once: the lesser of its
+    /// parallelism and its missing completions. Zero once finished, suspended or being deleted.
+    pub replicas: u32,
+    /// A StatefulSet's first ordinal.
+    pub first_index: u32,
+    /// A ReplicaSet's `deployment.kubernetes.io/revision`.
+    pub revision: u64,
+    /// A Deployment's rolling update, in pods. Both are zero for the strategy `Recreate`.
+    pub max_surge: u32,
+    pub max_unavailable: u32,
+    /// A Job whose pods start together.
+    pub gang: bool,
+    /// A runner that has no job.
+    pub idle: bool,
+}
+
+/// A PodDisruptionBudget.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Budget {
+    /// `None` matches no pod.
+    pub selector: Option<Selector>,
+    /// `disruptionsAllowed`, or zero while the status lags behind the spec.
+    pub allowed: u32,
+    /// Whether an unready pod goes without spending the budget: the policy is `AlwaysAllow`, or
+    /// enough pods are healthy.
+    pub unready_is_free: bool,
+}

@@ -1,0 +1,81 @@
+//! A read-only view of the engine, for status, metrics and the command line.
+
+use super::config::Fault;
+use super::waiting::Reason;
+use crate::api::{Name, Quantity, Time};
+
+/// Each list is sorted by name.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Report {
+    pub cluster_queues: Vec<QueueReport>,
+    /// Includes cohorts that are only named and have no object.
+    pub cohorts: Vec<CohortReport>,
+    pub local_queues: Vec<LocalQueueReport>,
+    /// Every gated pod, with or without a queue, by the reason that it was last given.
+    pub waiting: Vec<(Reason, u32)>,
+    /// How often a chain has kept a pod from evicting, since this engine started.
+    pub loops_prevented: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct QueueReport {
+    pub name: Name,
+    pub cohort: Option<Name>,
+    /// `None` while the queue is active.
+    pub fault: Option<Fault>,
+    pub counts: Counts,
+    /// In the order of the spec, followed by anything that is charged but no longer listed.
+    pub usage: Vec<Usage>,
+    /// `None` without fair sharing.
+    pub weighted_share: Option<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CohortReport {
+    pub name: Name,
+    pub parent: Option<Name>,
+    /// Here `nominal` includes what the children lend, and `used` what they draw.
+    pub usage: Vec<Usage>,
+    pub weighted_share: Option<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LocalQueueReport {
+    pub namespace: Name,
+    pub name: Name,
+    pub fault: Option<Fault>,
+    pub counts: Counts,
+    /// This queue's part of each entry of its ClusterQueue, with no `borrowed`.
+    pub usage: Vec<Usage>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    /// Gated pods that hold nothing.
+    pub pending: u32,
+    /// Admitted pods, plus gated ones whose quota is being freed.
+    pub reserving: u32,
+    /// Released pods that are still charged.
+    pub admitted: u32,
+    /// When the oldest gated pod was created.
+    pub oldest_waiting: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub flavor: Name,
+    pub resource: Name,
+    pub nominal: Quantity,
+    pub borrowing_limit: Option<Quantity>,
+    /// Running and stopping pods.
+    pub used: Quantity,
+    /// Once everything under way has finished.
+    pub reserved: Quantity,
+}
+
+impl Usage {
+    /// How much of `amount`, which is `used` or `reserved`, is borrowed.
+    pub fn borrowed(&self, amount: Quantity) -> Quantity {
+        Quantity::from_millis(amount.millis() - self.nominal.millis())
+    }
+}

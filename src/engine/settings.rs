@@ -1,0 +1,84 @@
+//! What flags and the configuration file decide. Fixed for the life of an engine.
+
+use std::time::Duration;
+
+use crate::api::{Name, Resources};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// The preemption strategies in order, or `None` without fair sharing.
+    pub fair_sharing: Option<Vec<FairStrategy>>,
+    /// Frees a pod's quota when its deletion begins, while it may still run.
+    pub release_on_delete: bool,
+    /// The longest grace period that a victim gets.
+    pub max_grace: Duration,
+    /// How long a disruption budget may keep borrowed quota from its owner.
+    pub budget_patience: Duration,
+    /// Other controllers' gates that do not keep a pod from taking quota.
+    pub ignored_gates: Vec<Name>,
+    pub excluded_resource_prefixes: Vec<Name>,
+    pub transformations: Vec<Transformation>,
+    /// Lets a pod request resources that its queue does not cover.
+    pub ignore_undeclared: bool,
+    pub ready_timeout: Option<ReadyTimeout>,
+    /// How long a surge pod may overdraw its queue.
+    pub max_overdraft: Duration,
+    /// How long a finished `Preemption` stays as the audit trail.
+    pub record_retention: Duration,
+    /// After this long, a write that was sent can no longer land.
+    pub write_timeout: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FairStrategy {
+    LessThanOrEqualToFinalShare,
+    LessThanInitialShare,
+}
+
+/// Charges `input` times each factor in `outputs`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Transformation {
+    pub input: Name,
+    /// Whether the input itself is no longer charged.
+    pub replace: bool,
+    pub multiply_by: Option<Name>,
+    pub outputs: Resources,
+}
+
+/// Evicts a released pod that stays unready.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ReadyTimeout {
+    pub timeout: Duration,
+    pub backoff_base: Duration,
+    pub backoff_max: Duration,
+    /// After more time-outs in a row than this, the seat is not released again.
+    pub backoff_limit: Option<u32>,
+    /// Whether the seat keeps its place in line or goes to the back.
+    pub keep_place: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            fair_sharing: None,
+            release_on_delete: false,
+            max_grace: Duration::from_secs(15 * 60),
+            budget_patience: Duration::from_secs(5 * 60),
+            ignored_gates: Vec::new(),
+            excluded_resource_prefixes: Vec::new(),
+            transformations: Vec::new(),
+            ignore_undeclared: false,
+            ready_timeout: None,
+            max_overdraft: Duration::from_secs(10 * 60),
+            record_retention: Duration::from_secs(60 * 60),
+            write_timeout: Duration::from_secs(5),
+        }
+    }
+}
+
+impl FairStrategy {
+    pub const DEFAULT: [Self; 2] = [
+        Self::LessThanOrEqualToFinalShare,
+        Self::LessThanInitialShare,
+    ];
+}

@@ -1,0 +1,5 @@
+//! Why pods wait.
+
+mod reason;
+
+pub use reason::Reason;

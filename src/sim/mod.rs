@@ -1,0 +1,1 @@
+//! A model cluster around the real engine.

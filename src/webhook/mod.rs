@@ -1,0 +1,1 @@
+//! The admission webhook: TLS server, pod patch and certificates.
