@@ -1,5 +1,6 @@
 //! Everything that is stored in a cluster: resource types, record formats and fixed names.
 
+pub mod crds;
 pub mod kueue;
 pub mod names;
 pub mod preemption;

@@ -2,6 +2,8 @@
 
 pub const DEFAULT_NAMESPACE: &str = "podgate-system";
 pub const FIELD_MANAGER: &str = "podgate";
+/// Marks the objects that belong to podgate. Its value is `podgate`.
+pub const APP_LABEL: &str = "app.kubernetes.io/name";
 
 /// Opts a namespace in, and marks the pods that podgate accounts for. Its value is `true`.
 pub const MANAGED_LABEL: &str = "podgate.dev/managed";
