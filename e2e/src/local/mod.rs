@@ -1,0 +1,245 @@
+//! A control plane on loopback: real etcd, API server, controller manager and scheduler.
+
+mod audit;
+mod credentials;
+mod kubelet;
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Result, anyhow, ensure};
+use serde_json::json;
+use tokio::sync::OnceCell;
+
+pub use audit::AuditEntry;
+use credentials::{ADMIN, CONTROLLER_MANAGER, Credentials, PODGATE, SCHEDULER};
+use kubelet::Kubelet;
+pub use kubelet::node;
+
+use crate::manifest::{self, files_in};
+use crate::programs::{Programs, Sources};
+use crate::{Cluster, PODGATE_NAMESPACE, Process, Sandbox, eventually, free_address, repository};
+
+/// Without the node controllers, simulated nodes need no heartbeat.
+const CONTROLLERS: &str = "clusterrole-aggregation,cronjob,daemonset,deployment,disruption,\
+    garbagecollector,job,namespace,podgc,replicaset,resourcequota,serviceaccount,statefulset,\
+    ttl-after-finished";
+
+/// Stops, and leaves nothing behind, when dropped.
+pub struct ControlPlane {
+    cluster: Cluster,
+    address: SocketAddr,
+    credentials: Credentials,
+    kubeconfig: PathBuf,
+    api_server: Mutex<Arc<Process>>,
+    api_server_command: Mutex<Command>,
+    _kubelet: Kubelet,
+    _others: [Process; 3],
+    sandbox: Sandbox,
+}
+
+impl ControlPlane {
+    /// Starts a cluster with the nodes that [`node`] describes and podgate's namespace.
+    pub async fn start() -> Result<Self> {
+        let programs = programs().await?;
+        let sandbox = Sandbox::new()?;
+        let credentials = Credentials::create(&sandbox)?;
+        let (address, store) = (free_address()?, free_address()?);
+        let etcd = sandbox.spawn("etcd", &mut etcd(programs, store)?)?;
+        let listens = async || Ok(tokio::net::TcpStream::connect(store).await.map(drop)?);
+        etcd.serves(listens).await?;
+
+        let mut command = api_server(programs, &sandbox, address, store)?;
+        let api_server = sandbox.spawn("kube-apiserver", &mut command)?;
+        let kubeconfig = sandbox.write("kubeconfig", credentials.kubeconfig(ADMIN, address))?;
+        let client = crate::cluster::client_from(&kubeconfig).await?;
+        api_server.serves(async || ready(&client).await).await?;
+
+        let component = |name: &str, user: &str, flags: &[&str]| {
+            let kubeconfig = credentials.kubeconfig(user, address);
+            let mut command = Command::new(programs.locate(name)?);
+            command
+                .arg("--kubeconfig")
+                .arg(sandbox.write(&format!("{name}.kubeconfig"), kubeconfig)?)
+                .args(["--leader-elect=false", "--secure-port=0"])
+                .args(["--kube-api-qps=2000", "--kube-api-burst=4000"]);
+            sandbox.spawn(name, command.args(flags))
+        };
+        let controllers = format!("--controllers={CONTROLLERS}");
+        let flags = [&controllers, "--use-service-account-credentials"];
+        let manager = component("kube-controller-manager", CONTROLLER_MANAGER, &flags)?;
+        let scheduler = component("kube-scheduler", SCHEDULER, &[])?;
+
+        let cluster = Cluster::connect(&kubeconfig).await?;
+        let kubelet = Kubelet::start(&cluster).await?;
+        cluster
+            .apply(&manifest::namespace(PODGATE_NAMESPACE, false))
+            .await?;
+        cluster.apply(&podgate_rights()).await?;
+        let account = manifest::reference("v1", "ServiceAccount", PODGATE_NAMESPACE, "default");
+        manager
+            .serves(async || cluster.get(&account).await.map(drop))
+            .await?;
+        Ok(Self {
+            cluster,
+            address,
+            credentials,
+            kubeconfig,
+            api_server: Mutex::new(Arc::new(api_server)),
+            api_server_command: Mutex::new(command),
+            _kubelet: kubelet,
+            _others: [etcd, manager, scheduler],
+            sandbox,
+        })
+    }
+
+    /// Applies `manifests/crds/` and waits until every kind is served.
+    pub async fn install_crds(&self) -> Result<()> {
+        let mut crds = Vec::new();
+        for file in files_in(&repository().join("manifests/crds"))? {
+            for crd in manifest::read(&file)? {
+                crds.push(self.cluster.apply(&crd).await?);
+            }
+        }
+        for crd in &crds {
+            self.cluster.established(crd).await?;
+        }
+        Ok(())
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// The API server's address.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// The administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> &Path {
+        &self.kubeconfig
+    }
+
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
+
+    /// The text of a kubeconfig for the user `podgate` that leads to `server`.
+    pub fn podgate_kubeconfig(&self, server: SocketAddr) -> String {
+        self.credentials.kubeconfig(PODGATE, server)
+    }
+
+    /// Every request that the user `podgate` has completed, oldest first.
+    pub fn audit_log(&self) -> Result<Vec<AuditEntry>> {
+        audit::read(&self.sandbox.folder().join(audit::LOG))
+    }
+
+    pub fn kill_api_server(&self) {
+        self.api_server.lock().unwrap().kill();
+    }
+
+    /// Kills the API server if it runs, and returns when a new one serves at the same address.
+    pub async fn restart_api_server(&self) -> Result<()> {
+        self.kill_api_server();
+        let process = {
+            let mut command = self.api_server_command.lock().unwrap();
+            Arc::new(self.sandbox.spawn("kube-apiserver", &mut command)?)
+        };
+        *self.api_server.lock().unwrap() = process.clone();
+        process
+            .serves(async || ready(&self.cluster.client()).await)
+            .await
+    }
+
+    /// Removes what podgate registers and records, so that the next one finds a new cluster.
+    pub(crate) async fn forget_podgate(&self) -> Result<()> {
+        let admission = "admissionregistration.k8s.io/v1";
+        for (version, kind) in [
+            (admission, "MutatingWebhookConfiguration"),
+            (admission, "ValidatingAdmissionPolicyBinding"),
+            (admission, "ValidatingAdmissionPolicy"),
+            ("podgate.dev/v1alpha1", "Preemption"),
+            ("coordination.k8s.io/v1", "Lease"),
+            ("v1", "Secret"),
+        ] {
+            self.cluster
+                .delete_all(version, kind, PODGATE_NAMESPACE)
+                .await?;
+        }
+        eventually("no pod is left", async || {
+            let left = self.cluster.list("v1", "Pod", None).await?;
+            for pod in &left {
+                self.cluster.force_delete(pod).await?;
+            }
+            ensure!(left.is_empty(), "{} are", left.len());
+            Ok(())
+        })
+        .await
+    }
+}
+
+async fn programs() -> Result<&'static Programs> {
+    static PROGRAMS: OnceCell<Result<Programs>> = OnceCell::const_new();
+    let obtain =
+        || async { tokio::task::spawn_blocking(|| Sources::from_environment().obtain()).await? };
+    let programs = PROGRAMS.get_or_init(obtain).await;
+    programs.as_ref().map_err(|error| anyhow!("{error:#}"))
+}
+
+fn etcd(programs: &Programs, address: SocketAddr) -> Result<Command> {
+    let mut command = Command::new(programs.locate("etcd")?);
+    command
+        .args(["--data-dir=etcd", "--unsafe-no-fsync", "--logger=zap"])
+        .args(["--heartbeat-interval=20", "--election-timeout=200"])
+        .arg(format!("--listen-client-urls=http://{address}"))
+        .arg(format!("--advertise-client-urls=http://{address}"))
+        .arg(format!("--listen-peer-urls=http://{}", free_address()?));
+    // etcd 3.4 starts on Arm only when told to.
+    if std::env::consts::ARCH == "aarch64" {
+        command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
+    }
+    Ok(command)
+}
+
+fn api_server(
+    programs: &Programs,
+    sandbox: &Sandbox,
+    address: SocketAddr,
+    etcd: SocketAddr,
+) -> Result<Command> {
+    let mut command = Command::new(programs.locate("kube-apiserver")?);
+    command
+        .arg(format!("--etcd-servers=http://{etcd}"))
+        .arg(format!("--bind-address={}", address.ip()))
+        .arg(format!("--advertise-address={}", address.ip()))
+        .arg(format!("--secure-port={}", address.port()))
+        .arg("--endpoint-reconciler-type=none")
+        .arg("--service-cluster-ip-range=10.96.0.0/24")
+        .arg("--authorization-mode=RBAC")
+        // No node controller runs that would lift the taint from a new node.
+        .arg("--disable-admission-plugins=TaintNodesByCondition")
+        .args(credentials::API_SERVER_FLAGS)
+        .args(audit::api_server_flags(sandbox)?)
+        // Trades memory for the CPU that a small machine is short of.
+        .env("GOGC", "300");
+    Ok(command)
+}
+
+async fn ready(client: &kube::Client) -> Result<()> {
+    let request = http::Request::get("/readyz").body(Vec::new())?;
+    Ok(client.request_text(request).await.map(drop)?)
+}
+
+/// By a binding, because `system:masters` would exempt podgate from the API server's rate limits.
+fn podgate_rights() -> serde_json::Value {
+    json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "ClusterRoleBinding",
+        "metadata": {"name": "podgate-under-test"},
+        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "User", "name": PODGATE}],
+    })
+}

@@ -1,0 +1,146 @@
+//! Finds or installs etcd and the Kubernetes control plane's programs.
+
+mod conda;
+mod release;
+
+use std::env;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::host::output_of;
+
+const DEFAULT_VERSION: &str = "1.34.3";
+const VERSION_VARIABLE: &str = "PODGATE_E2E_KUBERNETES";
+const CACHE_VARIABLE: &str = "PODGATE_E2E_CACHE";
+const ETCD: &str = "etcd";
+const KUBERNETES: [&str; 3] = [
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kube-scheduler",
+];
+
+/// Where the programs may come from, in the order of the fields.
+pub struct Sources {
+    /// Searched for the programs, then for a conda installer.
+    pub path: OsString,
+    pub cache: PathBuf,
+    pub kubernetes_releases: String,
+    pub etcd_releases: String,
+    /// `None` accepts any Kubernetes on the path, and otherwise installs the pinned one.
+    pub version: Option<String>,
+}
+
+/// A search path that holds every program.
+#[derive(Clone, Debug)]
+pub struct Programs {
+    path: OsString,
+}
+
+impl Programs {
+    fn within(path: impl Into<OsString>) -> Result<Self> {
+        let programs = Self { path: path.into() };
+        for name in KUBERNETES.into_iter().chain([ETCD]) {
+            programs.locate(name)?;
+        }
+        Ok(programs)
+    }
+
+    pub fn locate(&self, name: &str) -> Result<PathBuf> {
+        which(&self.path, name).with_context(|| format!("{name} is missing"))
+    }
+}
+
+impl Sources {
+    pub fn from_environment() -> Self {
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+        let user_cache = variable("XDG_CACHE_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(env::home_dir()?.join(".cache")))
+            .unwrap_or_else(env::temp_dir);
+        Self {
+            path: variable("PATH").unwrap_or_default(),
+            cache: variable(CACHE_VARIABLE)
+                .map_or_else(|| user_cache.join("podgate-e2e"), PathBuf::from),
+            kubernetes_releases: "https://dl.k8s.io/release".into(),
+            etcd_releases: "https://github.com/etcd-io/etcd/releases/download".into(),
+            version: variable(VERSION_VARIABLE)
+                .map(|version| version.to_string_lossy().trim_start_matches('v').to_owned()),
+        }
+    }
+
+    /// Fails with what each source said, and with what to do about it.
+    pub fn obtain(&self) -> Result<Programs> {
+        let version = self.version.as_deref().unwrap_or(DEFAULT_VERSION);
+        ensure!(
+            version.split('.').count() == 3 && version.split('.').all(|n| n.parse::<u32>().is_ok()),
+            "{VERSION_VARIABLE} is {version:?}; give a full version, such as {DEFAULT_VERSION}"
+        );
+        let mut failures = match self.on_path() {
+            Ok(programs) => return Ok(programs),
+            Err(error) => format!("  PATH: {error:#}\n"),
+        };
+
+        let home = std::path::absolute(self.cache.join(version))?;
+        fs::create_dir_all(&home)
+            .with_context(|| format!("cannot create {}; set {CACHE_VARIABLE}", home.display()))?;
+        let lock = File::create(home.join("lock"))?;
+        lock.lock()?;
+        // The link is made last, so an interrupted installation is never taken for a whole one.
+        let bin = home.join("bin");
+        if let Ok(programs) = Programs::within(&bin) {
+            return Ok(programs);
+        }
+
+        eprintln!("Installing Kubernetes {version} into {}", home.display());
+        let installers: [(&str, Installer); 2] = [
+            ("conda-forge", conda::install),
+            ("releases", release::install),
+        ];
+        for (source, install) in installers {
+            let folder = home.join(source);
+            let _ = fs::remove_file(&bin);
+            let _ = fs::remove_dir_all(&folder);
+            let installed = install(self, version, &folder).and_then(|installed| {
+                std::os::unix::fs::symlink(installed, &bin)?;
+                Programs::within(&bin)
+            });
+            match installed {
+                Ok(programs) => return Ok(programs),
+                Err(error) => failures += &format!("  {source}: {error:#}\n"),
+            }
+            let _ = fs::remove_dir_all(&folder);
+        }
+        bail!(
+            "cannot get Kubernetes {version}:\n{failures}\
+             Put {ETCD}, {} on PATH; or install micromamba, mamba, conda or pixi; \
+             or let curl reach {} and {}.",
+            KUBERNETES.join(", "),
+            self.kubernetes_releases,
+            self.etcd_releases
+        )
+    }
+
+    fn on_path(&self) -> Result<Programs> {
+        let programs = Programs::within(&self.path)?;
+        if let Some(wanted) = &self.version {
+            let found = output_of(Command::new(programs.locate(KUBERNETES[0])?).arg("--version"))?;
+            let found = found.trim();
+            ensure!(found.ends_with(&format!("v{wanted}")), "it has {found}");
+        }
+        Ok(programs)
+    }
+}
+
+/// Installs a version into a folder that does not exist yet, and returns where the programs are.
+type Installer = fn(&Sources, &str, &Path) -> Result<PathBuf>;
+
+fn which(path: &OsString, name: &str) -> Option<PathBuf> {
+    let found = env::split_paths(path)
+        .map(|folder| folder.join(name))
+        .find(|file| file.is_file())?;
+    std::path::absolute(found).ok()
+}

@@ -1,0 +1,3 @@
+//! The harness itself: a wrong judge would make every other test worthless.
+
+mod kubelet;
