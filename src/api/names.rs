@@ -39,3 +39,12 @@ pub const MAX_BYPASS_ANNOTATION: &str = "podgate.dev/max-bypass";
 pub const DEFAULT_NAME: &str = "default";
 /// The resource that a queue covers to limit its number of pods.
 pub const PODS_RESOURCE: &str = "pods";
+
+// The webhook's objects.
+/// The MutatingWebhookConfiguration, and the Service in front of the replicas.
+pub const WEBHOOK_NAME: &str = "podgate";
+pub const TLS_SECRET: &str = "podgate-webhook-tls";
+/// On [`TLS_SECRET`], asks for a new CA.
+pub const ROTATE_CA_ANNOTATION: &str = "podgate.dev/rotate-ca";
+/// A label that sends the dry run of a Lease to the webhook, and the annotation that answers it.
+pub const PROBE: &str = "podgate.dev/probe";

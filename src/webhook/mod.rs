@@ -1,1 +1,72 @@
 //! The admission webhook: TLS server, pod patch and certificates.
+//!
+//! Answering a review needs nothing but the request. Beside the server runs a keeper, which keeps
+//! the certificate current and the API server trusting it.
+
+mod certificates;
+mod keeper;
+mod metrics;
+mod mutation;
+mod options;
+mod registration;
+mod review;
+mod server;
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use keeper::Keeper;
+use metrics::Metrics;
+pub use options::Options;
+use review::Reviewer;
+use server::Server;
+
+pub struct Webhook {
+    /// True from when the API server can call this replica until shutdown begins.
+    pub ready: watch::Receiver<bool>,
+    /// Ends once the last review has been answered.
+    pub task: JoinHandle<()>,
+}
+
+/// Binds, gets a certificate and registers. After `shutdown` it serves on for the shutdown delay.
+pub async fn start(
+    options: Options,
+    client: kube::Client,
+    namespace: &str,
+    registry: &mut Registry,
+    shutdown: CancellationToken,
+) -> anyhow::Result<Webhook> {
+    let listener = TcpListener::bind(options.listen).await.with_context(|| {
+        let address = options.listen;
+        format!("cannot listen on {address}; choose another address with --listen")
+    })?;
+    let metrics = Metrics::register(registry);
+    let keeper = Keeper::start(&options, client, namespace, metrics.clone()).await?;
+    let reviewer = Reviewer {
+        own_namespace: namespace.into(),
+        url: options.webhook_url.as_ref().map(ToString::to_string),
+    };
+    let server = Arc::new(Server::new(
+        reviewer,
+        keeper.certificate(),
+        metrics,
+        shutdown.clone(),
+    ));
+    tracing::info!(address = %listener.local_addr()?, "serving the webhook");
+
+    let (set_ready, ready) = watch::channel(false);
+    let task = tokio::spawn(async move {
+        let keep = async {
+            shutdown.run_until_cancelled(keeper.run(&set_ready)).await;
+            set_ready.send_replace(false);
+        };
+        tokio::join!(keep, server.run(listener, options.shutdown_delay()));
+    });
+    Ok(Webhook { ready, task })
+}

@@ -1,0 +1,220 @@
+# What tenants may not do to pods in opted-in namespaces. Each rule gives way to whoever may use the
+# verb `override` on `reservations.podgate.dev` in the whole cluster: podgate and administrators.
+#
+# The binary embeds this file for --webhook-url, so it must stay plain YAML.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podgate
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels:
+        podgate.dev/managed: "true"
+    resourceRules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      operations: [UPDATE]
+      resources: [pods, pods/status]
+  variables:
+  - name: override
+    expression: authorizer.group('podgate.dev').resource('reservations').check('override').allowed()
+  - name: wasGated
+    expression: oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'podgate.dev/quota')
+  - name: wasReleased
+    expression: oldObject.metadata.?annotations['podgate.dev/reservation'].hasValue()
+  - name: changed
+    expression: >-
+      ['podgate.dev/managed', 'podgate.dev/reservation', 'podgate.dev/waiting',
+       'kueue.x-k8s.io/queue-name', 'kueue.x-k8s.io/max-exec-time-seconds',
+       'kueue.x-k8s.io/pod-group-name', 'kueue.x-k8s.io/pod-group-total-count'].filter(key,
+        object.metadata.?labels[key] != oldObject.metadata.?labels[key] ||
+        object.metadata.?annotations[key] != oldObject.metadata.?annotations[key])
+  validations:
+  - expression: >-
+      !variables.wasGated ||
+      object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'podgate.dev/quota') ||
+      variables.override
+    reason: Forbidden
+    message: >-
+      the scheduling gate podgate.dev/quota is removed when the pod's quota is reserved; the
+      annotation podgate.dev/waiting says why it waits, and an administrator can run `podgate release`
+  - expression: >-
+      !variables.changed.exists(key, key.startsWith('podgate.dev/')) || variables.override
+    reason: Forbidden
+    messageExpression: >-
+      variables.changed.filter(key, key.startsWith('podgate.dev/'))[0] +
+      ' is podgate\'s record of this pod; leave it as it is'
+  - expression: >-
+      !variables.wasReleased ||
+      !variables.changed.exists(key, key.startsWith('kueue.x-k8s.io/')) || variables.override
+    reason: Forbidden
+    messageExpression: >-
+      variables.changed.filter(key, key.startsWith('kueue.x-k8s.io/'))[0] +
+      ' cannot change once the pod is released; create a new pod instead'
+  - expression: >-
+      !variables.wasReleased ||
+      object.metadata.?labels['kueue.x-k8s.io/priority-class'].hasValue() ==
+      oldObject.metadata.?labels['kueue.x-k8s.io/priority-class'].hasValue() ||
+      variables.override
+    reason: Forbidden
+    message: >-
+      kueue.x-k8s.io/priority-class cannot be added or removed once the pod is released; create a new
+      pod instead
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podgate
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  policyName: podgate
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podgate-bindings
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels:
+        podgate.dev/managed: "true"
+    resourceRules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      operations: [CREATE]
+      resources: [bindings, pods/binding]
+  variables:
+  - name: override
+    expression: authorizer.group('podgate.dev').resource('reservations').check('override').allowed()
+  validations:
+  - expression: >-
+      [object.metadata.?labels.orValue({}), object.metadata.?annotations.orValue({})].all(entries,
+        !entries.exists(key, key.startsWith('podgate.dev/') || key.startsWith('kueue.x-k8s.io/'))) ||
+      variables.override
+    reason: Forbidden
+    message: >-
+      a Binding's labels and annotations are copied to its pod; remove those under podgate.dev/ and
+      kueue.x-k8s.io/
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podgate-bindings
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  policyName: podgate-bindings
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podgate-namespaces
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    # Unlike a namespaceSelector, this also looks at the labels before the change.
+    objectSelector:
+      matchLabels:
+        podgate.dev/managed: "true"
+    resourceRules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      operations: [UPDATE]
+      resources: [namespaces, namespaces/status, namespaces/finalize]
+  variables:
+  - name: override
+    expression: authorizer.group('podgate.dev').resource('reservations').check('override').allowed()
+  validations:
+  - expression: >-
+      object.metadata.?labels['podgate.dev/managed'].orValue('') == 'true' || variables.override
+    reason: Forbidden
+    message: the label podgate.dev/managed puts this namespace under quota; ask an administrator to remove it
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podgate-namespaces
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  policyName: podgate-namespaces
+  validationActions: [Deny]
+---
+# Evaluated once for each ClusterQueue; only the one in the pod's record has a say.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podgate-resize
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  failurePolicy: Fail
+  paramKind:
+    apiVersion: kueue.x-k8s.io/v1beta2
+    kind: ClusterQueue
+  matchConstraints:
+    namespaceSelector:
+      matchLabels:
+        podgate.dev/managed: "true"
+    resourceRules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      operations: [UPDATE]
+      resources: [pods/resize]
+  matchConditions:
+  - name: charged-to-this-queue
+    expression: >-
+      oldObject.metadata.?annotations['podgate.dev/reservation'].orValue('')
+        .contains('"clusterQueue":"' + params.metadata.name + '"')
+  variables:
+  - name: override
+    expression: authorizer.group('podgate.dev').resource('reservations').check('override').allowed()
+  # Each of these lists the requests of the pod itself and of its containers, by name.
+  - name: before
+    expression: >-
+      [dyn({'name': dyn(''), 'requests': dyn(oldObject.spec).?resources.?requests.orValue({})})] +
+      (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c,
+        dyn({'name': dyn(c.name), 'requests': dyn(c).?resources.?requests.orValue({})}))
+  - name: after
+    expression: >-
+      [dyn({'name': dyn(''), 'requests': dyn(object.spec).?resources.?requests.orValue({})})] +
+      (object.spec.containers + object.spec.?initContainers.orValue([])).map(c,
+        dyn({'name': dyn(c.name), 'requests': dyn(c).?resources.?requests.orValue({})}))
+  - name: grows
+    expression: >-
+      variables.after.exists(new, variables.before.exists(old, new.name == old.name &&
+        new.requests.exists(resource, quantity(new.requests[resource])
+          .isGreaterThan(quantity(old.requests[?resource].orValue('0'))))))
+  validations:
+  - expression: >-
+      !variables.grows || params.metadata.?annotations['podgate.dev/resize'].orValue('') == 'Allow' ||
+      variables.override
+    reason: Forbidden
+    messageExpression: >-
+      'a released pod may not request more than it reserved; create a larger pod, or have ClusterQueue ' +
+      params.metadata.name + ' annotated podgate.dev/resize: Allow'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podgate-resize
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  policyName: podgate-resize
+  validationActions: [Deny]
+  paramRef:
+    selector: {}
+    parameterNotFoundAction: Allow

@@ -1,0 +1,284 @@
+//! The patch that puts a new pod behind the gate.
+//!
+//! Only the paths that podgate owns are read or written, so fields that it does not know survive.
+
+use std::collections::BTreeMap;
+
+use json_patch::jsonptr::PointerBuf;
+use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use crate::api::names::{GATE, MANAGED_LABEL, RECORD_ANNOTATIONS};
+
+const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+
+/// The parts of an object that the patch depends on.
+#[derive(Default, Deserialize)]
+pub struct Object {
+    metadata: Option<Metadata>,
+    spec: Option<Spec>,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    labels: Option<BTreeMap<String, Option<String>>>,
+    annotations: Option<BTreeMap<String, IgnoredAny>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    node_name: Option<String>,
+    scheduling_gates: Option<Vec<Gate>>,
+    tolerations: Option<Vec<Toleration>>,
+    affinity: Option<Affinity>,
+}
+
+#[derive(Deserialize)]
+struct Gate {
+    name: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Toleration {
+    key: Option<String>,
+    operator: Option<String>,
+    effect: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Affinity {
+    node_affinity: Option<NodeAffinity>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct NodeAffinity {
+    required_during_scheduling_ignored_during_execution: Option<NodeSelector>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct NodeSelector {
+    node_selector_terms: Option<Vec<Term>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Term {
+    match_fields: Option<Vec<IgnoredAny>>,
+}
+
+impl Object {
+    /// Whether the pod claims to mirror a static pod. Anyone can write the annotation.
+    pub fn claims_to_mirror(&self) -> bool {
+        self.has_annotation(MIRROR_ANNOTATION)
+    }
+
+    /// Empty for a pod that has already been patched.
+    pub fn gate(&self) -> Patch {
+        let mut edits = Edits::default();
+        let labels = self.metadata.as_ref().and_then(|m| m.labels.as_ref());
+        if labels.and_then(|labels| labels.get(MANAGED_LABEL)?.as_deref()) != Some("true") {
+            let path = ["metadata", "labels", MANAGED_LABEL];
+            let parents = [self.metadata.is_some(), labels.is_some()];
+            edits.set(&path, &parents, json!("true"));
+        }
+        // Without a node name, which the gate rules out, the mirror annotation is invalid.
+        for key in RECORD_ANNOTATIONS.into_iter().chain([MIRROR_ANNOTATION]) {
+            if self.has_annotation(key) {
+                edits.remove(&["metadata", "annotations", key]);
+            }
+        }
+
+        let gates = self.spec.as_ref().and_then(|s| s.scheduling_gates.as_ref());
+        if !(gates.into_iter().flatten()).any(|gate| gate.name.as_deref() == Some(GATE)) {
+            let parents = [self.spec.is_some(), gates.is_some()];
+            let gate = json!({"name": GATE});
+            edits.set(&["spec", "schedulingGates", "-"], &parents, gate);
+        }
+        if let Some(spec) = &self.spec
+            && let Some(node) = spec.node_name.as_deref().filter(|node| !node.is_empty())
+        {
+            edits.remove(&["spec", "nodeName"]);
+            spec.require_node(node, &mut edits);
+            spec.tolerate_no_schedule(&mut edits);
+        }
+        Patch(edits.0)
+    }
+
+    pub fn annotate(&self, key: &str, value: &str) -> Patch {
+        let annotations = self.metadata.as_ref().map(|m| m.annotations.is_some());
+        let parents = [annotations.is_some(), annotations == Some(true)];
+        let mut edits = Edits::default();
+        edits.set(&["metadata", "annotations", key], &parents, json!(value));
+        Patch(edits.0)
+    }
+
+    fn has_annotation(&self, key: &str) -> bool {
+        let annotations = self.metadata.as_ref().and_then(|m| m.annotations.as_ref());
+        annotations.is_some_and(|annotations| annotations.contains_key(key))
+    }
+}
+
+impl Spec {
+    /// Terms are alternatives, so each one must name the node.
+    fn require_node(&self, node: &str, edits: &mut Edits) {
+        let on_node = json!({"key": "metadata.name", "operator": "In", "values": [node]});
+        let node_affinity = self
+            .affinity
+            .as_ref()
+            .and_then(|a| a.node_affinity.as_ref());
+        let required = node_affinity
+            .and_then(|a| (a.required_during_scheduling_ignored_during_execution).as_ref());
+        let terms = required.and_then(|required| required.node_selector_terms.as_deref());
+        let path = [
+            "spec",
+            "affinity",
+            "nodeAffinity",
+            REQUIRED,
+            "nodeSelectorTerms",
+        ];
+
+        if terms.is_none_or(<[_]>::is_empty) {
+            let affinity = self.affinity.is_some();
+            let parents = [true, affinity, node_affinity.is_some(), required.is_some()];
+            edits.set(&path, &parents, json!([{"matchFields": [on_node]}]));
+        }
+        for (index, term) in terms.into_iter().flatten().enumerate() {
+            let index = index.to_string();
+            let path = [&path[..], &[&index, "matchFields", "-"]].concat();
+            let mut parents = [true; 7];
+            parents[6] = term.match_fields.is_some();
+            edits.set(&path, &parents, on_node.clone());
+        }
+    }
+
+    /// A node name overrides every `NoSchedule` taint, a cordon included. Its stand-in must too.
+    fn tolerate_no_schedule(&self, edits: &mut Edits) {
+        let tolerated = self.tolerations.iter().flatten().any(|toleration| {
+            matches!(toleration.key.as_deref(), None | Some(""))
+                && toleration.operator.as_deref() == Some("Exists")
+                && matches!(toleration.effect.as_deref(), None | Some("" | "NoSchedule"))
+        });
+        if !tolerated {
+            let toleration = json!({"operator": "Exists", "effect": "NoSchedule"});
+            let parents = [true, self.tolerations.is_some()];
+            edits.set(&["spec", "tolerations", "-"], &parents, toleration);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Edits(Vec<PatchOperation>);
+
+impl Edits {
+    /// `parents` says which steps on the way to `path` exist; the others are created. A final
+    /// `-` appends to a list.
+    fn set(&mut self, path: &[&str], parents: &[bool], value: Value) {
+        let existing = parents.iter().take_while(|exists| **exists).count();
+        let (path, missing) = path.split_at(existing + 1);
+        let value = missing.iter().rfold(value, |inner, &step| match step {
+            "-" => json!([inner]),
+            key => json!({key: inner}),
+        });
+        let path = PointerBuf::from_tokens(path.iter().copied());
+        self.0
+            .push(PatchOperation::Add(AddOperation { path, value }));
+    }
+
+    fn remove(&mut self, path: &[&str]) {
+        let path = PointerBuf::from_tokens(path.iter().copied());
+        self.0
+            .push(PatchOperation::Remove(RemoveOperation { path }));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::names::{RESERVATION_ANNOTATION, WAITING_ANNOTATION};
+
+    /// Applies the patch, and checks that a second pass has nothing to add.
+    fn gated(mut pod: Value) -> Value {
+        let patch = Object::deserialize(&pod).unwrap().gate();
+        json_patch::patch(&mut pod, &patch).unwrap();
+        assert_eq!(Object::deserialize(&pod).unwrap().gate(), Patch::default());
+        pod
+    }
+
+    #[test]
+    fn absent_and_null_parents_are_created() {
+        let expected = json!({
+            "metadata": {"labels": {MANAGED_LABEL: "true"}},
+            "spec": {"schedulingGates": [{"name": GATE}]},
+        });
+        for pod in [
+            json!({}),
+            json!({"metadata": null, "spec": null}),
+            json!({"metadata": {"labels": null}, "spec": {"schedulingGates": null}}),
+            json!({"metadata": {"labels": {MANAGED_LABEL: "no"}}, "spec": {"schedulingGates": []}}),
+        ] {
+            assert_eq!(gated(pod), expected);
+        }
+    }
+
+    #[test]
+    fn records_go_and_everything_else_stays() {
+        let pod = json!({
+            "metadata": {
+                "labels": {"app": "a"},
+                "annotations": {RESERVATION_ANNOTATION: "{}", WAITING_ANNOTATION: "", "own": "x"},
+            },
+            "spec": {"schedulingGates": [{"name": "other", "later": 1}], "later": {"n": 1e40}},
+        });
+        let expected = json!({
+            "metadata": {"labels": {"app": "a", MANAGED_LABEL: "true"}, "annotations": {"own": "x"}},
+            "spec": {
+                "schedulingGates": [{"name": "other", "later": 1}, {"name": GATE}],
+                "later": {"n": 1e40},
+            },
+        });
+        assert_eq!(gated(pod), expected);
+    }
+
+    #[test]
+    fn a_node_name_becomes_an_affinity_in_every_term() {
+        let on_node = json!({"key": "metadata.name", "operator": "In", "values": ["n1"]});
+        let (zone, field) = (json!([{"key": "zone"}]), json!({"key": "metadata.name"}));
+        let affinity = |terms| json!({"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}});
+        let alone = affinity(json!([{"matchFields": [on_node]}]));
+        for (before, after) in [
+            (Value::Null, alone.clone()),
+            (json!({}), alone.clone()),
+            (json!({"nodeAffinity": {}}), alone.clone()),
+            (affinity(json!([])), alone),
+            (
+                affinity(json!([{"matchExpressions": zone}, {"matchFields": [field]}])),
+                affinity(json!([
+                    {"matchExpressions": zone, "matchFields": [on_node]},
+                    {"matchFields": [field, on_node]},
+                ])),
+            ),
+        ] {
+            let expected = json!({
+                "affinity": after,
+                "schedulingGates": [{"name": GATE}],
+                "tolerations": [{"operator": "Exists", "effect": "NoSchedule"}],
+            });
+            let pod = gated(json!({"spec": {"nodeName": "n1", "affinity": before}}));
+            assert_eq!(pod["spec"], expected);
+        }
+    }
+
+    #[test]
+    fn a_pod_that_tolerates_everything_needs_no_toleration() {
+        let tolerations = json!([{"operator": "Exists"}]);
+        let pod = gated(json!({"spec": {"nodeName": "n1", "tolerations": tolerations}}));
+        assert_eq!(pod["spec"]["tolerations"], tolerations);
+    }
+}

@@ -1,0 +1,188 @@
+//! The objects that make the API server call the webhook and guard what it wrote.
+
+use anyhow::Context;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
+};
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
+use kube::core::ClusterResourceScope;
+use kube::{Api, Client, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::certificates::Bundle;
+use crate::api::names::{APP_LABEL, FIELD_MANAGER, MANAGED_LABEL, PROBE, WEBHOOK_NAME};
+
+/// The chart's own file, which is plain YAML.
+const POLICIES: &str = include_str!("../../manifests/chart/templates/policy.yaml");
+
+pub struct Registration {
+    client: Client,
+    namespace: String,
+}
+
+/// The stored webhook configuration.
+pub struct Published(MutatingWebhookConfiguration);
+
+impl Published {
+    /// Empty unless every webhook has the same.
+    pub fn trusted(&self) -> Bundle {
+        let mut bundles = (self.0.webhooks.iter().flatten()).map(|w| &w.client_config.ca_bundle);
+        match bundles.next() {
+            Some(first @ Some(pem)) if bundles.all(|other| other == first) => {
+                Bundle::from_pem(&pem.0)
+            }
+            _ => Bundle::default(),
+        }
+    }
+
+    pub fn url(&self) -> Option<&str> {
+        self.0
+            .webhooks
+            .as_ref()?
+            .first()?
+            .client_config
+            .url
+            .as_deref()
+    }
+}
+
+impl Registration {
+    pub fn new(client: Client, namespace: &str) -> Self {
+        Self {
+            client,
+            namespace: namespace.into(),
+        }
+    }
+
+    pub fn configurations(&self) -> Api<MutatingWebhookConfiguration> {
+        Api::all(self.client.clone())
+    }
+
+    pub async fn read(&self) -> anyhow::Result<Option<Published>> {
+        let stored = self.configurations().get_opt(WEBHOOK_NAME).await;
+        Ok(stored.with_context(|| advice("get"))?.map(Published))
+    }
+
+    /// Fails if the configuration has changed since it was read, so a slow replica cannot put an
+    /// old bundle back.
+    pub async fn publish(&self, seen: &Published, trusted: &Bundle) -> anyhow::Result<()> {
+        let client_config = json!({"caBundle": ByteString(trusted.to_pem())});
+        let webhooks = (seen.0.webhooks.iter().flatten())
+            .map(|webhook| json!({"name": webhook.name, "clientConfig": client_config}));
+        let patch = Patch::Strategic(json!({
+            "metadata": {"resourceVersion": seen.0.resource_version()},
+            "webhooks": webhooks.collect::<Vec<_>>(),
+        }));
+        let params = PatchParams::apply(FIELD_MANAGER);
+        let api = self.configurations();
+        (api.patch(WEBHOOK_NAME, &params, &patch).await).with_context(|| advice("patch"))?;
+        tracing::info!(certificates = trusted.len(), "published the CA bundle");
+        Ok(())
+    }
+
+    pub async fn apply_policies(&self) -> anyhow::Result<()> {
+        for object in serde_saphyr::from_multiple::<Value>(POLICIES)? {
+            if object["kind"] == "ValidatingAdmissionPolicy" {
+                self.apply::<ValidatingAdmissionPolicy>(object).await?;
+            } else {
+                (self.apply::<ValidatingAdmissionPolicyBinding>(object)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn register(&self, url: &str, trusted: &Bundle) -> anyhow::Result<()> {
+        let client_config = json!({"url": url, "caBundle": ByteString(trusted.to_pem())});
+        let object = configuration(&self.namespace, &client_config);
+        self.apply::<MutatingWebhookConfiguration>(object).await?;
+        tracing::info!(url, "registered the webhook");
+        Ok(())
+    }
+
+    /// The URL that answers a dry run, if any does. A Lease stands in for a pod because there may
+    /// be no opted-in namespace yet.
+    pub async fn probe(&self) -> kube::Result<Option<String>> {
+        let lease = Lease {
+            metadata: ObjectMeta {
+                generate_name: Some("podgate-probe-".into()),
+                labels: Some([(PROBE.into(), "true".into())].into()),
+                ..ObjectMeta::default()
+            },
+            spec: None,
+        };
+        let params = PostParams {
+            dry_run: true,
+            ..PostParams::default()
+        };
+        let leases = Api::namespaced(self.client.clone(), &self.namespace);
+        let mut answer: Lease = leases.create(&params, &lease).await?;
+        Ok(answer.annotations_mut().remove(PROBE))
+    }
+
+    async fn apply<K>(&self, object: Value) -> anyhow::Result<()>
+    where
+        K: Resource<DynamicType = (), Scope = ClusterResourceScope>,
+        K: Clone + DeserializeOwned + std::fmt::Debug,
+    {
+        let name = object["metadata"]["name"].as_str().unwrap_or_default();
+        let params = PatchParams::apply(FIELD_MANAGER).force();
+        let api = Api::<K>::all(self.client.clone());
+        (api.patch(name, &params, &Patch::Apply(&object)).await).with_context(|| {
+            let kind = K::kind(&());
+            format!("cannot apply {kind} {name}; --webhook-url needs an administrator's rights")
+        })?;
+        Ok(())
+    }
+}
+
+fn advice(verb: &str) -> String {
+    format!("cannot {verb} MutatingWebhookConfiguration {WEBHOOK_NAME}")
+}
+
+/// An end-to-end test holds this equal to the manifests.
+fn configuration(namespace: &str, client_config: &Value) -> Value {
+    const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+    let webhook = |name: &str, group: &str, resource: &str, mut own: Value| {
+        let shared = json!({
+            "name": name,
+            "clientConfig": client_config,
+            "admissionReviewVersions": ["v1"],
+            "failurePolicy": "Fail",
+            "sideEffects": "None",
+            "timeoutSeconds": 10,
+            "rules": [{
+                "operations": ["CREATE"],
+                "apiGroups": [group],
+                "apiVersions": ["v1"],
+                "resources": [resource],
+            }],
+        });
+        json_patch::merge(&mut own, &shared);
+        own
+    };
+    let pods = json!({
+        "reinvocationPolicy": "IfNeeded",
+        "namespaceSelector": {
+            "matchLabels": {MANAGED_LABEL: "true"},
+            "matchExpressions": [
+                {"key": NAME_LABEL, "operator": "NotIn", "values": ["kube-system", namespace]},
+            ],
+        },
+    });
+    let probe = json!({
+        "namespaceSelector": {"matchLabels": {NAME_LABEL: namespace}},
+        "objectSelector": {"matchLabels": {PROBE: "true"}},
+    });
+    json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "MutatingWebhookConfiguration",
+        "metadata": {"name": WEBHOOK_NAME, "labels": {APP_LABEL: "podgate"}},
+        "webhooks": [
+            webhook("pods.podgate.dev", "", "pods", pods),
+            webhook("probe.podgate.dev", "coordination.k8s.io", "leases", probe),
+        ],
+    })
+}
