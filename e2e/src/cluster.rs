@@ -94,6 +94,16 @@ impl Cluster {
         answer("patch", object, stored)
     }
 
+    /// Sends a JSON merge patch to the status subresource.
+    pub async fn patch_status(&self, object: &Value, status: Value) -> Result<Value> {
+        let (api, name) = self.locate(object).await?;
+        let patch = Patch::Merge(json!({"status": status}));
+        let stored = api
+            .patch_status(name, &PatchParams::default(), &patch)
+            .await;
+        answer("patch the status of", object, stored)
+    }
+
     /// Begins a deletion. An object that is already gone is no error.
     pub async fn delete(&self, object: &Value) -> Result<()> {
         self.delete_with(object, DeleteParams::background()).await
@@ -179,7 +189,7 @@ impl Cluster {
         Ok(stored)
     }
 
-    async fn delete_with(&self, object: &Value, params: DeleteParams) -> Result<()> {
+    pub(crate) async fn delete_with(&self, object: &Value, params: DeleteParams) -> Result<()> {
         let (api, name) = self.locate(object).await?;
         let outcome = api.delete_opt(name, &params).await;
         outcome

@@ -30,6 +30,7 @@
 //! kubeconfig. So code written against a `Scene` also runs on a cluster with real kubelets.
 
 mod cluster;
+pub mod examples;
 mod host;
 mod local;
 mod manifest;
@@ -37,6 +38,7 @@ mod observer;
 mod podgate;
 pub mod programs;
 mod runner;
+pub mod scenarios;
 mod scene;
 mod wait;
 

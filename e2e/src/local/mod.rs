@@ -123,6 +123,11 @@ impl ControlPlane {
         &self.kubeconfig
     }
 
+    /// The kubectl that came with the programs, if any did.
+    pub async fn kubectl(&self) -> Result<PathBuf> {
+        programs().await?.locate("kubectl")
+    }
+
     pub fn sandbox(&self) -> &Sandbox {
         &self.sandbox
     }
@@ -225,6 +230,10 @@ fn api_server(
         .args(audit::api_server_flags(sandbox)?)
         // Trades memory for the CPU that a small machine is short of.
         .env("GOGC", "300");
+    // Gives pods a field that is newer than podgate's types. Later versions have it by default.
+    if programs.version()?.starts_with("1.34.") {
+        command.arg("--feature-gates=HostnameOverride=true");
+    }
     Ok(command)
 }
 

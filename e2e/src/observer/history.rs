@@ -103,12 +103,11 @@ impl History {
 
     /// One line for each change that a person would care about.
     pub fn timeline(&self) -> Vec<(Instant, String)> {
-        let width = self.all().map(|pod| pod.name.len()).max().unwrap_or(0);
         let mut previous = HashMap::new();
         let mut lines = Vec::new();
         for pod in self.states() {
             for change in changes(previous.insert(&pod.uid, pod), pod) {
-                let line = format!("{:width$} {:>5}m  {change}", pod.name, pod.millicores);
+                let line = format!("{:24} {:>5}m  {change}", pod.name, pod.millicores);
                 lines.push((pod.seen, line));
             }
         }

@@ -36,6 +36,10 @@ impl Default for Setup {
 }
 
 impl Setup {
+    pub fn fair_sharing() -> Self {
+        Self::default().flags(&["--fair-sharing"])
+    }
+
     /// Adds flags to `podgate run`.
     pub fn flags(mut self, flags: &[&str]) -> Self {
         self.flags.extend(flags.iter().map(|&flag| flag.to_owned()));

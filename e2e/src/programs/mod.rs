@@ -49,6 +49,12 @@ impl Programs {
         Ok(programs)
     }
 
+    /// As the API server reports it, without the `v`.
+    pub fn version(&self) -> Result<String> {
+        let answer = output_of(Command::new(self.locate(KUBERNETES[0])?).arg("--version"))?;
+        Ok(answer.trim().trim_start_matches("Kubernetes v").to_owned())
+    }
+
     pub fn locate(&self, name: &str) -> Result<PathBuf> {
         which(&self.path, name).with_context(|| format!("{name} is missing"))
     }
@@ -127,9 +133,8 @@ impl Sources {
     fn on_path(&self) -> Result<Programs> {
         let programs = Programs::within(&self.path)?;
         if let Some(wanted) = &self.version {
-            let found = output_of(Command::new(programs.locate(KUBERNETES[0])?).arg("--version"))?;
-            let found = found.trim();
-            ensure!(found.ends_with(&format!("v{wanted}")), "it has {found}");
+            let found = programs.version()?;
+            ensure!(found == *wanted, "it has Kubernetes {found}");
         }
         Ok(programs)
     }

@@ -1,5 +1,6 @@
 //! One test's part of a cluster: a namespace, and a prefix for cluster-scoped names.
 
+mod acting;
 mod setting;
 mod watching;
 

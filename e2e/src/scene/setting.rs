@@ -15,6 +15,11 @@ impl Scene {
     /// Like [`apply_queue`](Self::apply_queue), and waits until podgate reports it as active.
     pub async fn queue(&self, queue: &Queue) -> Result<Value> {
         let stored = self.apply_queue(queue).await?;
+        let generation = &stored["metadata"]["generation"];
+        let current =
+            |queue: &Value| condition(queue, "Active")["observedGeneration"] == *generation;
+        self.until_object(&stored, "podgate has read the ClusterQueue", current)
+            .await?;
         let local = reference(KUEUE, "LocalQueue", self.namespace(), &queue.name);
         let active = |queue: &Value| condition(queue, "Active")["status"] == "True";
         self.until_object(&local, "the LocalQueue is active", active)

@@ -149,6 +149,19 @@ impl Scene {
         .await
     }
 
+    /// Waits for an Event from podgate about the object of that name, and returns it.
+    pub async fn warning(&self, name: &str) -> Result<Value> {
+        eventually(&format!("podgate reports on {name}"), async || {
+            let events = self.list("v1", "Event", Some(self.namespace())).await?;
+            let mut ours = events
+                .into_iter()
+                .filter(|e| text(&e["reportingComponent"]).contains("podgate"));
+            ours.find(|event| event["involvedObject"]["name"] == name)
+                .context("there is no such Event")
+        })
+        .await
+    }
+
     /// Fails unless the evictions so far hit exactly these apps, in any order.
     pub fn expect_evicted(&self, apps: &[&str]) -> Result<()> {
         let pods = self.pods();

@@ -1,0 +1,82 @@
+//! Scenarios that hold on any cluster where podgate runs, with real or simulated kubelets.
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use crate::examples::PREEMPTION_LOOP;
+use crate::{Queue, Scene, Stage, Workload};
+
+/// Plays `examples/preemption-loop`: two evictions, then quiet.
+pub async fn the_preemption_loop_ends(t: &Scene) -> Result<()> {
+    PREEMPTION_LOOP.play(t).await.map(drop)
+}
+
+/// The quick victims' successors may not take what is freed while a slow victim still stops.
+pub async fn freed_quota_goes_to_the_preemptor(t: &Scene) -> Result<()> {
+    preempt_slow_and_quick_victims(t).await?;
+    only_the_preemptor_runs(t).await
+}
+
+/// The first half of [`freed_quota_goes_to_the_preemptor`], up to the preemptor's creation.
+pub async fn preempt_slow_and_quick_victims(t: &Scene) -> Result<()> {
+    t.cohort(&Queue::empty("root").version("v1alpha1")).await?;
+    t.cohort(
+        &Queue::new("guaranteed", 300)
+            .cohort("root")
+            .version("v1alpha1"),
+    )
+    .await?;
+    let borrower = |name, cohort| Queue::new(name, 0).cohort(cohort).version("v1beta1");
+    t.queue(
+        &borrower("g", "guaranteed")
+            .reclaim("LowerPriority")
+            .borrow(100),
+    )
+    .await?;
+    t.queue(&borrower("a", "root")).await?;
+    t.queue(&borrower("b", "root")).await?;
+
+    t.deployment(&Workload::new("slow", "a", 100).stops_after(10))
+        .await?;
+    t.deployment(&Workload::new("quick", "b", 50).replicas(4))
+        .await?;
+    t.running("slow", 1).await?;
+    t.running("quick", 4).await?;
+    t.deployment(&Workload::new("urgent", "g", 300).priority(102))
+        .await
+        .map(drop)
+}
+
+/// The second half of [`freed_quota_goes_to_the_preemptor`].
+pub async fn only_the_preemptor_runs(t: &Scene) -> Result<()> {
+    t.running("urgent", 1).await?;
+    t.waiting("quick", 4, "InsufficientQuota").await?;
+    t.waiting("slow", 1, "InsufficientQuota").await?;
+    let releases = t.settle().await?.releases().len();
+    ensure!(
+        releases == 6,
+        "{releases} releases: a victim's successor got in"
+    );
+    t.expect_evicted(&["slow", "quick", "quick", "quick", "quick"])?;
+    t.expect_peak(300)
+}
+
+/// In a full queue, each old replica's quota passes to its successor, past older waiting pods.
+pub async fn a_rollout_keeps_its_quota(t: &Scene) -> Result<()> {
+    t.queue(&Queue::new("a", 300)).await?;
+    let strategy = json!({"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}});
+    let web = Workload::new("web", "a", 100).replicas(3);
+    let web = t
+        .deployment(&web.owner(json!({"spec": {"strategy": strategy}})))
+        .await?;
+    t.running("web", 3).await?;
+    t.deployment(&Workload::new("rival", "a", 100).replicas(3))
+        .await?;
+    t.waiting("rival", 3, "InsufficientQuota").await?;
+
+    t.change_image(&web).await?;
+    t.rolled_out("web", 3).await?;
+    ensure!(t.pods().count("rival", Stage::Gated) == 3, "a rival got in");
+    t.expect_evicted(&[])?;
+    t.expect_peak(300)
+}
