@@ -1,3 +1,5 @@
 //! The harness itself: a wrong judge would make every other test worthless.
 
+mod cleanup;
 mod kubelet;
+mod programs;
