@@ -1,6 +1,7 @@
 //! Everything that is stored in a cluster: resource types, record formats and fixed names.
 
 pub mod crds;
+pub mod duration;
 pub mod kueue;
 pub mod names;
 pub mod preemption;

@@ -1,1 +1,76 @@
 //! Connects the engine to a cluster: watches become facts, effects become writes.
+//!
+//! ```text
+//! lease -> leader -> session:  read -> facts -> engine -> write
+//!                                                   \---> observe
+//! ```
+
+pub mod api_server;
+pub mod facts;
+pub mod kueue;
+mod leader;
+mod lease;
+pub mod observe;
+pub mod read;
+mod retry;
+mod session;
+mod write;
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+
+pub use lease::Timing;
+pub use write::ungating_patch;
+
+use self::api_server::ApiServer;
+use self::lease::Election;
+use self::observe::{Health, Metrics};
+use crate::engine::settings::Settings;
+
+pub struct Context {
+    pub cluster: kube::Config,
+    /// podgate's own namespace.
+    pub namespace: String,
+    pub settings: Settings,
+    pub lease: Timing,
+    /// How often watches are checked and namespaces swept.
+    pub resync: Duration,
+    pub metrics: Arc<Metrics>,
+    pub health: Arc<Health>,
+}
+
+/// Stands for election until `shutdown`. Each term begins with a new engine and a fresh read.
+pub async fn run(context: Context, shutdown: CancellationToken) -> anyhow::Result<()> {
+    let context = Arc::new(context);
+    let api = ApiServer::connect(&context.cluster)?;
+    let election = Election::new(api, &context.namespace, context.lease);
+    while let Some(mut term) = shutdown.run_until_cancelled(election.acquire()).await {
+        info!(identity = election.identity, "leading");
+        context.metrics.leader.set(1);
+        let stop = shutdown.child_token();
+        let fence = term.fence.clone();
+        let mut leading = pin!(leader::lead(context.clone(), fence, stop.clone()));
+        let ended = tokio::select! {
+            result = &mut leading => Some(result),
+            () = election.keep(&mut term, &context.health) => None,
+        };
+        context.metrics.leader.set(0);
+        match ended {
+            Some(result) => result?,
+            None => {
+                warn!("the lease is lost; no longer deciding");
+                stop.cancel();
+                leading.await?;
+            }
+        }
+    }
+    if let Err(failure) = election.resign().await {
+        let error = failure.to_string();
+        warn!(error, "cannot give up the lease; it will run out");
+    }
+    Ok(())
+}

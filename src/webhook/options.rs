@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use http::Uri;
 
+use crate::api::duration;
+
 /// The route that the manifests use. The server answers on any, so a proxy may rewrite it.
 const DEFAULT_PATH: &str = "/mutate";
 
@@ -31,11 +33,11 @@ pub struct Options {
     pub(super) tls_key: Option<PathBuf>,
 
     /// How long each step of a CA rotation gets to reach every API server and replica
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration::at_least(0))]
     pub(super) ca_overlap: Duration,
 
     /// How long to go on serving after SIGTERM [default: 5s in a cluster, else 0s]
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", value_parser = duration::at_least(0))]
     shutdown_delay: Option<Duration>,
 }
 
@@ -45,12 +47,6 @@ impl Options {
         let default = if self.webhook_url.is_some() { 0 } else { 5 };
         self.shutdown_delay.unwrap_or(Duration::from_secs(default))
     }
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    (text.parse::<jiff::SignedDuration>().ok())
-        .and_then(|span| span.try_into().ok())
-        .ok_or("write a duration such as 0s, 90s or 5m")
 }
 
 /// A URL of the form that the API server accepts for a webhook.

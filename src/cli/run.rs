@@ -1,0 +1,169 @@
+//! `podgate run`
+
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, bail, ensure};
+use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tracing::{error, info};
+
+use super::shared::{Cluster, Logging, SettingsFlags};
+use crate::api::{duration, names};
+use crate::controller::api_server::{ApiServer, escape};
+use crate::controller::observe::admin::Admin;
+use crate::controller::observe::{Health, Metrics};
+use crate::controller::read::Catalog;
+use crate::controller::{self, Context, Timing};
+use crate::webhook;
+
+/// For the webhook and the probes. More would only cost memory on a large node.
+const WORKERS: usize = 2;
+
+#[derive(clap::Args)]
+pub struct Run {
+    #[command(flatten)]
+    webhook: webhook::Options,
+    /// Where to serve /healthz, /readyz and /metrics, in plain HTTP
+    #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8080")]
+    admin_listen: SocketAddr,
+    /// How long a dead leader delays its successor
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration::within(3, 300))]
+    lease_duration: Duration,
+    /// How often watches are checked against a fresh list, and unlabelled pods are looked for
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration::at_least(1))]
+    resync_interval: Duration,
+    #[command(flatten)]
+    logging: Logging,
+    #[command(flatten)]
+    settings: SettingsFlags,
+}
+
+impl Run {
+    pub fn run(self, cluster: &Cluster) -> ExitCode {
+        self.logging.start();
+        let served = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(WORKERS)
+            .enable_all()
+            .build()
+            .map_err(anyhow::Error::from)
+            .and_then(|runtime| {
+                let served = runtime.block_on(self.serve(cluster));
+                runtime.shutdown_background();
+                served
+            });
+        match served {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => {
+                error!("{error:#}");
+                ExitCode::FAILURE
+            }
+        }
+    }
+
+    async fn serve(self, cluster: &Cluster) -> anyhow::Result<()> {
+        let lease = Timing(self.lease_duration);
+        let mut settings = self.settings.load()?;
+        settings.write_timeout = lease.write_timeout();
+        let namespace = cluster.own_namespace();
+        let config = cluster.config().await?;
+        let shutdown = on_termination()?;
+
+        let mut registry = Registry::with_prefix("podgate");
+        let metrics = Arc::new(Metrics::register(&mut registry));
+        let health = Arc::<Health>::default();
+        let admin = TcpListener::bind(self.admin_listen)
+            .await
+            .with_context(|| {
+                let address = self.admin_listen;
+                format!("cannot listen on {address}; choose another address with --admin-listen")
+            })?;
+        let starting = async {
+            check_cluster(&config, &namespace).await?;
+            let client = config.clone().try_into()?;
+            webhook::start(
+                self.webhook,
+                client,
+                &namespace,
+                &mut registry,
+                shutdown.clone(),
+            )
+            .await
+        };
+        let Some(started) = shutdown.run_until_cancelled(starting).await else {
+            return Ok(());
+        };
+        let webhook::Webhook { ready, task } = started?;
+        let routes = Admin {
+            health: health.clone(),
+            ready,
+            registry,
+        };
+        let (version, address) = (env!("CARGO_PKG_VERSION"), admin.local_addr()?);
+        info!(version, admin = %address, "started");
+        tokio::spawn(routes.serve(admin));
+
+        let context = Context {
+            cluster: config,
+            namespace,
+            settings,
+            lease,
+            resync: self.resync_interval,
+            metrics,
+            health,
+        };
+        let serving = async {
+            let was_asked = task.await.is_ok() && shutdown.is_cancelled();
+            shutdown.cancel();
+            was_asked
+        };
+        let (_, was_asked) = tokio::try_join!(controller::run(context, shutdown.clone()), async {
+            Ok(serving.await)
+        })?;
+        ensure!(was_asked, "the webhook has stopped by itself");
+        info!("stopped");
+        Ok(())
+    }
+}
+
+async fn check_cluster(config: &kube::Config, namespace: &str) -> anyhow::Result<()> {
+    let api = ApiServer::connect(config)?;
+    let at = || format!("at {}", config.cluster_url);
+    Catalog::discover(&api).await.with_context(at)?;
+    let path = format!("/api/v1/namespaces/{}", escape(namespace));
+    match api.find(&path).await {
+        Ok(Some(_)) => Ok(()),
+        Ok(None) => bail!(
+            "the namespace {namespace} does not exist. Create it with `kubectl create namespace \
+             {namespace}`, or choose another with --namespace"
+        ),
+        Err(failure) => bail!(
+            "cannot read the namespace {namespace} ({failure}). podgate needs the rights of the \
+             ClusterRole {} in its manifests",
+            names::FIELD_MANAGER
+        ),
+    }
+}
+
+/// Cancelled by SIGTERM or Ctrl-C.
+fn on_termination() -> anyhow::Result<CancellationToken> {
+    #[cfg(unix)]
+    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    #[cfg(windows)]
+    let mut terminate = tokio::signal::windows::ctrl_shutdown()?;
+
+    let shutdown = CancellationToken::new();
+    let cancel = shutdown.clone();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            Ok(()) = tokio::signal::ctrl_c() => {}
+        }
+        info!("shutting down");
+        cancel.cancel();
+    });
+    Ok(shutdown)
+}

@@ -1,0 +1,65 @@
+//! Which cluster and namespace to use, chosen as kubectl chooses them.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use kube::Config;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+use crate::api::names;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Cluster {
+    /// The kubeconfig file [default: KUBECONFIG, then ~/.kube/config, then the pod's own account]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context [default: its current one]
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// The namespace to act in [default: the context's]. For `run`, podgate's own [default:
+    /// POD_NAMESPACE, else podgate-system]
+    #[arg(short, long, global = true, value_name = "NAME")]
+    namespace: Option<String>,
+}
+
+impl Cluster {
+    /// Its `default_namespace` is the one to act in.
+    pub async fn config(&self) -> anyhow::Result<Config> {
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
+        let loaded = async {
+            match &self.kubeconfig {
+                Some(path) => {
+                    Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await
+                }
+                None => Config::from_kubeconfig(&options).await,
+            }
+        };
+        // Whoever names a cluster must not get another one because of a typing error.
+        let is_named = self.kubeconfig.is_some()
+            || self.context.is_some()
+            || std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty());
+        let mut config = match loaded.await {
+            Err(error) if !is_named => Config::incluster().map_err(|_| error),
+            loaded => loaded,
+        }
+        // kube's messages already hold their causes.
+        .map_err(|error| anyhow::anyhow!("{error}"))
+        .context("no cluster to use; name one with KUBECONFIG, --kubeconfig or --context")?;
+        if let Some(namespace) = &self.namespace {
+            config.default_namespace.clone_from(namespace);
+        }
+        Ok(config)
+    }
+
+    /// The namespace that the server keeps its Lease and certificate in.
+    pub fn own_namespace(&self) -> String {
+        (self.namespace.clone())
+            .or_else(|| std::env::var("POD_NAMESPACE").ok())
+            .filter(|namespace| !namespace.is_empty())
+            .unwrap_or_else(|| names::DEFAULT_NAMESPACE.into())
+    }
+}

@@ -1,0 +1,82 @@
+//! The flags that shape decisions. A command that predicts the server must take the same ones.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+
+use super::config_file;
+use crate::api::duration;
+use crate::engine::settings::{FairStrategy, Settings};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Decisions")]
+pub struct SettingsFlags {
+    /// Admit and preempt by weighted shares of borrowed quota
+    #[arg(long)]
+    fair_sharing: bool,
+    /// When a deleted pod's quota is free
+    #[arg(long, value_name = "WHEN", default_value = "stop")]
+    release_on: ReleaseOn,
+    /// The longest grace period that a victim gets
+    #[arg(long, value_name = "DURATION", default_value = "15m", value_parser = duration::at_least(1))]
+    max_grace_period: Duration,
+    /// How long a PodDisruptionBudget may keep borrowed quota from its owner
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration::at_least(0))]
+    budget_patience: Duration,
+    /// Another controller's scheduling gate that does not keep a pod from taking quota
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    ignore_gate: Vec<String>,
+    /// How long a surge pod may overdraw a queue whose rollout policy is Overdraft
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration::at_least(1))]
+    max_overdraft: Duration,
+    /// How long a finished Preemption stays as the audit trail
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration::at_least(0))]
+    preemption_retention: Duration,
+    /// A YAML file with the keys fairSharing, resources and waitForPodsReady
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum ReleaseOn {
+    /// Once it has stopped
+    Stop,
+    /// At once, so a queue is over its limit while the pod and the next one both run
+    Delete,
+}
+
+impl SettingsFlags {
+    pub fn load(&self) -> anyhow::Result<Settings> {
+        let mut settings = Settings {
+            fair_sharing: self.fair_sharing.then(|| FairStrategy::DEFAULT.into()),
+            release_on_delete: self.release_on == ReleaseOn::Delete,
+            max_grace: self.max_grace_period,
+            budget_patience: self.budget_patience,
+            ignored_gates: self.ignore_gate.iter().map(|g| g.trim().into()).collect(),
+            max_overdraft: self.max_overdraft,
+            record_retention: self.preemption_retention,
+            ..Settings::default()
+        };
+        if let Some(path) = &self.config {
+            config_file::read(path)
+                .and_then(|text| config_file::apply(&text, &mut settings))
+                .with_context(|| format!("--config {}", path.display()))?;
+        }
+        Ok(settings)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, Command, FromArgMatches};
+
+    use super::*;
+
+    #[test]
+    fn no_flags_give_the_engines_defaults() {
+        let matches = SettingsFlags::augment_args(Command::new("test")).get_matches_from(["test"]);
+        let flags = SettingsFlags::from_arg_matches(&matches).unwrap();
+        assert_eq!(flags.load().unwrap(), Settings::default());
+    }
+}

@@ -1,0 +1,125 @@
+//! The kinds of object that podgate reads.
+
+use super::{Identity, queues};
+use crate::api::{Name, kueue};
+use crate::engine::facts::{Fact, OwnerKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Pod,
+    Namespace,
+    Deployment,
+    ReplicaSet,
+    StatefulSet,
+    Job,
+    Runner,
+    Budget,
+    ResourceQuota,
+    Preemption,
+    Queue(kueue::Kind),
+}
+
+const OWNERS: [(Kind, OwnerKind); 5] = [
+    (Kind::Deployment, OwnerKind::Deployment),
+    (Kind::ReplicaSet, OwnerKind::ReplicaSet),
+    (Kind::StatefulSet, OwnerKind::StatefulSet),
+    (Kind::Job, OwnerKind::Job),
+    (Kind::Runner, OwnerKind::Runner),
+];
+
+impl Kind {
+    pub fn all() -> impl Iterator<Item = Self> {
+        let queues = kueue::Kind::ALL.into_iter().map(Self::Queue);
+        queues
+            .chain([Self::Namespace, Self::ResourceQuota, Self::Budget])
+            .chain(OWNERS.map(|(kind, _)| kind))
+            .chain([Self::Pod, Self::Preemption])
+    }
+
+    /// By an object's `apiVersion` and `kind`. The version itself does not matter.
+    pub fn find(api_version: &str, name: &str) -> Option<Self> {
+        let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
+        Self::all().find(|kind| kind.name() == name && kind.group() == group)
+    }
+
+    pub fn group(self) -> &'static str {
+        self.names().0
+    }
+
+    pub fn name(self) -> &'static str {
+        self.names().1
+    }
+
+    pub fn plural(self) -> &'static str {
+        self.names().2
+    }
+
+    fn names(self) -> (&'static str, &'static str, &'static str) {
+        match self {
+            Self::Pod => ("", "Pod", "pods"),
+            Self::Namespace => ("", "Namespace", "namespaces"),
+            Self::Deployment => ("apps", "Deployment", "deployments"),
+            Self::ReplicaSet => ("apps", "ReplicaSet", "replicasets"),
+            Self::StatefulSet => ("apps", "StatefulSet", "statefulsets"),
+            Self::Job => ("batch", "Job", "jobs"),
+            Self::Runner => ("actions.github.com", "EphemeralRunner", "ephemeralrunners"),
+            Self::Budget => ("policy", "PodDisruptionBudget", "poddisruptionbudgets"),
+            Self::ResourceQuota => ("", "ResourceQuota", "resourcequotas"),
+            Self::Preemption => ("podgate.dev", "Preemption", "preemptions"),
+            Self::Queue(kind) => (kueue::GROUP, kind.name(), kind.plural()),
+        }
+    }
+
+    /// The versions that can be read, best first.
+    pub fn versions(self) -> &'static [&'static str] {
+        match self {
+            Self::Queue(kind) => kind.versions(),
+            Self::Runner | Self::Preemption => &["v1alpha1"],
+            _ => &["v1"],
+        }
+    }
+
+    /// Whether decisions are sound where the kind is not served or may not be read.
+    pub fn is_optional(self) -> bool {
+        matches!(self, Self::Runner | Self::ResourceQuota)
+    }
+
+    pub fn as_owner(self) -> OwnerKind {
+        let found = OWNERS.into_iter().find(|(kind, _)| *kind == self);
+        found.map_or(OwnerKind::Other, |(_, owner)| owner)
+    }
+
+    pub fn of_owner(owner: OwnerKind) -> Option<Self> {
+        let found = OWNERS.into_iter().find(|(_, other)| *other == owner);
+        found.map(|(kind, _)| kind)
+    }
+
+    /// What tells objects of this kind apart: the name where facts go by name, else the UID.
+    pub fn key(self, identity: &Identity) -> Name {
+        match self {
+            Self::Namespace | Self::Budget | Self::Queue(_) => {
+                format!("{}/{}", identity.namespace, identity.name).into()
+            }
+            _ => identity.uid.clone(),
+        }
+    }
+
+    /// The fact that the object with this [key](Self::key) no longer exists.
+    pub fn gone(self, key: &Name) -> Option<Fact> {
+        let (namespace, name) = key.split_once('/').unwrap_or_default();
+        Some(match self {
+            Self::Pod => Fact::PodGone(key.clone()),
+            Self::Namespace => Fact::Namespace(name.into(), None),
+            Self::Deployment | Self::ReplicaSet | Self::StatefulSet | Self::Job | Self::Runner => {
+                Fact::Owner(key.clone(), None)
+            }
+            Self::Budget => Fact::Budget {
+                namespace: namespace.into(),
+                name: name.into(),
+                budget: None,
+            },
+            Self::Queue(kind) => queues::gone(kind, namespace, name),
+            Self::ResourceQuota | Self::Preemption => return None,
+        })
+    }
+}

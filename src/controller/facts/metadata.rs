@@ -1,0 +1,124 @@
+//! The part of an object's metadata that podgate reads.
+
+use serde::{Deserialize, Deserializer};
+
+use super::Kind;
+use crate::api::preemption::PodRef;
+use crate::api::{Labels, Name, Time};
+use crate::engine::facts::{OwnerKind, OwnerRef};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Identity {
+    /// Empty for a cluster-scoped object.
+    pub namespace: Name,
+    pub name: Name,
+    pub uid: Name,
+    pub version: u64,
+}
+
+impl From<&Identity> for PodRef {
+    fn from(identity: &Identity) -> Self {
+        Self {
+            namespace: identity.namespace.clone(),
+            name: identity.name.clone(),
+            uid: identity.uid.clone(),
+        }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub namespace: Name,
+    pub name: Name,
+    pub uid: Name,
+    #[serde(deserialize_with = "version")]
+    pub resource_version: u64,
+    pub generation: i64,
+    #[serde(deserialize_with = "timestamp")]
+    pub creation_timestamp: Option<Time>,
+    #[serde(deserialize_with = "timestamp")]
+    pub deletion_timestamp: Option<Time>,
+    pub labels: Labels,
+    pub annotations: Labels,
+    owner_references: Vec<OwnerReference>,
+    /// Set on a list that has more pages.
+    #[serde(rename = "continue")]
+    pub next_page: String,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct OwnerReference {
+    api_version: String,
+    kind: String,
+    name: Name,
+    uid: Name,
+    controller: Option<bool>,
+}
+
+impl Metadata {
+    /// Reads the metadata of a whole object.
+    pub fn of(json: &str) -> serde_json::Result<Self> {
+        #[derive(Deserialize)]
+        struct Object {
+            metadata: Metadata,
+        }
+        serde_json::from_str(json).map(|object: Object| object.metadata)
+    }
+
+    pub fn identity(&self) -> Identity {
+        Identity {
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
+            uid: self.uid.clone(),
+            version: self.resource_version,
+        }
+    }
+
+    pub fn label_or_annotation(&self, key: &str) -> Option<&Name> {
+        let mut values = self
+            .labels
+            .get(key)
+            .into_iter()
+            .chain(self.annotations.get(key));
+        values.find(|value| !value.is_empty())
+    }
+
+    pub fn controller(&self) -> Option<OwnerRef> {
+        let owner = self
+            .owner_references
+            .iter()
+            .find(|owner| owner.controller == Some(true) && !owner.is_pod())?;
+        let kind = Kind::find(&owner.api_version, &owner.kind);
+        Some(OwnerRef {
+            kind: kind.map_or(OwnerKind::Other, Kind::as_owner),
+            name: owner.name.clone(),
+            uid: owner.uid.clone(),
+        })
+    }
+
+    pub fn owning_pod(&self) -> Option<&Name> {
+        let owner = self.owner_references.iter().find(|owner| owner.is_pod())?;
+        Some(&owner.name)
+    }
+}
+
+impl OwnerReference {
+    fn is_pod(&self) -> bool {
+        self.kind == "Pod" && self.api_version == "v1"
+    }
+}
+
+fn version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    let text = Option::<String>::deserialize(deserializer)?;
+    Ok(text.and_then(|text| text.parse().ok()).unwrap_or(0))
+}
+
+/// A huge grace period puts a `deletionTimestamp` past the calendar's end. That reads as never.
+pub(super) fn timestamp<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Time>, D::Error> {
+    let text = Option::<String>::deserialize(deserializer)?;
+    Ok(text.map(|text| text.parse().unwrap_or(jiff::Timestamp::MAX).into()))
+}

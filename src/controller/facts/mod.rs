@@ -1,0 +1,231 @@
+//! Turns one Kubernetes object, as JSON, into what the engine is told about it.
+//!
+//! Nothing here does I/O, so manifests from files take the same path as objects from a watch.
+//! The types that are parsed name only the fields in use: whole objects cost too much at scale.
+
+mod budget;
+mod kind;
+mod metadata;
+mod owner;
+mod pod;
+pub mod queues;
+mod requests;
+mod sharing;
+
+use kube::api::DynamicObject;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+pub use kind::Kind;
+pub use metadata::{Identity, Metadata};
+pub use sharing::Sharing;
+
+use super::observe::status::StoredStatus;
+use crate::api::preemption::Preemption;
+use crate::api::{Labels, Name, Table, names};
+use crate::engine::effects::Record;
+use crate::engine::facts::Fact;
+
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub identity: Identity,
+    /// `None` for what the engine has no use for.
+    pub fact: Option<Fact>,
+    pub note: Option<Note>,
+}
+
+/// What the controller itself needs to know about an object.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Note {
+    /// The pod holds quota, and the scheduler finds no node for this reason.
+    Unschedulable(Name),
+    /// The ResourceQuota limits this resource, which gated pods use up.
+    CountsGatedPods(Name),
+    Status(Box<StoredStatus>),
+    /// Why the object has no fact.
+    Unreadable(Name),
+}
+
+#[derive(Clone, Debug)]
+pub struct Translator {
+    own_namespace: Name,
+}
+
+impl Translator {
+    pub fn new(own_namespace: &str) -> Self {
+        Self {
+            own_namespace: own_namespace.into(),
+        }
+    }
+
+    /// Fails only if not even the object's metadata can be read. A `null` may stand for an absent
+    /// scalar, but not for a list or a map: the API server stores none.
+    pub fn translate(&self, kind: Kind, json: &str) -> serde_json::Result<Object> {
+        self.translate_whole(kind, json).or_else(|error| {
+            let identity = Metadata::of(json)?.identity();
+            if kind == Kind::Pod {
+                return pod::unreadable(json, &error);
+            }
+            Ok(Object {
+                fact: kind.gone(&kind.key(&identity)),
+                note: Some(Note::Unreadable(error.to_string().into())),
+                identity,
+            })
+        })
+    }
+
+    fn translate_whole(&self, kind: Kind, json: &str) -> serde_json::Result<Object> {
+        match kind {
+            Kind::Pod => pod::translate(json),
+            Kind::Namespace => self.namespace(json),
+            Kind::Deployment | Kind::ReplicaSet | Kind::StatefulSet | Kind::Job | Kind::Runner => {
+                owner::translate(kind.as_owner(), json)
+            }
+            Kind::Budget => budget::translate(json),
+            Kind::ResourceQuota => resource_quota(json),
+            Kind::Preemption => record(json),
+            Kind::Queue(kind) => {
+                let object: DynamicObject = serde_json::from_str(json)?;
+                let status = StoredStatus::read(kind, &object);
+                Ok(Object {
+                    identity: Metadata::of(json)?.identity(),
+                    fact: Some(queues::fact(kind, &object)),
+                    note: status.map(|status| Note::Status(Box::new(status))),
+                })
+            }
+        }
+    }
+
+    fn namespace(&self, json: &str) -> serde_json::Result<Object> {
+        let metadata = Metadata::of(json)?;
+        // The webhook never sees pods here, so adopting them would charge pods that no gate holds.
+        let exempt = &*metadata.name == "kube-system" || metadata.name == self.own_namespace;
+        let labels = metadata
+            .labels
+            .iter()
+            .filter(|(key, _)| !(exempt && &**key == names::MANAGED_LABEL))
+            .cloned();
+        let fact = Fact::Namespace(metadata.name.clone(), Some(labels.collect()));
+        Ok(Object::new(&metadata, fact))
+    }
+}
+
+impl Object {
+    fn new(metadata: &Metadata, fact: Fact) -> Self {
+        Self {
+            identity: metadata.identity(),
+            fact: Some(fact),
+            note: None,
+        }
+    }
+
+    /// Whether this is a namespace that has opted in.
+    pub fn is_opted_in(&self) -> bool {
+        matches!(&self.fact, Some(Fact::Namespace(_, Some(labels))) if is_managed(labels))
+    }
+
+    pub fn into_pod(self) -> Option<crate::engine::facts::Pod> {
+        match self.fact? {
+            Fact::Pod(pod) => Some(*pod),
+            _ => None,
+        }
+    }
+}
+
+pub fn is_managed(labels: &Labels) -> bool {
+    labels
+        .get(names::MANAGED_LABEL)
+        .is_some_and(|value| &**value == "true")
+}
+
+fn resource_quota(json: &str) -> serde_json::Result<Object> {
+    #[derive(Deserialize)]
+    struct ResourceQuota {
+        metadata: Metadata,
+        #[serde(default)]
+        spec: Spec,
+    }
+    #[derive(Default, Deserialize)]
+    struct Spec {
+        #[serde(default)]
+        hard: Table<IgnoredAny>,
+    }
+
+    let quota: ResourceQuota = serde_json::from_str(json)?;
+    let counts_pods = |name: &&Name| match &***name {
+        "pods" | "count/pods" | "cpu" | "memory" | "ephemeral-storage" => true,
+        "requests.storage" => false,
+        name => ["requests.", "limits.", "hugepages-"]
+            .iter()
+            .any(|prefix| name.starts_with(prefix)),
+    };
+    let mut limited = quota.spec.hard.iter().map(|(name, _)| name);
+    Ok(Object {
+        identity: quota.metadata.identity(),
+        fact: None,
+        note: limited
+            .find(counts_pods)
+            .cloned()
+            .map(Note::CountsGatedPods),
+    })
+}
+
+fn record(json: &str) -> serde_json::Result<Object> {
+    let metadata = Metadata::of(json)?;
+    let Preemption { spec, status, .. } = serde_json::from_str(json)?;
+    let record = Record {
+        name: metadata.name.clone(),
+        spec,
+        status: status.ok_or_else(|| serde::de::Error::missing_field("status"))?,
+    };
+    Ok(Object::new(&metadata, Fact::Record(Box::new(record))))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    pub fn translate(kind: Kind, object: &Value) -> Object {
+        Translator::new("podgate-system")
+            .translate(kind, &object.to_string())
+            .unwrap()
+    }
+
+    #[test]
+    fn system_namespaces_never_count_as_opted_in() {
+        for (name, value, opted_in) in [
+            ("team", "true", true),
+            ("team", "false", false),
+            ("kube-system", "true", false),
+            ("podgate-system", "true", false),
+        ] {
+            let namespace =
+                json!({"metadata": {"name": name, "labels": {names::MANAGED_LABEL: value}}});
+            let object = translate(Kind::Namespace, &namespace);
+            assert_eq!(object.is_opted_in(), opted_in, "{name}={value}");
+        }
+    }
+
+    #[test]
+    fn only_quotas_on_pods_overlap() {
+        let note = |hard: Value| {
+            let quota = json!({"metadata": {"name": "q"}, "spec": {"hard": hard}});
+            translate(Kind::ResourceQuota, &quota).note
+        };
+        assert_eq!(note(json!({"secrets": 9, "requests.storage": "1Ti"})), None);
+        assert_eq!(
+            note(json!({"secrets": 9, "requests.nvidia.com/gpu": "4"})),
+            Some(Note::CountsGatedPods("requests.nvidia.com/gpu".into()))
+        );
+    }
+
+    #[test]
+    fn an_unreadable_record_is_skipped_with_its_cause() {
+        let record = json!({"metadata": {"name": "p", "resourceVersion": "7"}, "spec": {}});
+        let object = translate(Kind::Preemption, &record);
+        assert_eq!((object.identity.version, object.fact), (7, None));
+        assert!(matches!(object.note, Some(Note::Unreadable(why)) if why.contains("sequence")));
+    }
+}

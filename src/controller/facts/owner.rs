@@ -1,0 +1,242 @@
+//! The controllers that make pods. One shape covers all their kinds.
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::{Metadata, Object};
+use crate::api::{Labels, names};
+use crate::engine::facts::{Fact, Owner, OwnerKind};
+
+const REVISION_ANNOTATION: &str = "deployment.kubernetes.io/revision";
+const DEFAULT_PERCENT: u64 = 25;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RawOwner {
+    metadata: Metadata,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    replicas: Option<u32>,
+    strategy: Strategy,
+    ordinals: Ordinals,
+    parallelism: Option<u32>,
+    completions: Option<u32>,
+    suspend: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Strategy {
+    r#type: String,
+    rolling_update: RollingUpdate,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RollingUpdate {
+    max_surge: Option<IntOrString>,
+    max_unavailable: Option<IntOrString>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Ordinals {
+    start: u32,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    succeeded: u32,
+    uncounted_terminated_pods: Uncounted,
+    conditions: Vec<Condition>,
+    job_id: String,
+    /// What older versions of actions-runner-controller set instead of `jobId`.
+    job_request_id: i64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Uncounted {
+    succeeded: Vec<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Condition {
+    r#type: String,
+    status: String,
+}
+
+pub fn translate(kind: OwnerKind, json: &str) -> serde_json::Result<Object> {
+    let RawOwner {
+        metadata,
+        spec,
+        status,
+    } = serde_json::from_str(json)?;
+    let mut owner = Owner {
+        kind,
+        labels: inherited_labels(&metadata),
+        replicas: spec.replicas.unwrap_or(1),
+        ..Owner::default()
+    };
+    match kind {
+        OwnerKind::Deployment => {
+            (owner.max_surge, owner.max_unavailable) = spec.strategy.resolve(owner.replicas);
+        }
+        OwnerKind::ReplicaSet => {
+            owner.controller = metadata.controller();
+            let revision = metadata.annotations.get(REVISION_ANNOTATION);
+            owner.revision = revision.and_then(|text| text.parse().ok()).unwrap_or(0);
+        }
+        OwnerKind::StatefulSet => owner.first_index = spec.ordinals.start,
+        OwnerKind::Job => {
+            owner.replicas = pods_wanted(&spec, &status);
+            let gang = metadata.label_or_annotation(names::GANG_ANNOTATION);
+            owner.gang = gang.is_some_and(|value| &**value == "true");
+        }
+        OwnerKind::Runner | OwnerKind::Other => {
+            // No pod waits for this fact, so a label on it would apply only by luck.
+            owner.labels = Labels::default();
+            owner.idle = status.job_id.is_empty() && status.job_request_id == 0;
+        }
+    }
+    if metadata.deletion_timestamp.is_some() {
+        owner.replicas = 0;
+    }
+    let fact = Fact::Owner(metadata.uid.clone(), Some(Box::new(owner)));
+    Ok(Object::new(&metadata, fact))
+}
+
+fn inherited_labels(metadata: &Metadata) -> Labels {
+    let keys = [
+        names::QUEUE_LABEL,
+        names::PRIORITY_CLASS_LABEL,
+        names::MAX_EXEC_TIME_LABEL,
+        names::RUNNER_POD_LABEL,
+    ];
+    keys.map(|key| (key, metadata.labels.get(key)))
+        .into_iter()
+        .chain([(names::PARENT, metadata.label_or_annotation(names::PARENT))])
+        .filter_map(|(key, value)| Some((key, value.filter(|v| !v.is_empty())?.clone())))
+        .collect()
+}
+
+fn pods_wanted(spec: &Spec, status: &Status) -> u32 {
+    let ending = status.conditions.iter().any(|condition| {
+        let ends = ["Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"];
+        condition.status == "True" && ends.contains(&condition.r#type.as_str())
+    });
+    if ending || spec.suspend == Some(true) {
+        return 0;
+    }
+    let uncounted = status.uncounted_terminated_pods.succeeded.len() as u32;
+    let succeeded = status.succeeded.saturating_add(uncounted);
+    let parallelism = spec.parallelism.unwrap_or(1);
+    match spec.completions {
+        Some(completions) => parallelism.min(completions.saturating_sub(succeeded)),
+        // A work queue starts no pod after its first success.
+        None if succeeded > 0 => 0,
+        None => parallelism,
+    }
+}
+
+impl Strategy {
+    /// The surge and the unavailable pods, rounded as by the Deployment controller.
+    fn resolve(&self, replicas: u32) -> (u32, u32) {
+        if self.r#type == "Recreate" {
+            return (0, 0);
+        }
+        let hundredths = |value: &Option<IntOrString>| match value {
+            Some(IntOrString::Int(pods)) => u64::try_from(*pods).unwrap_or(0) * 100,
+            Some(IntOrString::String(text)) => {
+                let percent = text.trim_end_matches('%').parse::<u32>().unwrap_or(0);
+                u64::from(percent) * u64::from(replicas)
+            }
+            None => DEFAULT_PERCENT * u64::from(replicas),
+        };
+        let pods = |count: u64| u32::try_from(count).unwrap_or(u32::MAX);
+        let surge = pods(hundredths(&self.rolling_update.max_surge).div_ceil(100));
+        let unavailable = pods(hundredths(&self.rolling_update.max_unavailable) / 100);
+        // With neither, the rollout could never take a step.
+        let least = u32::from(surge == 0);
+        (surge, unavailable.max(least).min(replicas))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::controller::facts::Kind;
+    use crate::controller::facts::tests::translate;
+
+    fn owner(kind: Kind, object: Value) -> Owner {
+        match translate(kind, &object).fact {
+            Some(Fact::Owner(_, Some(owner))) => *owner,
+            other => panic!("not an owner: {other:?}"),
+        }
+    }
+
+    #[test]
+    fn surge_rounds_up_and_unavailable_down() {
+        let rolling = |surge: Value, unavailable: Value| json!({"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}});
+        for (replicas, strategy, expected) in [
+            (1, json!({}), (1, 0)),
+            (10, json!({}), (3, 2)),
+            (10, json!({"type": "Recreate"}), (0, 0)),
+            (3, rolling(json!(0), json!("10%")), (0, 1)),
+            (3, rolling(json!("200%"), json!(9)), (6, 3)),
+            (0, rolling(json!(0), json!(1)), (0, 0)),
+        ] {
+            let spec = json!({"replicas": replicas, "strategy": strategy});
+            let owner = owner(Kind::Deployment, json!({"spec": spec}));
+            assert_eq!((owner.max_surge, owner.max_unavailable), expected, "{spec}");
+        }
+    }
+
+    #[test]
+    fn a_job_wants_no_more_pods_than_it_lacks_completions() {
+        let indexed = json!({"parallelism": 4, "completions": 10});
+        let uncounted = json!({"succeeded": 7, "uncountedTerminatedPods": {"succeeded": ["a"]}});
+        let failing = json!({"conditions": [{"type": "FailureTarget", "status": "True"}]});
+        for (spec, status, expected) in [
+            (&indexed, json!({}), 4),
+            (&indexed, uncounted, 2),
+            (&indexed, failing, 0),
+            (&json!({}), json!({}), 1),
+            (&json!({"suspend": true}), json!({}), 0),
+            (&json!({"parallelism": 4}), json!({"succeeded": 1}), 0),
+        ] {
+            let job = json!({"spec": spec, "status": status});
+            assert_eq!(owner(Kind::Job, job.clone()).replicas, expected, "{job}");
+        }
+    }
+
+    #[test]
+    fn only_what_pods_inherit_is_kept() {
+        let job = json!({"metadata": {
+            "labels": {"app": "x", "runner-pod": "r", names::QUEUE_LABEL: ""},
+            "annotations": {names::PARENT: "p"},
+        }});
+        assert_eq!(
+            json!(owner(Kind::Job, job).labels),
+            json!({"runner-pod": "r", names::PARENT: "p"})
+        );
+    }
+
+    #[test]
+    fn a_runner_with_a_job_is_busy() {
+        let idle = |status: Value| owner(Kind::Runner, json!({"status": status})).idle;
+        assert!(idle(json!({})));
+        assert!(!idle(json!({"jobId": "4f"})));
+        assert!(!idle(json!({"jobRequestId": 12})));
+    }
+}

@@ -1,0 +1,312 @@
+//! Pods. Whatever cannot be read becomes the pod's own fault and troubles no other.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{NodeSelector, PodSchedulingGate, Toleration};
+use serde::Deserialize;
+
+use super::metadata::timestamp;
+use super::requests::{Container, ContainerStatus, Demand, RawAmounts, Requirements};
+use super::{Metadata, Note, Object, queues};
+use crate::api::{Labels, Name, Reservation, Resources, Time, names};
+use crate::engine::facts::{Fact, Group, OwnerKind, Pod, PodPhase, Readiness, Template};
+use crate::engine::selector::Selector;
+
+const DEFAULT_GRACE_SECONDS: i64 = 30;
+const MAX_RESERVED_RESOURCES: usize = 64;
+const MAX_RESOURCE_NAME: usize = 317;
+const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
+const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RawPod<S: Default> {
+    metadata: Metadata,
+    spec: S,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    containers: Vec<Container>,
+    init_containers: Vec<Container>,
+    resources: Requirements,
+    overhead: RawAmounts,
+    priority: Option<i32>,
+    node_selector: Labels,
+    affinity: Affinity,
+    tolerations: Vec<Toleration>,
+    scheduling_gates: Vec<PodSchedulingGate>,
+    termination_grace_period_seconds: Option<i64>,
+    restart_policy: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Affinity {
+    node_affinity: NodeAffinity,
+}
+
+#[derive(Default, Deserialize)]
+struct NodeAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    required: Option<NodeSelector>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    phase: String,
+    conditions: Vec<Condition>,
+    container_statuses: Vec<ContainerStatus>,
+    init_container_statuses: Vec<ContainerStatus>,
+    resources: Option<Requirements>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Condition {
+    r#type: String,
+    status: String,
+    reason: String,
+    message: String,
+    #[serde(deserialize_with = "timestamp")]
+    last_transition_time: Option<Time>,
+}
+
+pub fn translate(json: &str) -> serde_json::Result<Object> {
+    Ok(serde_json::from_str::<RawPod<Spec>>(json)?.into_object(None))
+}
+
+/// A pod whose spec does not parse. It is still known to be gated, and says what is wrong.
+pub fn unreadable(json: &str, error: &serde_json::Error) -> serde_json::Result<Object> {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Gates {
+        scheduling_gates: Vec<PodSchedulingGate>,
+    }
+
+    let raw: RawPod<Gates> = serde_json::from_str(json)?;
+    let pod = RawPod {
+        metadata: raw.metadata,
+        spec: Spec {
+            scheduling_gates: raw.spec.scheduling_gates,
+            ..Spec::default()
+        },
+        status: raw.status,
+    };
+    let fault = format!("the pod's spec cannot be read ({error}); correct it and recreate the pod");
+    Ok(pod.into_object(Some(fault)))
+}
+
+impl RawPod<Spec> {
+    fn into_object(self, fault: Option<String>) -> Object {
+        let Self {
+            metadata,
+            spec,
+            status,
+        } = &self;
+        let annotation = |key| metadata.annotations.get(key);
+        let created_at = metadata.creation_timestamp.unwrap_or_default();
+        let template = self.template(Faults(fault));
+        let pod = Pod {
+            uid: metadata.uid.clone(),
+            name: metadata.name.clone(),
+            version: metadata.resource_version,
+            created_at,
+            index: (template.controller.as_ref()).and_then(|owner| index(metadata, owner.kind)),
+            template: Arc::new(template),
+            gated: (spec.scheduling_gates.iter()).any(|gate| gate.name == names::GATE),
+            reservation: annotation(names::RESERVATION_ANNOTATION)
+                .and_then(|text| Reservation::from_annotation(text)),
+            waiting: annotation(names::WAITING_ANNOTATION).cloned(),
+            phase: match status.phase.as_str() {
+                "Succeeded" => PodPhase::Succeeded,
+                "Failed" => PodPhase::Failed,
+                "Running" | "Unknown" => PodPhase::Running,
+                _ => PodPhase::Pending,
+            },
+            readiness: match status.condition("Ready") {
+                None => Readiness::Unreported,
+                Some(ready) if ready.status == "True" => Readiness::Ready,
+                Some(ready) => {
+                    Readiness::UnreadySince(ready.last_transition_time.unwrap_or(created_at))
+                }
+            },
+            deleted_at: metadata.deletion_timestamp,
+        };
+
+        let holds_quota = (pod.reservation.as_ref()).is_some_and(|r| r.charged_to.is_some());
+        let note = status
+            .condition("PodScheduled")
+            .filter(|scheduled| holds_quota && scheduled.reason == "Unschedulable")
+            .map(|scheduled| Note::Unschedulable(scheduled.message.as_str().into()));
+        // A static pod's mirror never meets the gate, and evicting it would stop nothing.
+        let is_mirror =
+            annotation(MIRROR_ANNOTATION).is_some() && !super::is_managed(&metadata.labels);
+        Object {
+            identity: metadata.identity(),
+            fact: (!is_mirror).then(|| Fact::Pod(Box::new(pod))),
+            note,
+        }
+    }
+
+    fn template(&self, mut faults: Faults) -> Template {
+        let Self {
+            metadata,
+            spec,
+            status,
+        } = self;
+        let (requests, fault) = Demand {
+            containers: &spec.containers,
+            init_containers: &spec.init_containers,
+            pod_level: &spec.resources,
+            overhead: &spec.overhead,
+            statuses: [&status.container_statuses, &status.init_container_statuses],
+            granted: status.resources.as_ref(),
+            resize_infeasible: status
+                .condition("PodResizePending")
+                .is_some_and(|pending| pending.reason == "Infeasible"),
+        }
+        .total();
+        faults.check(fault.map_or(Ok(()), Err));
+        faults.check(check_time_limit(metadata));
+        let grace = (spec.termination_grace_period_seconds).unwrap_or(DEFAULT_GRACE_SECONDS);
+
+        Template {
+            namespace: metadata.namespace.clone(),
+            labels: metadata.labels.clone(),
+            controller: metadata.controller(),
+            requests,
+            priority: spec.priority.unwrap_or(0),
+            node_selector: spec.node_selector.clone(),
+            node_affinity: faults.check(node_affinity(&spec.affinity)),
+            tolerations: spec.tolerations.iter().map(queues::toleration).collect(),
+            other_gates: (spec.scheduling_gates.iter())
+                .filter(|gate| gate.name != names::GATE)
+                .map(|gate| gate.name.as_str().into())
+                .collect(),
+            grace: Duration::from_secs(grace.try_into().unwrap_or(1)),
+            finite: (spec.restart_policy.as_ref()).is_some_and(|policy| policy != "Always"),
+            never_preempt: faults.check(never_preempt(metadata)),
+            reserve_for_children: faults.check(reserve_for_children(metadata)),
+            parent: (metadata.label_or_annotation(names::PARENT))
+                .or_else(|| metadata.labels.get(names::RUNNER_POD_LABEL))
+                .or_else(|| metadata.owning_pod())
+                .filter(|parent| !parent.is_empty() && **parent != metadata.name)
+                .cloned(),
+            group: faults.check(group(metadata)),
+            fault: faults.0.map(Name::from),
+        }
+    }
+}
+
+impl Status {
+    fn condition(&self, name: &str) -> Option<&Condition> {
+        (self.conditions.iter()).find(|condition| condition.r#type == name)
+    }
+}
+
+/// Keeps the first fault, and lets the default stand in for each faulty value.
+struct Faults(Option<String>);
+
+impl Faults {
+    fn check<T: Default>(&mut self, result: Result<T, String>) -> T {
+        result.unwrap_or_else(|fault| {
+            self.0.get_or_insert(fault);
+            T::default()
+        })
+    }
+}
+
+fn index(metadata: &Metadata, controller: OwnerKind) -> Option<u32> {
+    let text = match controller {
+        OwnerKind::StatefulSet => metadata.name.rsplit_once('-')?.1,
+        OwnerKind::Job => metadata.label_or_annotation(COMPLETION_INDEX)?,
+        _ => return None,
+    };
+    text.parse().ok()
+}
+
+/// `matchFields` names nodes, which flavors know nothing of.
+fn node_affinity(affinity: &Affinity) -> Result<Vec<Selector>, String> {
+    let required = affinity.node_affinity.required.iter();
+    required
+        .flat_map(|selector| &selector.node_selector_terms)
+        .map(|term| {
+            let requirements = term.match_expressions.iter().flatten().map(|test| {
+                let values = test.values.as_deref().unwrap_or_default();
+                queues::requirement(&test.key, &test.operator, values)
+            });
+            requirements.collect::<Result<_, _>>().map(Selector)
+        })
+        .collect::<Result<_, _>>()
+        .map_err(|error| format!("spec.affinity.nodeAffinity: {error}"))
+}
+
+fn never_preempt(metadata: &Metadata) -> Result<bool, String> {
+    let key = names::PREEMPTIBLE_ANNOTATION;
+    match metadata.label_or_annotation(key).map(|value| &**value) {
+        None | Some("true") => Ok(false),
+        Some("false") => Ok(true),
+        Some(other) => Err(format!(
+            "{key} is \"{other:.64}\"; write \"true\" or \"false\""
+        )),
+    }
+}
+
+fn reserve_for_children(metadata: &Metadata) -> Result<Resources, String> {
+    let key = names::RESERVE_ANNOTATION;
+    let text = metadata.annotations.get(key).map_or("", |text| &**text);
+    let mut amounts: Vec<(&str, _)> = Vec::new();
+    for entry in text.split(',').map(str::trim).filter(|e| !e.is_empty()) {
+        let (name, amount) = entry
+            .split_once('=')
+            .map(|(name, amount)| (name.trim(), amount.trim()))
+            .filter(|(name, _)| !name.is_empty() && name.len() <= MAX_RESOURCE_NAME)
+            .ok_or_else(|| format!("{key} holds \"{entry:.64}\"; write it as cpu=2,memory=4Gi"))?;
+        let parsed = amount
+            .parse()
+            .map_err(|error| format!("{name:.64}={amount:.64} in {key} {error}"))?;
+        if amounts.iter().any(|(other, _)| *other == name) {
+            return Err(format!("{key} names {name:.64} twice; keep one"));
+        }
+        if amounts.len() == MAX_RESERVED_RESOURCES {
+            return Err(format!(
+                "{key} names more than {MAX_RESERVED_RESOURCES} resources; name fewer"
+            ));
+        }
+        amounts.push((name, parsed));
+    }
+    Ok(amounts.into_iter().collect())
+}
+
+fn group(metadata: &Metadata) -> Result<Option<Group>, String> {
+    let Some(name) = metadata.label_or_annotation(names::GROUP_NAME) else {
+        return Ok(None);
+    };
+    let key = names::GROUP_SIZE_ANNOTATION;
+    let text = metadata.annotations.get(key).ok_or_else(|| {
+        format!("the pod is in group {name:.64} but lacks the annotation {key}; add it")
+    })?;
+    Ok(Some(Group {
+        name: name.clone(),
+        size: positive(key, text)?,
+    }))
+}
+
+fn check_time_limit(metadata: &Metadata) -> Result<(), String> {
+    let key = names::MAX_EXEC_TIME_LABEL;
+    let limit = metadata.labels.get(key);
+    limit.map_or(Ok(()), |text| positive(key, text).map(drop))
+}
+
+fn positive(key: &str, text: &str) -> Result<u32, String> {
+    let number = text.parse().ok().filter(|number| *number > 0);
+    number.ok_or_else(|| format!("{key} is \"{text:.64}\"; write a whole number, 1 or more"))
+}
+
+#[cfg(test)]
+pub(super) mod tests;

@@ -1,0 +1,137 @@
+//! Gauges drawn from the engine's last report at each scrape, so a deleted queue leaves no series.
+
+use std::fmt;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::DescriptorEncoder;
+use prometheus_client::metrics::MetricType;
+
+use crate::api::{Quantity, Time};
+use crate::engine::report::{QueueReport, Report, Usage};
+
+type Labels<'a> = Vec<(&'static str, &'a str)>;
+type Amount = fn(&Usage) -> Option<Quantity>;
+type Figure = fn(&QueueReport) -> Option<f64>;
+
+const QUEUE_AMOUNTS: [(&str, &str, Amount); 4] = [
+    ("usage", "What running and stopping pods use.", |u| {
+        Some(u.used)
+    }),
+    (
+        "reservation",
+        "What will be used once everything under way has finished.",
+        |u| Some(u.reserved),
+    ),
+    ("nominal_quota", "The queue's own quota.", |u| {
+        Some(u.nominal)
+    }),
+    ("borrowing_limit", "How much it may borrow.", |u| {
+        u.borrowing_limit
+    }),
+];
+const COHORT_AMOUNTS: [(&str, &str, Amount); 2] = [
+    ("usage", "What the children draw from the cohort.", |u| {
+        Some(u.used)
+    }),
+    ("quota", "Its own quota plus what the children lend.", |u| {
+        Some(u.nominal)
+    }),
+];
+const QUEUE_FIGURES: [(&str, &str, Figure); 6] = [
+    ("active", "Whether the queue admits pods.", |q| {
+        Some(u8::from(q.fault.is_none()).into())
+    }),
+    ("pending_pods", "Gated pods that hold nothing.", |q| {
+        Some(q.counts.pending.into())
+    }),
+    (
+        "reserving_pods",
+        "Admitted pods, plus gated ones whose quota is being freed.",
+        |q| Some(q.counts.reserving.into()),
+    ),
+    ("admitted_pods", "Released pods that are charged.", |q| {
+        Some(q.counts.admitted.into())
+    }),
+    ("weighted_share", "Its share under fair sharing.", |q| {
+        q.weighted_share.map(|share| share as f64)
+    }),
+    ("oldest_wait_seconds", "The oldest gated pod's age.", |q| {
+        let now = Time::from(jiff::Timestamp::now());
+        let oldest = q.counts.oldest_waiting.unwrap_or(now);
+        Some(now.since(oldest).as_secs_f64())
+    }),
+];
+
+#[derive(Debug, Default)]
+pub struct Gauges(RwLock<Option<Arc<Report>>>);
+
+impl Gauges {
+    pub fn show(&self, report: Option<Arc<Report>>) {
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = report;
+    }
+}
+
+impl Collector for Gauges {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        let report = (self.0.read().unwrap_or_else(PoisonError::into_inner)).clone();
+        let Some(report) = report else {
+            return Ok(());
+        };
+        let encoder = &mut encoder;
+
+        for (name, help, amount) in QUEUE_AMOUNTS {
+            let queues = report.cluster_queues.iter();
+            let series = queues.flat_map(|q| amounts(queue_labels(q), &q.usage, amount));
+            gauge(encoder, &format!("cluster_queue_{name}"), help, series)?;
+        }
+        for (name, help, figure) in QUEUE_FIGURES {
+            let queues = report.cluster_queues.iter();
+            let series = queues.filter_map(|q| Some((queue_labels(q), figure(q)?)));
+            gauge(encoder, &format!("cluster_queue_{name}"), help, series)?;
+        }
+        for (name, help, amount) in COHORT_AMOUNTS {
+            let cohorts = report.cohorts.iter();
+            let series = cohorts.flat_map(|c| amounts(vec![("cohort", &c.name)], &c.usage, amount));
+            gauge(encoder, &format!("cohort_{name}"), help, series)?;
+        }
+        let shares = (report.cohorts.iter())
+            .filter_map(|c| Some((vec![("cohort", &*c.name)], c.weighted_share? as f64)));
+        let help = "Its share under fair sharing.";
+        gauge(encoder, "cohort_weighted_share", help, shares)?;
+
+        let reasons: Vec<_> = (report.waiting.iter())
+            .map(|(reason, pods)| (format!("{reason:?}"), f64::from(*pods)))
+            .collect();
+        let waiting = (reasons.iter()).map(|(reason, pods)| (vec![("reason", &**reason)], *pods));
+        gauge(encoder, "waiting_pods", "Gated pods, by reason.", waiting)
+    }
+}
+
+fn queue_labels(queue: &QueueReport) -> Labels<'_> {
+    let cohort = queue.cohort.as_deref().unwrap_or_default();
+    vec![("cluster_queue", &queue.name), ("cohort", cohort)]
+}
+
+/// In whole units: cores, bytes, devices.
+fn amounts<'a>(
+    labels: Labels<'a>,
+    usage: &'a [Usage],
+    amount: Amount,
+) -> impl Iterator<Item = (Labels<'a>, f64)> {
+    usage.iter().filter_map(move |usage| {
+        let mut labels = labels.clone();
+        labels.extend([("flavor", &*usage.flavor), ("resource", &*usage.resource)]);
+        Some((labels, amount(usage)?.millis() as f64 / 1000.0))
+    })
+}
+
+fn gauge<'a>(
+    encoder: &mut DescriptorEncoder,
+    name: &str,
+    help: &str,
+    mut series: impl Iterator<Item = (Labels<'a>, f64)>,
+) -> fmt::Result {
+    let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
+    series.try_for_each(|(labels, value)| family.encode_family(&labels)?.encode_gauge(&value))
+}

@@ -1,0 +1,157 @@
+//! Counters and histograms. Labels come from closed sets or from what administrators name.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::metrics::info::Info;
+use prometheus_client::registry::{Metric, Registry};
+
+use super::gauges::Gauges;
+use crate::api::preemption::Rule;
+use crate::controller::facts::Kind;
+use crate::engine::effects::Outcome;
+use crate::engine::report::Report;
+
+const WAIT_BUCKETS: [f64; 14] = [
+    1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 7200.0, 21600.0, 86400.0,
+];
+const PASS_BUCKETS: [f64; 9] = [1e-4, 5e-4, 1e-3, 5e-3, 0.025, 0.1, 0.5, 1.0, 5.0];
+
+type Fixed<const N: usize> = [(&'static str, &'static str); N];
+type Named<const N: usize> = [(&'static str, String); N];
+
+pub struct Metrics {
+    pub leader: Gauge,
+    pub deciding: Gauge,
+    pub kueue_detected: Gauge,
+    pub unschedulable: Gauge,
+    pub loops_prevented: Counter,
+    pub passes: Histogram,
+    waits: Family<Named<1>, Histogram>,
+    evictions: Family<Named<2>, Counter>,
+    requests: Family<Fixed<2>, Counter>,
+    watch_restarts: Family<Fixed<2>, Counter>,
+    drift: Family<Fixed<1>, Counter>,
+    gauges: Arc<Gauges>,
+}
+
+impl Metrics {
+    pub fn register(registry: &mut Registry) -> Self {
+        fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+            registry.register(name, help, metric.clone());
+            metric
+        }
+
+        let version = Info::new([("version", env!("CARGO_PKG_VERSION"))]);
+        registry.register("build", "The running version", version);
+        let gauges = Arc::<Gauges>::default();
+        registry.register_collector(Box::new(gauges.clone()));
+        let mut gauge = |name, help| add(registry, name, help, Gauge::default());
+        let metrics = Self {
+            leader: gauge("leader", "Whether this replica holds the lease"),
+            deciding: gauge(
+                "deciding",
+                "Whether this replica leads, has read the cluster, and decides",
+            ),
+            kueue_detected: gauge(
+                "kueue_detected",
+                "Whether a running Kueue keeps podgate from deciding",
+            ),
+            unschedulable: gauge(
+                "unschedulable_pods",
+                "Released pods that hold quota and fit no node",
+            ),
+            loops_prevented: add(
+                registry,
+                "loops_prevented",
+                "Preemptions that were withheld because they would have been payback",
+                Counter::default(),
+            ),
+            passes: add(
+                registry,
+                "decision_duration_seconds",
+                "The time that one pass of the engine takes",
+                Histogram::new(PASS_BUCKETS),
+            ),
+            waits: add(
+                registry,
+                "wait_duration_seconds",
+                "The time from a pod's creation to its release",
+                Family::<_, Histogram>::new_with_constructor(|| Histogram::new(WAIT_BUCKETS)),
+            ),
+            evictions: add(
+                registry,
+                "evictions",
+                "Pods evicted, by the victim's queue and the rule that allowed it",
+                Family::default(),
+            ),
+            requests: add(
+                registry,
+                "requests",
+                "Writes and look-ups sent to the API server",
+                Family::default(),
+            ),
+            watch_restarts: add(
+                registry,
+                "watch_restarts",
+                "Watches that failed, went silent or expired",
+                Family::default(),
+            ),
+            drift: add(
+                registry,
+                "drift_mended",
+                "Objects that a fresh list showed to differ from what the watch had told",
+                Family::default(),
+            ),
+            gauges,
+        };
+        // A counter that first appears at 1 shows no increase, so an alert would miss it.
+        Kind::all().for_each(|kind| metrics.drift_mended(kind, 0));
+        metrics
+    }
+
+    /// `None` removes the gauges of a replica that no longer decides.
+    pub fn show(&self, report: Option<Arc<Report>>) {
+        self.gauges.show(report);
+    }
+
+    /// The queue is empty for a pod that was released uncharged.
+    pub fn released(&self, cluster_queue: &str, waited: Duration) {
+        let labels = [("cluster_queue", cluster_queue.into())];
+        (self.waits.get_or_create(&labels)).observe(waited.as_secs_f64());
+    }
+
+    pub fn evicted(&self, cluster_queue: &str, rule: Rule) {
+        let labels = [
+            ("cluster_queue", cluster_queue.into()),
+            ("reason", format!("{rule:?}")),
+        ];
+        self.evictions.get_or_create(&labels).inc();
+    }
+
+    pub fn request_finished(&self, action: &'static str, outcome: &Outcome) {
+        let outcome = match outcome {
+            Outcome::Done => "done",
+            Outcome::Stale => "stale",
+            Outcome::Gone => "gone",
+            Outcome::Refused(_) => "refused",
+            Outcome::Unknown(_) => "unknown",
+        };
+        let labels = [("action", action), ("outcome", outcome)];
+        self.requests.get_or_create(&labels).inc();
+    }
+
+    pub fn watch_restarted(&self, kind: Kind, cause: &'static str) {
+        let labels = [("kind", kind.name()), ("cause", cause)];
+        self.watch_restarts.get_or_create(&labels).inc();
+    }
+
+    pub fn drift_mended(&self, kind: Kind, objects: usize) {
+        let labels = [("kind", kind.name())];
+        self.drift.get_or_create(&labels).inc_by(objects as u64);
+    }
+}

@@ -1,0 +1,11 @@
+//! What operators see: probes, metrics, the status of queues, and warnings.
+
+pub mod admin;
+mod gauges;
+mod health;
+mod metrics;
+pub mod status;
+pub mod warnings;
+
+pub use health::Health;
+pub use metrics::Metrics;

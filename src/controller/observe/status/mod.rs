@@ -1,0 +1,216 @@
+//! Keeps the status of queues and cohorts current, with as few writes as will do.
+
+mod render;
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+pub use render::StoredStatus;
+
+use crate::api::{Name, kueue};
+use crate::controller::facts::{Identity, Kind, Note, Object};
+use crate::engine::report::Report;
+
+/// The least time between two rounds of writes. It doubles while they fail.
+const INTERVAL: Duration = Duration::from_secs(2);
+const LONGEST_INTERVAL: Duration = Duration::from_secs(32);
+
+/// A kind and its [`Kind::key`].
+pub type Key = (Kind, Name);
+
+pub struct Patch {
+    pub key: Key,
+    pub identity: Identity,
+    pub status: Value,
+}
+
+#[derive(Default)]
+pub struct Statuses {
+    objects: HashMap<Key, Tracked>,
+    report: Arc<Report>,
+    /// Something has changed since the last round began.
+    is_dirty: bool,
+    /// The rest of this round. Each patch is rendered only as it is sent, from the newest report.
+    round: VecDeque<Key>,
+    in_flight: usize,
+    failed: bool,
+    pause: Duration,
+    last_write: Option<Instant>,
+}
+
+struct Tracked {
+    identity: Identity,
+    stored: StoredStatus,
+    /// The digest that was last written. A CRD that prunes part of it must not cause a loop.
+    written: Option<u64>,
+}
+
+impl Statuses {
+    pub fn put(&mut self, kind: Kind, key: &Name, object: &Object) {
+        let Some(Note::Status(stored)) = &object.note else {
+            return;
+        };
+        let key = (kind, key.clone());
+        let unchanged = (self.objects.get(&key))
+            .filter(|old| old.identity.uid == object.identity.uid && old.stored == **stored);
+        if unchanged.is_none() {
+            let tracked = Tracked {
+                identity: object.identity.clone(),
+                stored: (**stored).clone(),
+                written: None,
+            };
+            self.objects.insert(key, tracked);
+            self.is_dirty = true;
+        }
+    }
+
+    pub fn remove(&mut self, kind: Kind, key: &Name) {
+        if matches!(kind, Kind::Queue(_)) {
+            self.objects.remove(&(kind, key.clone()));
+        }
+    }
+
+    pub fn show(&mut self, report: Arc<Report>) {
+        self.is_dirty |= report != self.report;
+        self.report = report;
+    }
+
+    /// Begins a round if one is due. Call it when the report is as new as the objects.
+    pub fn plan(&mut self, now: Instant) {
+        let is_busy = self.in_flight > 0 || !self.round.is_empty();
+        let rested = (self.last_write).is_none_or(|at| now >= at + self.pause.max(INTERVAL));
+        if !self.is_dirty || is_busy || !rested {
+            return;
+        }
+        self.is_dirty = false;
+        self.pause = match std::mem::take(&mut self.failed) {
+            true => (self.pause.max(INTERVAL) * 2).min(LONGEST_INTERVAL),
+            false => INTERVAL,
+        };
+        self.round.extend(self.objects.keys().cloned());
+    }
+
+    pub fn next_patch(&mut self, now: Instant) -> Option<Patch> {
+        while let Some(key) = self.round.pop_front() {
+            let (Kind::Queue(kind), Some(tracked)) = (key.0, self.objects.get_mut(&key)) else {
+                continue;
+            };
+            let Some(status) = tracked.stored.render(kind, &tracked.identity, &self.report) else {
+                continue;
+            };
+            let digest = render::digest(kind, &status);
+            if digest != tracked.stored.digest && Some(digest) != tracked.written {
+                tracked.written = Some(digest);
+                self.in_flight += 1;
+                self.last_write = Some(now);
+                return Some(Patch {
+                    identity: tracked.identity.clone(),
+                    key,
+                    status,
+                });
+            }
+        }
+        None
+    }
+
+    pub fn finished(&mut self, key: &Key, landed: bool) {
+        self.in_flight -= 1;
+        if !landed && let Some(tracked) = self.objects.get_mut(key) {
+            tracked.written = None;
+            (self.failed, self.is_dirty) = (true, true);
+        }
+    }
+}
+
+/// The fields that podgate owns. Any that it has nothing to say about are cleared.
+fn fields(kind: kueue::Kind) -> &'static [&'static str] {
+    match kind {
+        kueue::Kind::ClusterQueue | kueue::Kind::LocalQueue => &[
+            "conditions",
+            "pendingWorkloads",
+            "reservingWorkloads",
+            "admittedWorkloads",
+            "flavorsReservation",
+            "flavorsUsage",
+            "fairSharing",
+        ],
+        kueue::Kind::Cohort => &["fairSharing"],
+        kueue::Kind::ResourceFlavor | kueue::Kind::WorkloadPriorityClass => &[],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::controller::facts::Translator;
+    use crate::engine::report::{Counts, QueueReport, Usage};
+
+    const KIND: Kind = Kind::Queue(kueue::Kind::ClusterQueue);
+
+    fn store(statuses: &mut Statuses, status: &Value) {
+        let json = json!({"metadata": {"name": "a", "generation": 3}, "status": status});
+        let object = Translator::new("").translate(KIND, &json.to_string());
+        let object = object.unwrap();
+        statuses.put(KIND, &KIND.key(&object.identity), &object);
+    }
+
+    fn round(statuses: &mut Statuses, pending: u32, at: Instant) -> Option<Value> {
+        let queue = QueueReport {
+            name: "a".into(),
+            cohort: None,
+            fault: None,
+            counts: Counts {
+                pending,
+                ..Counts::default()
+            },
+            usage: vec![Usage::default()],
+            weighted_share: None,
+        };
+        statuses.show(Arc::new(Report {
+            cluster_queues: vec![queue],
+            ..Report::default()
+        }));
+        statuses.plan(at);
+        let patch = statuses.next_patch(at)?;
+        statuses.finished(&patch.key, true);
+        Some(patch.status)
+    }
+
+    #[test]
+    fn changes_within_the_interval_make_one_write() {
+        let (mut statuses, start) = (Statuses::default(), Instant::now());
+        store(&mut statuses, &Value::Null);
+        assert!(round(&mut statuses, 1, start).is_some());
+        assert_eq!(round(&mut statuses, 2, start + INTERVAL / 2), None);
+        let status = round(&mut statuses, 3, start + INTERVAL).unwrap();
+        assert_eq!(status["pendingWorkloads"], 3);
+    }
+
+    #[test]
+    fn a_restart_with_nothing_changed_writes_nothing() {
+        let (mut before, mut after) = (Statuses::default(), Statuses::default());
+        store(&mut before, &Value::Null);
+        let mut status = round(&mut before, 1, Instant::now()).unwrap();
+        status["conditions"][0]["lastTransitionTime"] = "2020-01-01T00:00:00Z".into();
+        store(&mut after, &status);
+        assert_eq!(round(&mut after, 1, Instant::now()), None);
+
+        let next = round(&mut after, 2, Instant::now()).unwrap();
+        assert_eq!(next["conditions"], status["conditions"]);
+    }
+
+    #[test]
+    fn a_schema_that_drops_fields_causes_no_loop() {
+        let (mut statuses, start) = (Statuses::default(), Instant::now());
+        let writes = (0..10).filter_map(|turn| {
+            store(&mut statuses, &json!({"pendingWorkloads": 1}));
+            round(&mut statuses, 1, start + INTERVAL * turn)
+        });
+        assert_eq!(writes.count(), 1);
+    }
+}

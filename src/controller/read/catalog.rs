@@ -1,0 +1,88 @@
+//! Where each kind is served. Kueue's own CRDs offer different versions from release to release.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use anyhow::{anyhow, ensure};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+
+use crate::controller::api_server::{ApiServer, Failure, escape};
+use crate::controller::facts::Kind;
+
+#[derive(Clone, Default)]
+pub struct Catalog {
+    versions: Arc<HashMap<Kind, &'static str>>,
+}
+
+impl Catalog {
+    pub async fn discover(api: &ApiServer) -> anyhow::Result<Self> {
+        let mut served = HashMap::new();
+        let mut versions = HashMap::new();
+        let mut missing = Vec::new();
+        'kinds: for kind in Kind::all().filter(|k| matches!(k, Kind::Queue(_) | Kind::Preemption)) {
+            for version in kind.versions() {
+                let list: &APIResourceList = match served.entry(prefix(kind, version)) {
+                    Entry::Occupied(entry) => entry.into_mut(),
+                    Entry::Vacant(entry) => {
+                        let list = api.find_as(entry.key()).await.map_err(unreachable)?;
+                        entry.insert(list.unwrap_or_default())
+                    }
+                };
+                if list.resources.iter().any(|r| r.name == kind.plural()) {
+                    versions.insert(kind, *version);
+                    continue 'kinds;
+                }
+            }
+            missing.push(format!("{}.{}", kind.plural(), kind.group()));
+        }
+        // `create` leaves CRDs that are already there, which may be Kueue's, as they are.
+        ensure!(
+            missing.is_empty(),
+            "the cluster lacks these CRDs: {}. Install them with `podgate crds | kubectl create -f -`",
+            missing.join(", ")
+        );
+        Ok(Self {
+            versions: Arc::new(versions),
+        })
+    }
+
+    pub fn collection(&self, kind: Kind, namespace: Option<&str>) -> String {
+        let version = self.versions.get(&kind).unwrap_or(&kind.versions()[0]);
+        let prefix = prefix(kind, version);
+        match namespace {
+            Some(namespace) => {
+                format!(
+                    "{prefix}/namespaces/{}/{}",
+                    escape(namespace),
+                    kind.plural()
+                )
+            }
+            None => format!("{prefix}/{}", kind.plural()),
+        }
+    }
+
+    pub fn object(&self, kind: Kind, namespace: Option<&str>, name: &str) -> String {
+        format!("{}/{}", self.collection(kind, namespace), escape(name))
+    }
+}
+
+fn prefix(kind: Kind, version: &str) -> String {
+    match kind.group() {
+        "" => format!("/api/{version}"),
+        group => format!("/apis/{group}/{version}"),
+    }
+}
+
+fn unreachable(failure: Failure) -> anyhow::Error {
+    match failure.code() {
+        Some(401 | 403) => anyhow!(
+            "the cluster refuses these credentials ({failure}). Renew them, or choose others with \
+             --kubeconfig or --context"
+        ),
+        _ => anyhow!(
+            "cannot reach the cluster ({failure}). Check that `kubectl cluster-info` works, or \
+             choose another cluster with KUBECONFIG, --kubeconfig or --context"
+        ),
+    }
+}

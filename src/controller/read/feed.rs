@@ -1,0 +1,265 @@
+//! Keeps the decision loop informed: a list of each kind, then its watch, checked now and then
+//! against a new list.
+
+use std::collections::HashMap;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{Stream, StreamExt};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tracing::{debug, warn};
+
+use super::watch::{Event, watch};
+use super::{Listing, Reader, is_dispensable, sweep};
+use crate::controller::facts::{Kind, Object};
+use crate::controller::observe::Metrics;
+use crate::controller::retry::{Backoff, jittered};
+use crate::engine::facts::Fact;
+
+const BACKLOG: usize = 256;
+/// A watch that is this long quiet has nothing more on its way.
+const CATCH_UP: Duration = Duration::from_secs(1);
+const LOOK_FOR_OPTIONAL_KIND: Duration = Duration::from_secs(60);
+
+pub struct Update {
+    pub kind: Kind,
+    pub change: Change,
+    /// The pods to adopt. No decision may come between the change and these.
+    pub unlabelled: Vec<Fact>,
+}
+
+pub enum Change {
+    Put(Object),
+    Delete(Object),
+    /// Everything up to this version has been delivered.
+    Bookmark(u64),
+    /// Only ever complete, so an interrupted list loses nothing.
+    List {
+        listing: Listing,
+        /// The watch seemed healthy, so every difference is drift.
+        is_check: bool,
+    },
+    /// What has been delivered can no longer be built on.
+    Void(String),
+}
+
+/// Dropping this ends the watches.
+pub struct Feeds {
+    pub updates: mpsc::Receiver<Update>,
+    _tasks: JoinSet<()>,
+}
+
+impl Feeds {
+    pub fn start(reader: &Reader, metrics: &Arc<Metrics>, resync: Duration) -> Self {
+        let (sender, updates) = mpsc::channel(BACKLOG);
+        let (to_sweeper, namespaces) = mpsc::channel(BACKLOG);
+        let mut tasks = JoinSet::new();
+        tasks.spawn(sweep::run(
+            reader.clone(),
+            namespaces,
+            sender.clone(),
+            resync,
+        ));
+        for kind in Kind::all() {
+            let feed = Feed {
+                reader: reader.clone(),
+                metrics: metrics.clone(),
+                kind,
+                resync,
+                position: 0,
+                sender: match kind {
+                    Kind::Namespace => to_sweeper.clone(),
+                    _ => sender.clone(),
+                },
+            };
+            tasks.spawn(feed.run());
+        }
+        Self {
+            updates,
+            _tasks: tasks,
+        }
+    }
+}
+
+struct Feed {
+    reader: Reader,
+    metrics: Arc<Metrics>,
+    kind: Kind,
+    resync: Duration,
+    position: u64,
+    sender: mpsc::Sender<Update>,
+}
+
+impl Feed {
+    async fn run(mut self) {
+        let plural = self.kind.plural();
+        let mut backoff = Backoff::default();
+        loop {
+            match self.reader.list(self.kind, None).await {
+                Ok(listing) => {
+                    self.deliver(listing, self.position, false).await;
+                    if self.kind == Kind::Preemption {
+                        return;
+                    }
+                    let listed_at = self.position;
+                    self.follow().await;
+                    if self.position > listed_at {
+                        backoff = Backoff::default();
+                    }
+                }
+                Err(failure) if is_dispensable(self.kind, &failure) => {
+                    debug!(error = failure.to_string(), "doing without {plural}");
+                    self.deliver(Listing::default(), 0, false).await;
+                    sleep(jittered(LOOK_FOR_OPTIONAL_KIND.min(self.resync))).await;
+                }
+                Err(failure) if failure.code() == Some(404) => {
+                    let why = format!("{plural} are no longer served");
+                    return self.send(Change::Void(why)).await;
+                }
+                Err(failure) => warn!(error = failure.to_string(), "cannot list {plural}"),
+            }
+            backoff.pause().await;
+        }
+    }
+
+    /// Returns when the watch has expired.
+    async fn follow(&mut self) -> Option<()> {
+        let (reader, metrics, kind) = (self.reader.clone(), self.metrics.clone(), self.kind);
+        let mut events = Box::pin(watch(&reader, &metrics, kind, self.position));
+        loop {
+            let due = sleep(jittered(self.resync));
+            self.forward_until(&mut events, due, None).await?;
+
+            // The watch runs on beside the list, which takes seconds in a large cluster.
+            let before = self.position;
+            let mut recent = Vec::new();
+            let list = reader.list(kind, None);
+            let listed = self.forward_until(&mut events, list, Some(&mut recent));
+            let Ok(mut listing) = listed.await? else {
+                continue;
+            };
+            while self.position < listing.version
+                && let Ok(event) = timeout(CATCH_UP, events.next()).await
+            {
+                self.forward(event?, Some(&mut recent)).await;
+            }
+            if self.position < listing.version {
+                events = Box::pin(watch(&reader, &metrics, kind, listing.version));
+            }
+            if listing.version >= before {
+                bring_forward(kind, &mut listing, recent);
+            }
+            self.deliver(listing, before, true).await;
+        }
+    }
+
+    async fn forward_until<T>(
+        &mut self,
+        events: &mut (impl Stream<Item = Event> + Unpin),
+        until: impl Future<Output = T>,
+        mut kept: Option<&mut Vec<Event>>,
+    ) -> Option<T> {
+        let mut until = pin!(until);
+        loop {
+            tokio::select! {
+                output = &mut until => return Some(output),
+                event = events.next() => self.forward(event?, kept.as_deref_mut()).await,
+            }
+        }
+    }
+
+    async fn forward(&mut self, event: Event, kept: Option<&mut Vec<Event>>) {
+        self.position = self.position.max(event.version());
+        if let Some(kept) = kept {
+            kept.push(event.clone());
+        }
+        self.send(match event {
+            Event::Put(object) => Change::Put(object),
+            Event::Delete(object) => Change::Delete(object),
+            Event::Bookmark(version) => Change::Bookmark(version),
+        })
+        .await;
+    }
+
+    /// `seen` is the newest version that was known before the list began.
+    async fn deliver(&mut self, listing: Listing, seen: u64, is_check: bool) {
+        self.position = self.position.max(listing.version);
+        self.send(if listing.version < seen {
+            Change::Void("the cluster has gone back to an earlier state".into())
+        } else {
+            Change::List { listing, is_check }
+        })
+        .await;
+    }
+
+    async fn send(&self, change: Change) {
+        let update = Update {
+            kind: self.kind,
+            change,
+            unlabelled: Vec::new(),
+        };
+        // The receiver goes only together with this task.
+        drop(self.sender.send(update).await);
+    }
+}
+
+/// Replays onto a list the events that are newer, so that it undoes nothing already delivered.
+fn bring_forward(kind: Kind, listing: &mut Listing, events: Vec<Event>) {
+    let listed_at = listing.version;
+    let mut newer = HashMap::new();
+    for event in events.into_iter().filter(|e| e.version() > listed_at) {
+        listing.version = listing.version.max(event.version());
+        match event {
+            Event::Put(object) => newer.insert(kind.key(&object.identity), Some(object)),
+            Event::Delete(object) => newer.insert(kind.key(&object.identity), None),
+            Event::Bookmark(_) => None,
+        };
+    }
+    let objects = &mut listing.objects;
+    objects.retain(|object| !newer.contains_key(&kind.key(&object.identity)));
+    objects.extend(newer.into_values().flatten());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::controller::facts::Identity;
+
+    fn pod(uid: &str, version: u64) -> Object {
+        let identity = Identity {
+            uid: uid.into(),
+            version,
+            ..Identity::default()
+        };
+        Object {
+            identity,
+            fact: None,
+            note: None,
+        }
+    }
+
+    #[test]
+    fn a_list_undoes_nothing_that_happened_while_it_was_read() {
+        let mut listing = Listing {
+            version: 10,
+            objects: vec![pod("kept", 9), pod("changed", 3), pod("deleted", 4)],
+        };
+        let events = vec![
+            Event::Put(pod("kept", 8)),
+            Event::Put(pod("changed", 11)),
+            Event::Delete(pod("deleted", 12)),
+            Event::Put(pod("new", 13)),
+            Event::Bookmark(14),
+        ];
+        bring_forward(Kind::Pod, &mut listing, events);
+
+        let identities = listing.objects.iter().map(|object| &object.identity);
+        let mut left: Vec<_> = identities.map(|id| (&*id.uid, id.version)).collect();
+        left.sort_unstable();
+        assert_eq!(left, [("changed", 11), ("kept", 9), ("new", 13)]);
+        assert_eq!(listing.version, 14);
+    }
+}

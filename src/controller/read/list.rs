@@ -1,0 +1,108 @@
+//! Consistent lists, read page by page so that only one page of JSON is in memory.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tracing::warn;
+
+use super::Reader;
+use crate::api::names;
+use crate::controller::api_server::{ApiServer, Failure, escape};
+use crate::controller::facts::{Kind, Metadata, Note, Object, Sharing};
+use crate::engine::facts::Fact;
+
+const PAGE_SIZE: usize = 250;
+
+/// All objects of one kind as of `version`.
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub version: u64,
+    pub objects: Vec<Object>,
+}
+
+impl Listing {
+    pub fn into_facts(self, kind: Kind) -> Vec<Fact> {
+        let objects = self.objects.into_iter();
+        match kind {
+            Kind::Pod => vec![Fact::PodList {
+                version: self.version,
+                pods: objects.filter_map(Object::into_pod).collect(),
+            }],
+            _ => objects.filter_map(|object| object.fact).collect(),
+        }
+    }
+}
+
+impl Reader {
+    /// Of pods, only the managed ones.
+    pub async fn list(&self, kind: Kind, namespace: Option<&str>) -> Result<Listing, Failure> {
+        self.list_at(kind, &self.selection(kind, namespace)).await
+    }
+
+    /// A path that ends in a query.
+    pub(super) fn selection(&self, kind: Kind, namespace: Option<&str>) -> String {
+        let labels = match kind {
+            Kind::Pod => escape(&format!("{}=true", names::MANAGED_LABEL)),
+            _ => String::new(),
+        };
+        let collection = self.catalog.collection(kind, namespace);
+        format!("{collection}?labelSelector={labels}")
+    }
+
+    pub(super) async fn list_at(&self, kind: Kind, selection: &str) -> Result<Listing, Failure> {
+        let mut objects = Vec::new();
+        let mut sharing = Sharing::default();
+        let version = for_each_item(&self.api, selection, |json| {
+            if let Some(mut object) = self.translate_or_warn(kind, json) {
+                sharing.share(&mut object);
+                objects.push(object);
+            }
+        })
+        .await?;
+        Ok(Listing { version, objects })
+    }
+
+    pub(super) fn translate_or_warn(&self, kind: Kind, json: &str) -> Option<Object> {
+        let translated = self.translator.translate(kind, json);
+        let object = translated
+            .inspect_err(|error| warn!(kind = kind.name(), %error, "skipping an unreadable object"))
+            .ok()?;
+        if let Some(Note::Unreadable(error)) = &object.note {
+            let (namespace, name) = (&*object.identity.namespace, &*object.identity.name);
+            let (kind, error) = (kind.name(), &**error);
+            warn!(
+                kind,
+                namespace, name, error, "skipping an unreadable object"
+            );
+        }
+        Some(object)
+    }
+}
+
+/// Visits the JSON of each item of a list, and returns the list's version.
+pub async fn for_each_item(
+    api: &ApiServer,
+    path: &str,
+    mut visit: impl FnMut(&str),
+) -> Result<u64, Failure> {
+    #[derive(Deserialize)]
+    struct Page<'a> {
+        metadata: Metadata,
+        #[serde(borrow)]
+        items: Option<Vec<&'a RawValue>>,
+    }
+
+    let separator = if path.contains('?') { '&' } else { '?' };
+    let first = format!("{path}{separator}limit={PAGE_SIZE}");
+    let mut next = first.clone();
+    loop {
+        let json = api.get(&next).await?;
+        let page: Page = serde_json::from_str(&json).map_err(Failure::no_answer)?;
+        for item in page.items.into_iter().flatten() {
+            visit(item.get());
+        }
+        if page.metadata.next_page.is_empty() {
+            return Ok(page.metadata.resource_version);
+        }
+        next = format!("{first}&continue={}", escape(&page.metadata.next_page));
+    }
+}

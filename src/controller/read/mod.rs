@@ -1,0 +1,80 @@
+//! Reads the cluster: once, for commands that only look, or for good, for the decision loop.
+
+mod catalog;
+mod feed;
+mod list;
+mod sweep;
+mod watch;
+
+use anyhow::Context;
+use futures::future::try_join_all;
+
+pub use catalog::Catalog;
+pub(super) use feed::{Change, Feeds, Update};
+pub use list::{Listing, for_each_item};
+
+use super::api_server::{ApiServer, Failure};
+use super::facts::{Kind, Object, Translator};
+use crate::api::Name;
+use crate::engine::facts::Fact;
+
+#[derive(Clone)]
+pub struct Reader {
+    pub api: ApiServer,
+    pub catalog: Catalog,
+    pub translator: Translator,
+}
+
+impl Reader {
+    /// Fails with advice if the cluster cannot be reached or lacks a CRD.
+    pub async fn discover(api: ApiServer, own_namespace: &str) -> anyhow::Result<Self> {
+        Ok(Self {
+            catalog: Catalog::discover(&api).await?,
+            translator: Translator::new(own_namespace),
+            api,
+        })
+    }
+
+    /// All that a new engine needs before it decides.
+    pub async fn everything(&self) -> anyhow::Result<Vec<Fact>> {
+        let lists = Kind::all().map(|kind| async move {
+            match self.list(kind, None).await {
+                Err(failure) if is_dispensable(kind, &failure) => Ok((kind, Listing::default())),
+                listed => listed
+                    .map(|listing| (kind, listing))
+                    .with_context(|| format!("cannot list {}", kind.plural())),
+            }
+        });
+        let mut facts = Vec::new();
+        let mut opted_in = Vec::new();
+        for (kind, listing) in try_join_all(lists).await? {
+            opted_in.extend(opted_in_names(&listing.objects));
+            facts.extend(listing.into_facts(kind));
+        }
+        let unlabelled = self.sweep(&opted_in).await;
+        facts.extend(unlabelled.context("cannot list the pods of opted-in namespaces")?);
+        Ok(facts)
+    }
+
+    /// One object, fresh from the API server. Give no namespace for a cluster-scoped kind.
+    pub async fn get(
+        &self,
+        kind: Kind,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<Object>, Failure> {
+        let path = self.catalog.object(kind, namespace, name);
+        let json = self.api.find(&path).await?;
+        let object = json.map(|json| self.translator.translate(kind, &json));
+        object.transpose().map_err(Failure::no_answer)
+    }
+}
+
+fn is_dispensable(kind: Kind, failure: &Failure) -> bool {
+    kind.is_optional() && matches!(failure.code(), Some(403 | 404))
+}
+
+fn opted_in_names(objects: &[Object]) -> impl Iterator<Item = Name> {
+    let opted_in = objects.iter().filter(|object| object.is_opted_in());
+    opted_in.map(|namespace| namespace.identity.name.clone())
+}

@@ -1,0 +1,194 @@
+//! One kind's stream of changes, resumed across broken and silent connections.
+
+use std::time::Duration;
+
+use futures::Stream;
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, timeout_at};
+use tracing::warn;
+
+use super::Reader;
+use crate::controller::api_server::Failure;
+use crate::controller::facts::{Kind, Metadata, Object};
+use crate::controller::observe::Metrics;
+use crate::controller::retry::{Backoff, jittered};
+
+/// The server is asked to end each watch after this long. A quiet kind and a dead connection look
+/// alike until then; one that then does not end is dead.
+const LIFETIME: Duration = Duration::from_secs(25);
+const SILENCE_MARGIN: Duration = Duration::from_secs(5);
+const KEPT_BUFFER: usize = 64 << 10;
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    Put(Object),
+    Delete(Object),
+    Bookmark(u64),
+}
+
+impl Event {
+    pub fn version(&self) -> u64 {
+        match self {
+            Self::Put(object) | Self::Delete(object) => object.identity.version,
+            Self::Bookmark(version) => *version,
+        }
+    }
+}
+
+/// The events after `position`. The stream ends when only a new list can help.
+pub fn watch<'a>(
+    reader: &'a Reader,
+    metrics: &'a Metrics,
+    kind: Kind,
+    position: u64,
+) -> impl Stream<Item = Event> + 'a {
+    let watch = Watch {
+        reader,
+        metrics,
+        kind,
+        position,
+        connection: None,
+        backoff: Backoff::default(),
+    };
+    futures::stream::unfold(watch, |mut watch| async {
+        Some((watch.next().await?, watch))
+    })
+}
+
+struct Watch<'a> {
+    reader: &'a Reader,
+    metrics: &'a Metrics,
+    kind: Kind,
+    position: u64,
+    connection: Option<Connection>,
+    backoff: Backoff,
+}
+
+enum Break {
+    Ended,
+    Silent,
+    Failed(Failure),
+}
+
+impl Watch<'_> {
+    async fn next(&mut self) -> Option<Event> {
+        loop {
+            let cause = match self.read().await {
+                Ok(event) => {
+                    self.position = self.position.max(event.version());
+                    return Some(event);
+                }
+                Err(cause) => cause,
+            };
+            let connection = self.connection.take();
+            if connection.is_some_and(|connection| connection.opened.elapsed() > LIFETIME / 2) {
+                self.backoff = Backoff::default();
+            }
+            let kind = self.kind.name();
+            match cause {
+                Break::Ended => {}
+                Break::Silent => {
+                    warn!(kind, "a watch has gone silent; restarting it");
+                    self.metrics.watch_restarted(self.kind, "silent");
+                }
+                Break::Failed(failure) if matches!(failure.code(), Some(403 | 404 | 410)) => {
+                    self.metrics.watch_restarted(self.kind, "expired");
+                    return None;
+                }
+                Break::Failed(failure) => {
+                    warn!(
+                        kind,
+                        error = failure.to_string(),
+                        "a watch broke; resuming it"
+                    );
+                    self.metrics.watch_restarted(self.kind, "failed");
+                }
+            }
+            self.backoff.pause().await;
+        }
+    }
+
+    async fn read(&mut self) -> Result<Event, Break> {
+        #[derive(Deserialize)]
+        struct Line<'a> {
+            r#type: &'a str,
+            #[serde(borrow)]
+            object: &'a RawValue,
+        }
+
+        let unreadable = |error| Break::Failed(Failure::no_answer(error));
+        let connection = match &mut self.connection {
+            Some(connection) => connection,
+            empty => empty.insert(Connection::open(self.reader, self.kind, self.position).await?),
+        };
+        loop {
+            let line: Line =
+                serde_json::from_slice(connection.line().await?).map_err(unreadable)?;
+            let json = line.object.get();
+            let event = match line.r#type {
+                "ERROR" => return Err(Break::Failed(Failure::from_status(500, json.as_bytes()))),
+                "BOOKMARK" => {
+                    let metadata = Metadata::of(json).map_err(unreadable)?;
+                    return Ok(Event::Bookmark(metadata.resource_version));
+                }
+                "DELETED" => Event::Delete,
+                _ => Event::Put,
+            };
+            if let Some(object) = self.reader.translate_or_warn(self.kind, json) {
+                return Ok(event(object));
+            }
+        }
+    }
+}
+
+struct Connection {
+    body: Body,
+    opened: Instant,
+    buffer: Vec<u8>,
+    /// How much of the buffer has been handed out.
+    consumed: usize,
+}
+
+impl Connection {
+    async fn open(reader: &Reader, kind: Kind, position: u64) -> Result<Self, Break> {
+        let path = format!(
+            "{}&watch=true&allowWatchBookmarks=true&resourceVersion={position}&timeoutSeconds={}",
+            reader.selection(kind, None),
+            jittered(LIFETIME).as_secs()
+        );
+        Ok(Self {
+            body: reader.api.open(&path).await.map_err(Break::Failed)?,
+            opened: Instant::now(),
+            buffer: Vec::new(),
+            consumed: 0,
+        })
+    }
+
+    async fn line(&mut self) -> Result<&[u8], Break> {
+        let mut searched = self.consumed;
+        loop {
+            if let Some(offset) = memchr::memchr(b'\n', &self.buffer[searched..]) {
+                let start = std::mem::replace(&mut self.consumed, searched + offset + 1);
+                return Ok(&self.buffer[start..self.consumed]);
+            }
+            self.buffer.drain(..std::mem::take(&mut self.consumed));
+            if self.buffer.is_empty() {
+                self.buffer.shrink_to(KEPT_BUFFER);
+            }
+            searched = self.buffer.len();
+
+            let deadline = (self.opened + LIFETIME).max(Instant::now()) + SILENCE_MARGIN;
+            let frame = timeout_at(deadline, self.body.frame())
+                .await
+                .map_err(|_| Break::Silent)?
+                .ok_or(Break::Ended)?
+                .map_err(|error| Break::Failed(Failure::no_answer(error)))?;
+            if let Some(data) = frame.data_ref() {
+                self.buffer.extend_from_slice(data);
+            }
+        }
+    }
+}

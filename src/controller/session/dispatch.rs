@@ -1,0 +1,121 @@
+//! From the engine to the API server and back. Decisions go first; the rest takes what is left.
+
+use std::time::Instant;
+
+use tracing::{debug, info};
+
+use super::Session;
+use crate::api::Time;
+use crate::controller::observe::status;
+use crate::controller::write::{Answer, Event};
+use crate::engine::effects::{Effect, Outcome, Request};
+
+/// Enough to keep an API server busy without crowding out its other clients.
+const DECISION_SLOTS: usize = 16;
+const CHORE_SLOTS: usize = 4;
+
+pub enum Finished {
+    Request(Request, Box<Answer>),
+    Event(Event, Outcome),
+    Status(status::Key, Outcome),
+}
+
+impl Session {
+    pub(super) fn dispatch(&mut self, now: Time) {
+        while self.decisions.len() < DECISION_SLOTS {
+            let Some(request) = self.engine.poll_request(now) else {
+                while self.chores.len() < CHORE_SLOTS && self.start_chore(now) {}
+                return;
+            };
+            self.decisions.spawn(self.carry_out(request));
+        }
+    }
+
+    /// Reasons come last: there can be thousands, and they would hold up the others for long.
+    fn start_chore(&mut self, now: Time) -> bool {
+        if let Some(patch) = self.statuses.next_patch(Instant::now()) {
+            let writer = self.writer.clone();
+            self.chores.spawn(async move {
+                let namespace = Some(&*patch.identity.namespace).filter(|name| !name.is_empty());
+                let catalog = &writer.reader.catalog;
+                let path = catalog.object(patch.key.0, namespace, &patch.identity.name) + "/status";
+                Finished::Status(patch.key, writer.patch_status(&path, patch.status).await)
+            });
+        } else if !self.start_event() {
+            let Some(request) = self.engine.poll_explanation(now) else {
+                return false;
+            };
+            self.chores.spawn(self.carry_out(request));
+        }
+        true
+    }
+
+    pub(super) fn start_event(&mut self) -> bool {
+        let Some(event) = self.events.pop() else {
+            return false;
+        };
+        let writer = self.writer.clone();
+        self.chores.spawn(async move {
+            let outcome = writer.publish(&event).await;
+            Finished::Event(event, outcome)
+        });
+        true
+    }
+
+    fn carry_out(&self, request: Request) -> impl Future<Output = Finished> + use<> {
+        let writer = self.writer.clone();
+        async move {
+            let answer = writer.carry_out(&request.effect).await;
+            Finished::Request(request, Box::new(answer))
+        }
+    }
+
+    pub(super) fn finish(&mut self, now: Time, finished: Finished) {
+        match finished {
+            Finished::Request(request, answer) => {
+                let Answer { outcome, owner } = *answer;
+                match (&request.effect, &outcome) {
+                    (Effect::LookUpOwner { owner: wanted, .. }, Outcome::Done) => {
+                        self.take_in_owner(now, wanted, owner);
+                    }
+                    (effect, outcome) => self.announce(effect, outcome),
+                }
+                self.engine.answer(now, request.id, outcome);
+            }
+            Finished::Event(event, Outcome::Unknown(_)) => self.events.push_again(event),
+            Finished::Event(..) => {}
+            Finished::Status(key, outcome) => {
+                let landed = matches!(outcome, Outcome::Done | Outcome::Gone);
+                self.statuses.finished(&key, landed);
+            }
+        }
+    }
+
+    fn announce(&mut self, effect: &Effect, outcome: &Outcome) {
+        let metrics = &self.context.metrics;
+        match (effect, outcome) {
+            (Effect::Explain { .. }, _) => {}
+            (_, Outcome::Unknown(_)) => self.last_doubt = Some(Instant::now()),
+            (Effect::Release(release), Outcome::Done) if !release.dry_run => {
+                let charge = (release.reservation.as_ref()).and_then(|r| r.charged_to.as_ref());
+                let cluster_queue = charge.map_or("", |charge| &charge.cluster_queue);
+                debug!(pod = %release.pod, cluster_queue, "released");
+                metrics.released(cluster_queue, release.waited);
+            }
+            (Effect::Release(release), Outcome::Refused(why)) => {
+                let note = format!("The gate could not be removed; podgate will try again: {why}");
+                let event = Event::on_pod(&release.pod, "ReleaseRefused", "Release", note);
+                self.events.push(event);
+            }
+            (Effect::Evict(eviction), Outcome::Done) if !eviction.dry_run => {
+                let (rule, why) = (eviction.rule, eviction.message.clone());
+                info!(pod = %eviction.pod, ?rule, why, "evicted");
+                metrics.evicted(&eviction.cluster_queue, rule);
+                let event = Event::on_pod(&eviction.pod, "Preempted", "Evict", why);
+                self.events.push(event);
+            }
+            (Effect::Adopt { pod, .. }, Outcome::Done) => info!(%pod, "adopted"),
+            _ => {}
+        }
+    }
+}

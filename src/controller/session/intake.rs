@@ -1,0 +1,113 @@
+//! From the watches to the engine.
+
+use tracing::warn;
+
+use super::Session;
+use super::versions::LookUp;
+use crate::api::{Name, Time};
+use crate::controller::facts::{Kind, Object};
+use crate::controller::read::{Change, Listing, Update};
+use crate::engine::facts::{Fact, OwnerRef};
+
+impl Session {
+    /// Fails with the cause if the engine must be discarded.
+    pub(super) fn take_in(&mut self, now: Time, update: Update) -> Result<(), String> {
+        let kind = update.kind;
+        let position = match update.change {
+            Change::Put(object) => {
+                let version = object.identity.version;
+                self.put(now, kind, &kind.key(&object.identity), object);
+                version
+            }
+            Change::Delete(object) => {
+                self.remove(now, kind, &kind.key(&object.identity));
+                object.identity.version
+            }
+            Change::Bookmark(version) => version,
+            Change::List { listing, is_check } => {
+                let version = listing.version;
+                let changed = self.replace(now, kind, listing);
+                if is_check && changed > 0 {
+                    warn!(
+                        kind = kind.name(),
+                        changed, "a watch had missed changes; mended"
+                    );
+                    self.context.metrics.drift_mended(kind, changed);
+                }
+                self.unlisted.retain(|other| *other != kind);
+                version
+            }
+            Change::Void(cause) => return Err(cause),
+        };
+        self.versions.entry(kind).or_default().advance(position);
+        for fact in update.unlabelled {
+            self.engine.handle(now, fact);
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_in_owner(&mut self, now: Time, wanted: &OwnerRef, found: Option<Object>) {
+        if let (Some(kind), Some(owner)) = (Kind::of_owner(wanted.kind), found) {
+            let versions = self.versions.entry(kind).or_default();
+            match versions.judge(&wanted.uid, owner.identity.version) {
+                LookUp::Outdated => return,
+                LookUp::Deleted => {}
+                LookUp::Current => {
+                    versions.admit(&wanted.uid, owner.identity.version);
+                    return self.tell(now, owner.fact);
+                }
+            }
+        }
+        // A pod may name the UID of a live owner under a wrong name. That must not erase the owner.
+        if !self
+            .versions
+            .values()
+            .any(|versions| versions.knows(&wanted.uid))
+        {
+            self.tell(now, Some(Fact::Owner(wanted.uid.clone(), None)));
+        }
+    }
+
+    /// Returns how many objects differed.
+    fn replace(&mut self, now: Time, kind: Kind, listing: Listing) -> usize {
+        if kind == Kind::Pod {
+            self.warnings.replace_pods(&listing.objects);
+            let facts = listing.into_facts(kind).into_iter();
+            return facts.map(|fact| self.engine.handle(now, fact)).sum();
+        }
+        let keys: Vec<Name> = (listing.objects.iter().map(|o| kind.key(&o.identity))).collect();
+        let versions = self.versions.entry(kind).or_default();
+        let missing = versions.missing_from(&keys, listing.version);
+        for key in &missing {
+            self.remove(now, kind, key);
+        }
+        let listed = keys.iter().zip(listing.objects);
+        let news = listed.map(|(key, object)| usize::from(self.put(now, kind, key, object)));
+        missing.len() + news.sum::<usize>()
+    }
+
+    /// Returns whether it was news.
+    fn put(&mut self, now: Time, kind: Kind, key: &Name, object: Object) -> bool {
+        let versions = self.versions.entry(kind).or_default();
+        if kind != Kind::Pod && !versions.admit(key, object.identity.version) {
+            return false;
+        }
+        self.warnings.put(kind, key, &object);
+        self.statuses.put(kind, key, &object);
+        self.tell(now, object.fact);
+        true
+    }
+
+    fn remove(&mut self, now: Time, kind: Kind, key: &Name) {
+        self.versions.entry(kind).or_default().forget(key);
+        self.warnings.remove(kind, key);
+        self.statuses.remove(kind, key);
+        self.tell(now, kind.gone(key));
+    }
+
+    fn tell(&mut self, now: Time, fact: Option<Fact>) {
+        if let Some(fact) = fact {
+            self.engine.handle(now, fact);
+        }
+    }
+}

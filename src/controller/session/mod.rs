@@ -1,0 +1,174 @@
+//! The decision loop: one engine, from a fresh read until it can no longer be trusted.
+
+mod clock;
+mod dispatch;
+mod intake;
+mod versions;
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+use tokio::task::{JoinError, JoinSet};
+use tokio::time::{sleep_until, timeout};
+use tracing::info;
+
+use self::clock::Clock;
+use self::dispatch::Finished;
+use self::versions::Versions;
+use super::Context;
+use super::facts::Kind;
+use super::observe::status::Statuses;
+use super::observe::warnings::Warnings;
+use super::read::{Feeds, Reader};
+use super::write::{Events, Writer};
+use crate::engine::Engine;
+
+/// How often health, metrics, status and warnings are brought up to date.
+const TICK: Duration = Duration::from_secs(1);
+/// How long the last Events may delay a hand-over.
+const FAREWELL: Duration = Duration::from_millis(300);
+
+pub struct Session {
+    context: Arc<Context>,
+    writer: Arc<Writer>,
+    feeds: Feeds,
+    engine: Engine,
+    clock: Clock,
+    /// Nothing is decided until this is empty.
+    unlisted: Vec<Kind>,
+    versions: FxHashMap<Kind, Versions>,
+    decisions: JoinSet<Finished>,
+    chores: JoinSet<Finished>,
+    /// When a decision last went unanswered. It may still land for a while.
+    last_doubt: Option<Instant>,
+    statuses: Statuses,
+    warnings: Warnings,
+    events: Events,
+    /// The revision and the count of prevented loops in the last report.
+    reported: Option<(u64, u64)>,
+}
+
+impl Session {
+    pub fn new(context: Arc<Context>, reader: &Reader, writer: Arc<Writer>) -> Self {
+        Self {
+            feeds: Feeds::start(reader, &context.metrics, context.resync),
+            engine: Engine::new(context.settings.clone()),
+            context,
+            writer,
+            clock: Clock::new(),
+            unlisted: Kind::all().collect(),
+            versions: FxHashMap::default(),
+            decisions: JoinSet::new(),
+            chores: JoinSet::new(),
+            last_doubt: None,
+            statuses: Statuses::default(),
+            warnings: Warnings::default(),
+            events: Events::default(),
+            reported: None,
+        }
+    }
+
+    /// Decides until the watches fail for good, and returns why. Safe to cancel.
+    pub async fn run(&mut self) -> String {
+        let mut next_tick = Instant::now();
+        let mut alarm = pin!(sleep_until(next_tick.into()));
+        loop {
+            let is_informed = self.unlisted.is_empty();
+            let (began, now) = (Instant::now(), self.clock.now());
+            if is_informed {
+                self.engine.decide(now);
+                let took = began.elapsed().as_secs_f64();
+                self.context.metrics.passes.observe(took);
+            }
+            if began >= next_tick || (is_informed && self.reported.is_none()) {
+                next_tick = began + TICK;
+                self.tick(began, is_informed);
+            }
+            let mut wake = next_tick;
+            if is_informed {
+                self.dispatch(now);
+                let wanted = self.engine.wake_at().and_then(|at| self.clock.instant(at));
+                // The floor keeps a wake-up that is already due from starving the connections.
+                let floor = began + Duration::from_millis(1);
+                wake = wanted.map_or(wake, |wanted| wanted.max(floor).min(wake));
+            }
+            if alarm.deadline() != wake.into() {
+                alarm.as_mut().reset(wake.into());
+            }
+
+            let mut update = None;
+            tokio::select! {
+                Some(joined) = self.decisions.join_next() => self.join(joined),
+                Some(joined) = self.chores.join_next() => self.join(joined),
+                received = self.feeds.updates.recv() => update = received,
+                () = &mut alarm => {}
+            }
+            // One pass serves everything that has arrived.
+            while let Some(joined) = self.decisions.try_join_next() {
+                self.join(joined);
+            }
+            let now = self.clock.now();
+            while let Some(update) = update.take().or_else(|| self.feeds.updates.try_recv().ok()) {
+                if let Err(cause) = self.take_in(now, update) {
+                    return cause;
+                }
+            }
+        }
+    }
+
+    /// Returns once no decision of this session can land any more, so that a fresh read is final.
+    pub async fn close(mut self) {
+        let context = self.context.clone();
+        context.health.rest();
+        context.metrics.deciding.set(0);
+        context.metrics.unschedulable.set(0);
+        context.metrics.show(None);
+        while let Some(joined) = self.decisions.join_next().await {
+            self.join(joined);
+        }
+        let farewell = async {
+            while self.start_event() || !self.chores.is_empty() {
+                self.chores.join_next().await;
+            }
+        };
+        timeout(FAREWELL, farewell).await.unwrap_or_default();
+        let last_doubt = self.last_doubt;
+        drop(self);
+        if let Some(doubt) = last_doubt {
+            sleep_until((doubt + context.settings.write_timeout).into()).await;
+        }
+    }
+
+    fn join(&mut self, joined: Result<Finished, JoinError>) {
+        let finished = joined.expect("a panic ends the process, and nothing aborts a request");
+        let now = self.clock.now();
+        self.finish(now, finished);
+    }
+
+    fn tick(&mut self, now: Instant, is_informed: bool) {
+        self.context.health.turned(now);
+        if !is_informed {
+            return;
+        }
+        let metrics = &self.context.metrics;
+        let revision = self.engine.revision();
+        if self.reported.is_none_or(|(last, _)| last != revision) {
+            let report = Arc::new(self.engine.report());
+            let earlier = self.reported.replace((revision, report.loops_prevented));
+            let counted = earlier.map_or(0, |(_, loops)| loops);
+            (metrics.loops_prevented).inc_by(report.loops_prevented.saturating_sub(counted));
+            metrics.show(Some(report.clone()));
+            self.statuses.show(report);
+            if earlier.is_none() {
+                metrics.deciding.set(1);
+                info!("the cluster has been read; deciding");
+            }
+        }
+        self.statuses.plan(now);
+        self.warnings.report(&mut self.events);
+        let unschedulable = self.warnings.unschedulable_pods();
+        metrics.unschedulable.set(unschedulable as i64);
+    }
+}

@@ -1,0 +1,147 @@
+//! Carries out the engine's requests, and says what came of each.
+
+mod events;
+mod lookups;
+mod pods;
+mod verdict;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tracing::{debug, warn};
+
+pub use events::{Event, Events};
+pub use pods::ungating_patch;
+
+use super::api_server::{Failure, Verb};
+use super::facts::{Kind, Object};
+use super::observe::Metrics;
+use super::read::Reader;
+use super::retry::jittered;
+use crate::api::preemption::Preemption;
+use crate::engine::effects::{Effect, Outcome, Record};
+
+/// A request that gets no answer keeps its slot this long, which slows all writes while the API
+/// server is down or throttling.
+const COOL_DOWN: Duration = Duration::from_secs(1);
+
+/// Its reader has connections of its own, so writes never queue behind lists.
+pub struct Writer {
+    pub reader: Reader,
+    pub metrics: Arc<Metrics>,
+}
+
+pub struct Answer {
+    pub outcome: Outcome,
+    /// What a look-up found.
+    pub owner: Option<Object>,
+}
+
+impl Writer {
+    pub async fn carry_out(&self, effect: &Effect) -> Answer {
+        let mut owner = None;
+        let (action, outcome) = match effect {
+            Effect::Release(release) => ("release", self.release(release).await),
+            Effect::Adopt { pod, reservation } => ("adopt", self.adopt(pod, reservation).await),
+            Effect::Evict(eviction) => ("evict", self.evict(eviction).await),
+            Effect::Explain { pod, version, text } => {
+                ("explain", self.explain(pod, *version, text).await)
+            }
+            Effect::SaveRecord(record) => ("record", self.save_record(record).await),
+            Effect::DeleteRecord(name) => ("record", self.delete_record(name).await),
+            Effect::LookUpOwner {
+                namespace,
+                owner: wanted,
+            } => {
+                let found = self.look_up(namespace, wanted).await;
+                let done = found.map(|found| owner = found).map(|()| Outcome::Done);
+                ("look_up", done)
+            }
+            Effect::Confirm {
+                namespace,
+                exemption,
+            } => ("look_up", self.confirm(namespace, exemption).await),
+        };
+        let outcome = self.conclude(action, subject(effect), outcome).await;
+        Answer { outcome, owner }
+    }
+
+    pub async fn publish(&self, event: &Event) -> Outcome {
+        let (path, body) = event.request();
+        let outcome = match self.write(Verb::Create, &path, &body).await {
+            // An earlier leader has said it, or the namespace is on its way out.
+            Err(failure) if matches!(failure.code(), Some(404 | 409)) => Ok(Outcome::Done),
+            written => verdict::plain(written),
+        };
+        self.conclude("event", &event.regarding.name, outcome).await
+    }
+
+    pub async fn patch_status(&self, path: &str, status: Value) -> Outcome {
+        let patch = json!({"status": status});
+        let outcome = verdict::plain(self.write(Verb::Merge, path, &patch).await);
+        self.conclude("status", path, outcome).await
+    }
+
+    async fn save_record(&self, record: &Record) -> Result<Outcome, Failure> {
+        let mut object = Preemption::new(&record.name, record.spec.clone());
+        object.status = Some(record.status.clone());
+        let path = format!("{}?force=true", self.record_path(&record.name));
+        match self.write(Verb::Apply, &path, &object).await {
+            // Not the record but its CRD is missing.
+            Err(failure) if failure.code() == Some(404) => {
+                Ok(Outcome::Refused(failure.to_string()))
+            }
+            written => verdict::plain(written),
+        }
+    }
+
+    async fn delete_record(&self, name: &str) -> Result<Outcome, Failure> {
+        let path = self.record_path(name);
+        verdict::plain(self.write(Verb::Delete, &path, &json!({})).await)
+    }
+
+    fn record_path(&self, name: &str) -> String {
+        self.reader.catalog.object(Kind::Preemption, None, name)
+    }
+
+    async fn write(
+        &self,
+        verb: Verb,
+        path: &str,
+        body: &impl serde::Serialize,
+    ) -> Result<(), Failure> {
+        self.reader.api.write(verb, path, body).await.map(drop)
+    }
+
+    async fn conclude(
+        &self,
+        action: &'static str,
+        object: &str,
+        outcome: Result<Outcome, Failure>,
+    ) -> Outcome {
+        let outcome = outcome.unwrap_or_else(|failure| Outcome::Unknown(failure.to_string()));
+        self.metrics.request_finished(action, &outcome);
+        match &outcome {
+            Outcome::Refused(error) => warn!(action, object, error, "a request was refused"),
+            Outcome::Unknown(error) => {
+                warn!(action, object, error, "a request got no clear answer");
+                tokio::time::sleep(jittered(COOL_DOWN)).await;
+            }
+            outcome => debug!(action, object, ?outcome, "a request has finished"),
+        }
+        outcome
+    }
+}
+
+fn subject(effect: &Effect) -> &str {
+    match effect {
+        Effect::Release(release) => &release.pod.name,
+        Effect::Evict(eviction) => &eviction.pod.name,
+        Effect::Adopt { pod, .. } | Effect::Explain { pod, .. } => &pod.name,
+        Effect::SaveRecord(record) => &record.name,
+        Effect::DeleteRecord(name) => name,
+        Effect::LookUpOwner { owner, .. } => &owner.name,
+        Effect::Confirm { namespace, .. } => namespace,
+    }
+}

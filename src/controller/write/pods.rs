@@ -1,0 +1,178 @@
+//! Writes to pods.
+//!
+//! The patches are JSON merge patches. Unlike a JSON patch, one applies to a pod of any shape, so
+//! a pod that has changed always gives a conflict and never an unexplained 422.
+
+use serde_json::{Value, json};
+
+use super::{Writer, verdict};
+use crate::api::preemption::{Action, PodRef};
+use crate::api::{Name, Reservation, names};
+use crate::controller::api_server::{Failure, Verb, pod_path};
+use crate::controller::facts::Metadata;
+use crate::engine::effects::{Eviction, Outcome, Release};
+use crate::engine::selector::Toleration;
+
+/// Leaves only `other_gates` on a pod that is still at `version`.
+pub fn ungating_patch(version: u64, other_gates: &[Name]) -> Value {
+    let gates: Vec<Value> = other_gates.iter().map(|g| json!({"name": g})).collect();
+    json!({
+        "metadata": {
+            "resourceVersion": version.to_string(),
+            "annotations": {names::WAITING_ANNOTATION: null},
+        },
+        "spec": {"schedulingGates": gates},
+    })
+}
+
+impl Writer {
+    pub(super) async fn release(&self, release: &Release) -> Result<Outcome, Failure> {
+        let mut path = path(&release.pod);
+        let mut patch = ungating_patch(release.version, &release.other_gates);
+        match &release.reservation {
+            Some(reservation) => {
+                let annotations = &mut patch["metadata"]["annotations"];
+                annotations[names::RESERVATION_ANNOTATION] = reservation.to_annotation().into();
+            }
+            None => patch["metadata"]["labels"] = json!({names::MANAGED_LABEL: null}),
+        }
+        if !release.node_selector.is_empty() {
+            patch["spec"]["nodeSelector"] = json!(release.node_selector);
+        }
+        if !release.tolerations.is_empty() {
+            let mut tolerations = Vec::new();
+            if release.own_tolerations > 0 {
+                // A merge patch replaces a list whole, and the pod's own must come back unchanged.
+                let Some(pod) = self.reader.api.find_as::<Value>(&path).await? else {
+                    return Ok(Outcome::Gone);
+                };
+                let own = pod["spec"]["tolerations"].as_array();
+                tolerations.extend(own.into_iter().flatten().cloned());
+            }
+            tolerations.extend(release.tolerations.iter().map(toleration));
+            patch["spec"]["tolerations"] = tolerations.into();
+        }
+        if release.dry_run {
+            path.push_str("?dryRun=All");
+        }
+        let outcome = verdict::conditional(self.write(Verb::Merge, &path, &patch).await)?;
+        self.verify(outcome, &release.pod, Some(release.version))
+            .await
+    }
+
+    pub(super) async fn adopt(
+        &self,
+        pod: &PodRef,
+        reservation: &Reservation,
+    ) -> Result<Outcome, Failure> {
+        let patch = json!({"metadata": {
+            "uid": pod.uid,
+            "labels": {names::MANAGED_LABEL: "true"},
+            "annotations": {names::RESERVATION_ANNOTATION: reservation.to_annotation()},
+        }});
+        let outcome = verdict::plain(self.write(Verb::Merge, &path(pod), &patch).await)?;
+        self.verify(outcome, pod, None).await
+    }
+
+    pub(super) async fn explain(
+        &self,
+        pod: &PodRef,
+        version: u64,
+        text: &str,
+    ) -> Result<Outcome, Failure> {
+        let patch = json!({"metadata": {
+            "resourceVersion": version.to_string(),
+            "annotations": {names::WAITING_ANNOTATION: text},
+        }});
+        verdict::conditional(self.write(Verb::Merge, &path(pod), &patch).await)
+    }
+
+    pub(super) async fn evict(&self, eviction: &Eviction) -> Result<Outcome, Failure> {
+        let pod = &eviction.pod;
+        let options = json!({
+            "preconditions": {"uid": pod.uid},
+            "gracePeriodSeconds": eviction.grace.map(|grace| grace.as_secs().max(1)),
+            "dryRun": eviction.dry_run.then_some(["All"]),
+        });
+        let written = if eviction.action == Action::Delete {
+            if !eviction.dry_run {
+                self.mark_disrupted(eviction).await;
+            }
+            self.write(Verb::Delete, &path(pod), &options).await
+        } else {
+            let body = json!({
+                "apiVersion": "policy/v1",
+                "kind": "Eviction",
+                "metadata": {"namespace": pod.namespace, "name": pod.name},
+                "deleteOptions": options,
+            });
+            let path = format!("{}/eviction", path(pod));
+            self.write(Verb::Create, &path, &body).await
+        };
+        match verdict::plain(written) {
+            // Either another pod has the name by now, or the budget was too busy to update.
+            Err(failure) if failure.code() == Some(409) => {
+                let unknown = Outcome::Unknown(failure.to_string());
+                self.verify(unknown, pod, None).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// The Eviction API sets this condition and a deletion does not. A Job's `podFailurePolicy`
+    /// needs it to tell a preemption from a failure.
+    async fn mark_disrupted(&self, eviction: &Eviction) {
+        let patch = json!({
+            "metadata": {"uid": eviction.pod.uid},
+            "status": {"conditions": [{
+                "type": "DisruptionTarget",
+                "status": "True",
+                "reason": "PreemptionByPodgate",
+                "message": eviction.message,
+                "lastTransitionTime": format!("{:.0}", jiff::Timestamp::now()),
+            }]},
+        });
+        let path = format!("{}/status", path(&eviction.pod));
+        if let Err(failure) = self.write(Verb::StrategicMerge, &path, &patch).await {
+            let (pod, error) = (eviction.pod.to_string(), failure.to_string());
+            tracing::warn!(pod, error, "cannot mark a victim as disrupted");
+        }
+    }
+
+    /// A refusal may be about another pod, or a later version, than the one that was judged.
+    async fn verify(
+        &self,
+        outcome: Outcome,
+        pod: &PodRef,
+        version: Option<u64>,
+    ) -> Result<Outcome, Failure> {
+        if !matches!(outcome, Outcome::Refused(_) | Outcome::Unknown(_)) {
+            return Ok(outcome);
+        }
+        let Some(json) = self.reader.api.find(&path(pod)).await? else {
+            return Ok(Outcome::Gone);
+        };
+        let stored = Metadata::of(&json).map_err(Failure::no_answer)?;
+        Ok(if stored.uid != pod.uid {
+            Outcome::Gone
+        } else if version.is_some_and(|version| version != stored.resource_version) {
+            Outcome::Stale
+        } else {
+            outcome
+        })
+    }
+}
+
+fn path(pod: &PodRef) -> String {
+    pod_path(&pod.namespace, &pod.name)
+}
+
+fn toleration(toleration: &Toleration) -> Value {
+    json!({
+        "key": toleration.key,
+        "operator": if toleration.value.is_some() { "Equal" } else { "Exists" },
+        "value": toleration.value,
+        "effect": toleration.effect,
+        "tolerationSeconds": toleration.seconds,
+    })
+}
