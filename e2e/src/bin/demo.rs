@@ -19,9 +19,6 @@ struct Arguments {
     /// Leave the cluster up until Ctrl-C, and print how to reach it
     #[arg(long)]
     keep: bool,
-    /// What cargo passes on from the alias.
-    #[arg(long, hide = true)]
-    quiet: bool,
 }
 
 #[tokio::main]
