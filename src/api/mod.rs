@@ -11,7 +11,7 @@ mod table;
 mod time;
 
 pub use quantity::{Quantity, QuantityError};
-pub use reservation::{Assignment, History, Overdraft, Reservation};
+pub use reservation::{Assignment, History, Overdraft, ParentShare, Reservation};
 pub use table::{Labels, Resources, Table};
 pub use time::Time;
 

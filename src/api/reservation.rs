@@ -20,7 +20,7 @@ pub struct Reservation {
     /// Stands in for the pod's WorkloadPriorityClass once that is deleted.
     pub priority: i32,
     pub history: History,
-    /// The UID of the displaced pod whose seat this one took. It ends that seat's chain.
+    /// The displaced pod whose seat this one took, as `sequence/UID`. It ends that seat's chain.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replaces: Option<Name>,
     /// The pod was already running when podgate first saw it.
@@ -28,6 +28,8 @@ pub struct Reservation {
     pub adopted: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub overdraft: Option<Box<Overdraft>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from_parent: Option<Box<ParentShare>>,
 }
 
 /// Where a pod is charged.
@@ -70,6 +72,15 @@ pub struct Overdraft {
     pub amounts: Resources,
 }
 
+/// The part of a child's request that its parent has reserved, and pays for while it runs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ParentShare {
+    /// The parent's UID.
+    pub parent: Name,
+    pub amounts: Resources,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Versioned<R> {
     v: u32,
@@ -102,7 +113,7 @@ mod tests {
     use super::*;
 
     /// Stored on pods by released versions: this text must always open whole.
-    const FORMAT_1: &str = r#"{"v":1,"chargedTo":{"clusterQueue":"ci","localQueue":"runners","cohort":"org","flavors":{"cpu":"spot"},"reservedForChildren":{"cpu":"200m"},"neverPreempt":true},"releasedAt":"2026-01-02T03:04:05.678Z","priority":70,"history":{"queuedAt":"2026-01-02T03:00:00Z","evictions":2,"readyTimeouts":1},"replaces":"4be1","adopted":true,"overdraft":{"until":"2026-01-02T03:14:05Z","amounts":{"cpu":"1"}}}"#;
+    const FORMAT_1: &str = r#"{"v":1,"chargedTo":{"clusterQueue":"ci","localQueue":"runners","cohort":"org","flavors":{"cpu":"spot"},"reservedForChildren":{"cpu":"200m"},"neverPreempt":true},"releasedAt":"2026-01-02T03:04:05.678Z","priority":70,"history":{"queuedAt":"2026-01-02T03:00:00Z","evictions":2,"readyTimeouts":1},"replaces":"17/4be1","adopted":true,"overdraft":{"until":"2026-01-02T03:14:05Z","amounts":{"cpu":"1"}},"fromParent":{"parent":"77c0","amounts":{"cpu":"50m"}}}"#;
 
     #[test]
     fn format_1_opens_whole() {

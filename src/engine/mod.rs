@@ -15,52 +15,80 @@ pub mod facts;
 pub mod report;
 pub mod selector;
 pub mod settings;
+
+mod admission;
+mod claims;
+mod intake;
+mod pods;
+mod preemption;
+mod queues;
+mod quota;
+mod requests;
+mod state;
+mod summary;
+mod timers;
 mod waiting;
+mod workloads;
 
 use effects::{Outcome, Request, RequestId};
 use facts::Fact;
 use report::Report;
 use settings::Settings;
+use state::{Seq, State};
 pub use waiting::Reason;
 
 use crate::api::Time;
 
-pub struct Engine {}
+pub struct Engine(State);
 
 impl Engine {
-    pub fn new(_settings: Settings) -> Self {
-        Self {}
+    pub fn new(settings: Settings) -> Self {
+        Self(State::new(settings))
     }
 
     /// Returns how many pods the fact changed. For a list on top of a healthy watch, that is drift.
-    pub fn handle(&mut self, _now: Time, _fact: Fact) -> usize {
-        0
+    pub fn handle(&mut self, now: Time, fact: Fact) -> usize {
+        self.at(now).take_in(fact)
     }
 
-    pub fn answer(&mut self, _now: Time, _id: RequestId, _outcome: Outcome) {}
+    pub fn answer(&mut self, now: Time, id: RequestId, outcome: Outcome) {
+        self.at(now).take_answer(id, outcome);
+    }
 
-    pub fn decide(&mut self, _now: Time) {}
+    pub fn decide(&mut self, now: Time) {
+        self.at(now).decide();
+    }
 
     /// The next request. Queues take turns, so a burst in one does not hold up another.
-    pub fn poll_request(&mut self, _now: Time) -> Option<Request> {
-        None
+    pub fn poll_request(&mut self, now: Time) -> Option<Request> {
+        self.at(now).next_request()
     }
 
     /// The next waiting reason to write. Poll only when no other request is ready.
-    pub fn poll_explanation(&mut self, _now: Time) -> Option<Request> {
-        None
+    pub fn poll_explanation(&mut self, now: Time) -> Option<Request> {
+        self.at(now).next_explanation()
     }
 
     pub fn wake_at(&self) -> Option<Time> {
-        None
+        self.0
+            .timers
+            .next()
+            .into_iter()
+            .chain(self.0.outbox.next_due())
+            .min()
     }
 
     /// Changes whenever [`Engine::report`] may have.
     pub fn revision(&self) -> u64 {
-        0
+        self.0.revision
     }
 
     pub fn report(&self) -> Report {
-        Report::default()
+        self.0.summarize()
+    }
+
+    fn at(&mut self, now: Time) -> &mut State {
+        self.0.advance(now);
+        &mut self.0
     }
 }

@@ -1,5 +1,8 @@
-//! Why pods wait.
+//! Why pods wait. Waiting is a value with a reason, never an error.
 
+mod explain;
 mod reason;
+mod schedule;
 
-pub use reason::Reason;
+pub use reason::{Reason, Wait, printable};
+pub use schedule::{Explained, Explainer};

@@ -1,9 +1,14 @@
 //! The closed set of causes. A waiting annotation reads `Reason: sentence`.
 
+use std::fmt;
+
+const MAX_QUOTED_CHARS: usize = 400;
+
 /// The variants' names appear in annotations and metrics, so they never change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Reason {
     /// The pod has waited too briefly to have been given a reason.
+    #[default]
     Pending,
     InvalidPod,
     OtherGate,
@@ -27,4 +32,64 @@ pub enum Reason {
     ParentDeadlock,
     ReleaseRefused,
     ReadyBackoff,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wait {
+    pub reason: Reason,
+    pub text: String,
+}
+
+impl Wait {
+    pub fn new(reason: Reason, text: impl Into<String>) -> Self {
+        Self {
+            reason,
+            text: text.into(),
+        }
+    }
+
+    /// Whether an annotation already gives this cause. Figures change all the time and are left
+    /// out of the comparison, except for a gang's, which are its cause.
+    pub fn is_told_by(&self, annotation: &str) -> bool {
+        let is_word = |token: &&str| {
+            self.reason == Reason::GangIncomplete
+                || !token
+                    .trim_start_matches('(')
+                    .starts_with(|c: char| c.is_ascii_digit())
+        };
+        self.to_string()
+            .split(' ')
+            .filter(is_word)
+            .eq(annotation.split(' ').filter(is_word))
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.reason, self.text)
+    }
+}
+
+/// Makes somebody else's message fit for an annotation and a terminal.
+pub fn printable(text: &str) -> String {
+    let blanked = text.chars().map(|c| if c.is_control() { ' ' } else { c });
+    blanked.take(MAX_QUOTED_CHARS).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_figure_is_not_a_new_cause() {
+        let wait = Wait::new(Reason::InsufficientQuota, "needs 2 cpu in a1");
+        assert!(wait.is_told_by("InsufficientQuota: needs 500m cpu in a1"));
+        assert!(!wait.is_told_by("InsufficientQuota: needs 2 cpu in a2"));
+        assert!(!wait.is_told_by("InsufficientQuota: needs 2 memory in a1"));
+    }
+
+    #[test]
+    fn a_gangs_count_is_its_cause() {
+        assert!(!Wait::new(Reason::GangIncomplete, "2 of 3").is_told_by("GangIncomplete: 1 of 3"));
+    }
 }

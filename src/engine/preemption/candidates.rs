@@ -1,0 +1,443 @@
+//! Who may be displaced, according to the preemptor's policies.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashSet;
+use smallvec::{SmallVec, smallvec};
+
+use super::{Ask, Hindrance, Spending};
+use crate::api::Time;
+use crate::api::preemption::Rule;
+use crate::engine::State;
+use crate::engine::config::{Reclaim, Within};
+use crate::engine::facts::OwnerKind;
+use crate::engine::pods::{PodEntry, PodId, Stage};
+use crate::engine::queues::Holder;
+use crate::engine::quota::{Charge, Ledger, NodeId};
+use crate::engine::workloads::HoldId;
+
+/// What goes together or not at all.
+#[derive(Clone)]
+pub struct Candidate {
+    pub target: Target,
+    pub queue: NodeId,
+    /// The lowest node above both the candidate and the preemptor.
+    pub junction: NodeId,
+    pub basis: Basis,
+    pub rule: Rule,
+    pub priority: i32,
+    pub frees: Charge,
+    /// It holds only a place or a seat, so nothing that runs is lost.
+    pub idle: bool,
+    pub spending: Vec<Spending>,
+    pub over_budget: bool,
+    /// A pod whose eviction was refused, and whether a deletion was too.
+    pub refused: Option<(PodId, bool)>,
+    /// Its owner is in the preemptor's chain.
+    pub chained: bool,
+    /// Its own release or claim is still on its way, so it cannot be displaced just yet.
+    pub in_flux: bool,
+    /// Its queue could evict the preemptor in turn.
+    pub retaliates: bool,
+    pub recreated: bool,
+    pub started: (Time, Holder),
+}
+
+#[derive(Clone)]
+pub enum Target {
+    Pods(SmallVec<[PodId; 1]>),
+    Seat(HoldId),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Basis {
+    /// The preemptor's side of the junction has room for the whole request.
+    Hierarchy,
+    /// `borrowWithinCohort` allows it.
+    Borrowing,
+    /// Only if the preemptor's queue ends within its nominal quota; or by fair sharing.
+    Reclaim,
+    OwnQueue,
+}
+
+impl Candidate {
+    /// Candidates are used tier by tier.
+    pub fn tier(&self) -> (bool, u8, i32) {
+        let class = match self.basis {
+            Basis::Hierarchy => 0,
+            Basis::Borrowing | Basis::Reclaim => 1,
+            Basis::OwnQueue => 2,
+        };
+        (!self.idle, class, self.priority)
+    }
+
+    pub fn is_within_budget(&self) -> bool {
+        self.spending
+            .iter()
+            .all(|spending| spending.pods <= spending.allowed)
+    }
+
+    pub fn size(&self) -> usize {
+        match &self.target {
+            Target::Pods(pods) => pods.len(),
+            Target::Seat(_) => 0,
+        }
+    }
+}
+
+/// Where candidates are taken from, and up to which priority.
+struct Source {
+    queue: NodeId,
+    junction: NodeId,
+    covered: bool,
+    max_priority: i32,
+}
+
+impl State {
+    /// Sorted by tier, then newest first.
+    pub(super) fn candidates(
+        &mut self,
+        ask: &Ask,
+        charge: &Charge,
+        contested: &Charge,
+        hindrance: &mut Hindrance,
+    ) -> Vec<Candidate> {
+        let priority = self.pods[ask.leader].priority;
+        let own_limit = match self.queues[ask.queue].spec.preemption.within {
+            Within::Never => None,
+            Within::LowerPriority => priority.checked_sub(1),
+            Within::LowerOrNewerEqualPriority => Some(priority),
+        };
+        let mut found = Vec::new();
+        if let Some(max_priority) = own_limit {
+            let own = Source {
+                queue: ask.queue,
+                junction: ask.queue,
+                covered: false,
+                max_priority,
+            };
+            self.gather(ask, &own, contested, hindrance, &mut found);
+        }
+        for source in self.sources_elsewhere(ask, charge, contested, !found.is_empty()) {
+            self.gather(ask, &source, contested, hindrance, &mut found);
+        }
+
+        // Taking all of them would not be enough.
+        let total = |pair| {
+            found
+                .iter()
+                .map(|candidate| candidate.frees.get(pair))
+                .sum::<i128>()
+        };
+        if contested.iter().any(|(pair, short)| total(pair) < short) {
+            return Vec::new();
+        }
+        found.sort_by_key(|candidate| (candidate.tier(), Reverse(candidate.started)));
+        found
+    }
+
+    fn sources_elsewhere(
+        &mut self,
+        ask: &Ask,
+        charge: &Charge,
+        contested: &Charge,
+        has_own: bool,
+    ) -> Vec<Source> {
+        let (queue, priority) = (ask.queue, self.pods[ask.leader].priority);
+        let policy = self.queues[queue].spec.preemption;
+        let limit = match policy.reclaim {
+            Reclaim::Never => None,
+            Reclaim::LowerPriority => priority.checked_sub(1),
+            Reclaim::Any => Some(i32::MAX),
+        };
+        let Some(limit) = limit else {
+            return Vec::new();
+        };
+        let fair = self.settings.fair_sharing.is_some();
+        let needed: Charge = contested
+            .iter()
+            .map(|(pair, _)| (pair, charge.get(pair)))
+            .collect();
+        let owed = self.forest.within_nominal(queue, &needed);
+        let may_end_within_nominal = self.forest.within_nominal(queue, charge) || has_own;
+        let cover = self.forest.lowest_cover(queue, charge);
+
+        let mut sources = Vec::new();
+        let (mut side, mut covered) = (queue, false);
+        while let Some(junction) = self.forest.parent(side) {
+            covered |= cover == Some(side);
+            let max_priority = if fair || covered || may_end_within_nominal {
+                Some(limit)
+            } else {
+                policy
+                    .borrow_threshold
+                    .zip(priority.checked_sub(1))
+                    .map(|(a, b)| a.min(b).min(limit))
+            };
+            if let Some(max_priority) = max_priority {
+                // Unless its own victims lower it, the preemptor's share rules out the smaller sides.
+                let floor = (fair && !owed && !has_own)
+                    .then(|| self.forest.supposing(queue, charge, |f| f.share(side)));
+                let larger =
+                    |node: &NodeId| floor.is_none_or(|floor| self.forest.share(*node) >= floor);
+                let others = self
+                    .forest
+                    .children(junction)
+                    .iter()
+                    .copied()
+                    .filter(|node| *node != side);
+                let mut open: Vec<NodeId> = others
+                    .filter(|node| self.forest.borrows_any(*node, contested))
+                    .filter(larger)
+                    .collect();
+                while let Some(node) = open.pop() {
+                    if self
+                        .queues
+                        .get(node)
+                        .is_some_and(|queue| queue.fault.is_none())
+                    {
+                        sources.push(Source {
+                            queue: node,
+                            junction,
+                            covered,
+                            max_priority,
+                        });
+                    }
+                    open.extend(
+                        self.forest
+                            .children(node)
+                            .iter()
+                            .filter(|child| self.forest.borrows_any(**child, contested)),
+                    );
+                }
+            }
+            side = junction;
+        }
+        sources
+    }
+
+    fn gather(
+        &self,
+        ask: &Ask,
+        source: &Source,
+        contested: &Charge,
+        hindrance: &mut Hindrance,
+        found: &mut Vec<Candidate>,
+    ) {
+        let leader = &self.pods[ask.leader];
+        let policy = self.queues[ask.queue].spec.preemption;
+        let own_queue = source.queue == ask.queue;
+        let holders = self.queues[source.queue].holders.iter();
+        let mut seen = FxHashSet::default();
+        for &(_, holder) in holders.take_while(|entry| entry.0 <= source.max_priority) {
+            let candidate = match holder {
+                Holder::Pod(id) if seen.contains(&id) => continue,
+                Holder::Pod(id) => {
+                    let pods = self.unit(id);
+                    if self.pods[id].gang().is_some() {
+                        seen.extend(self.gang_mates(id, |mate| mate.stage == self.pods[id].stage));
+                    }
+                    if !pods.iter().all(|id| self.is_preemptible(&self.pods[*id])) {
+                        continue;
+                    }
+                    self.candidate(pods, source.queue)
+                }
+                Holder::Seat(id) if self.holds[id].assignment.never_preempt => continue,
+                Holder::Seat(id) => self.seat_candidate(id, source.queue),
+            };
+            let (owners, queued_at): (SmallVec<[_; 1]>, _) = match &candidate.target {
+                Target::Pods(pods) => (
+                    pods.iter().map(|id| self.pods[*id].owner()).collect(),
+                    pods.iter()
+                        .map(|id| self.pods[*id].ticket.history.queued_at)
+                        .min(),
+                ),
+                Target::Seat(id) => (
+                    smallvec![&self.holds[*id].seat.owner],
+                    Some(self.holds[*id].history.queued_at),
+                ),
+            };
+            let senior = own_queue
+                && candidate.priority == leader.priority
+                && queued_at <= Some(leader.ticket.history.queued_at);
+            if candidate.priority > source.max_priority
+                || senior
+                || !candidate.frees.overlaps(contested)
+            {
+                continue;
+            }
+            let is_ancestor =
+                |id| matches!(&candidate.target, Target::Pods(pods) if pods.contains(&id));
+            let is_kin = |id: &PodId| {
+                owners.contains(&self.pods[*id].owner()) || self.ancestors(*id).any(is_ancestor)
+            };
+            if ask.members.iter().any(is_kin) {
+                hindrance.kinship = true;
+                continue;
+            }
+
+            let below_threshold = policy
+                .borrow_threshold
+                .is_some_and(|max| candidate.priority <= max);
+            let (basis, rule) = match (own_queue, source.covered) {
+                (true, _) => (Basis::OwnQueue, Rule::InClusterQueue),
+                (_, true) => (Basis::Hierarchy, Rule::InCohortReclamation),
+                _ if below_threshold
+                    && candidate.priority < leader.priority
+                    && self.settings.fair_sharing.is_none() =>
+                {
+                    (Basis::Borrowing, Rule::InCohortReclaimWhileBorrowing)
+                }
+                _ => (Basis::Reclaim, Rule::InCohortReclamation),
+            };
+            let retaliates = match self.queues[source.queue].spec.preemption.reclaim {
+                Reclaim::Never => false,
+                Reclaim::LowerPriority => leader.priority < candidate.priority,
+                Reclaim::Any => true,
+            };
+            let chained = ask
+                .members
+                .iter()
+                .any(|id| self.chain(*id).iter().any(|owner| owners.contains(&owner)));
+            found.push(Candidate {
+                junction: source.junction,
+                basis,
+                rule,
+                chained,
+                retaliates: retaliates && !own_queue && !leader.demand.never_preempt,
+                ..candidate
+            });
+        }
+    }
+
+    /// The pod, its gang, and the children that live in the room that these have reserved.
+    pub fn unit(&self, id: PodId) -> SmallVec<[PodId; 1]> {
+        let pod = &self.pods[id];
+        let mut unit = self.gang_mates(id, |mate| {
+            mate.stage == pod.stage && mate.queue == pod.queue
+        });
+        for parent in unit.clone() {
+            let dependent = |child: &PodId| {
+                let entry = &self.pods[*child];
+                entry.stage == Stage::Running
+                    && self.drawn_from_parent(*child).is_some()
+                    && self.is_preemptible(entry)
+            };
+            let children: Vec<PodId> = self
+                .children_of(parent)
+                .filter(dependent)
+                .filter(|c| !unit.contains(c))
+                .collect();
+            unit.extend(children);
+        }
+        unit
+    }
+
+    pub fn is_preemptible(&self, pod: &PodEntry) -> bool {
+        !pod.is_pinned() && self.is_evictable(pod)
+    }
+
+    pub fn is_evictable(&self, pod: &PodEntry) -> bool {
+        pod.identity.is_some() && self.catalog.opted_in(pod.namespace()) == Some(true)
+    }
+
+    /// A candidate of the pods' own queue; the caller sets what depends on the preemptor.
+    pub fn candidate(&self, pods: SmallVec<[PodId; 1]>, queue: NodeId) -> Candidate {
+        let entries = || pods.iter().map(|id| &self.pods[*id]);
+        let first = &self.pods[pods[0]];
+        let idle = first.is_placed();
+        let mut spending = Vec::new();
+        entries()
+            .filter_map(|pod| self.budgets.spending(&pod.fact))
+            .for_each(|one| one.add_to(&mut spending));
+        let refusal = |id: &PodId| Some((*id, self.pods[*id].standing_refusal()?.absolute));
+        let gang_is_starting = || {
+            !self
+                .gang_mates(pods[0], |mate| {
+                    mate.stage != first.stage
+                        && mate
+                            .links
+                            .quota
+                            .as_ref()
+                            .is_some_and(|link| link.ledgers.contains(Ledger::Settled))
+                })
+                .iter()
+                .all(|id| *id == pods[0])
+        };
+        Candidate {
+            priority: entries()
+                .map(|pod| pod.priority)
+                .max()
+                .unwrap_or(first.priority),
+            frees: self.charge_of(&pods).minus(&self.left_behind(&pods)),
+            idle,
+            spending,
+            refused: pods
+                .iter()
+                .filter(|_| !idle)
+                .filter_map(refusal)
+                .max_by_key(|refusal| refusal.1),
+            in_flux: entries().any(|pod| match pod.stage {
+                Stage::Placed(_) => pod
+                    .claim
+                    .is_some_and(|claim| !self.records.is_carried_out(claim)),
+                _ => pod.fact.gated || pod.unlabelled,
+            }) || gang_is_starting(),
+            recreated: entries().all(|pod| self.is_recreated(pod)),
+            started: (
+                first
+                    .grant
+                    .as_ref()
+                    .filter(|_| !idle)
+                    .map_or(self.now, |g| g.released_at),
+                Holder::Pod(pods[0]),
+            ),
+            target: Target::Pods(pods.clone()),
+            ..Candidate::blank(queue)
+        }
+    }
+
+    fn seat_candidate(&self, id: HoldId, queue: NodeId) -> Candidate {
+        let hold = &self.holds[id];
+        Candidate {
+            target: Target::Seat(id),
+            priority: hold.priority,
+            frees: hold.charge.clone(),
+            started: (self.now, Holder::Seat(id)),
+            ..Candidate::blank(queue)
+        }
+    }
+
+    /// Whether evicting the pod loses no work that nobody will start again.
+    fn is_recreated(&self, pod: &PodEntry) -> bool {
+        match pod.fact.template.controller.as_ref() {
+            Some(runner) if runner.kind == OwnerKind::Runner => {
+                self.owners.get(&runner.uid).is_some_and(|r| r.idle)
+            }
+            controller => controller.is_some(),
+        }
+    }
+}
+
+impl Candidate {
+    fn blank(queue: NodeId) -> Self {
+        Self {
+            target: Target::Pods(SmallVec::new()),
+            queue,
+            junction: queue,
+            basis: Basis::OwnQueue,
+            rule: Rule::InClusterQueue,
+            priority: 0,
+            frees: Charge::default(),
+            idle: true,
+            spending: Vec::new(),
+            over_budget: false,
+            refused: None,
+            chained: false,
+            in_flux: false,
+            retaliates: false,
+            recreated: true,
+            started: (Time::default(), Holder::Pod(PodId::MIN)),
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Chooses victims. Plans are made against the settled ledger and change nothing.
+
+mod budgets;
+mod candidates;
+mod classic;
+mod fair;
+mod search;
+
+pub use budgets::{Budgets, Spending};
+pub use candidates::{Candidate, Target};
+use search::{Leeway, Search};
+
+use super::State;
+use super::config::Reclaim;
+use super::pods::PodId;
+use super::quota::{Charge, Ledger, NodeId};
+use super::timers::Timer;
+use crate::api::Name;
+
+pub struct Ask<'a> {
+    pub queue: NodeId,
+    /// The pod whose priority and age count.
+    pub leader: PodId,
+    pub members: &'a [PodId],
+}
+
+pub struct Plan {
+    pub victims: Vec<Candidate>,
+    /// The preemptor's borrow height once the victims are gone.
+    pub height: u32,
+    pub spares_own_queue: bool,
+}
+
+/// Why no plan was found.
+#[derive(Clone, Default)]
+pub struct Hindrance {
+    /// The request is one that may preempt at all.
+    pub entitled: bool,
+    /// Pods of the same owner, or a parent, were passed over; or the pod is a rollout's surplus.
+    pub kinship: bool,
+    /// Only the chain stands in the way.
+    pub chain: bool,
+    /// The namespace and name of a budget that stands in the way.
+    pub budget: Option<(Name, Name)>,
+    /// Pods that were passed over because their eviction was refused.
+    pub refused: Vec<PodId>,
+    /// Budgets are keeping borrowed quota from its owner.
+    pub owed: bool,
+}
+
+impl Plan {
+    pub fn overrides_budget(&self) -> bool {
+        self.victims.iter().any(|victim| victim.over_budget)
+    }
+}
+
+impl State {
+    pub fn plan(&mut self, ask: &Ask, charge: &Charge) -> Result<Plan, Hindrance> {
+        let contested = self.forest.shortfall(ask.queue, charge, Ledger::Settled);
+        let mut hindrance = Hindrance {
+            entitled: self.may_preempt(ask.queue, charge, &contested),
+            ..Hindrance::default()
+        };
+        if !hindrance.entitled {
+            return Err(hindrance);
+        }
+        let mut candidates = self.candidates(ask, charge, &contested, &mut hindrance);
+        if candidates.is_empty() {
+            return Err(hindrance);
+        }
+        if self.is_surplus(ask.leader, ask.queue) {
+            return Err(Hindrance {
+                kinship: true,
+                ..hindrance
+            });
+        }
+
+        let patient = self.kept_waiting_since.get(&self.queues[ask.queue].name);
+        let out_of_patience =
+            patient.is_some_and(|since| self.now >= *since + self.settings.budget_patience);
+        let chained = candidates.iter().any(|candidate| candidate.chained);
+        let budgeted = candidates
+            .iter()
+            .any(|candidate| !candidate.spending.is_empty());
+        let mut search = Search::new(
+            &mut self.forest,
+            ask.queue,
+            charge,
+            contested,
+            &mut candidates,
+        );
+        let strategies = self.settings.fair_sharing.as_deref();
+        let policy = self.queues[ask.queue].spec.preemption;
+        let attempt = |search: &mut Search, leeway: Leeway| {
+            let run = |search: &mut Search| match strategies {
+                Some(strategies) => search.fair(strategies),
+                None => search.classic(policy),
+            };
+            // A queue that ends within its nominal quota is bound by no chain.
+            let unbound = Leeway {
+                ignore_chain: true,
+                end_within_nominal: true,
+                ..leeway
+            };
+            if chained && search.is_within_nominal() {
+                return search.attempt(unbound, run);
+            }
+            search
+                .attempt(leeway, run)
+                .or_else(|| chained.then(|| search.attempt(unbound, run)).flatten())
+        };
+
+        if let Some(plan) = attempt(&mut search, Leeway::default()) {
+            return Ok(plan);
+        }
+        (hindrance.budget, hindrance.refused) = search.take_obstacles();
+        if budgeted
+            && let Some(plan) = attempt(
+                &mut search,
+                Leeway {
+                    override_budgets: true,
+                    ..Leeway::default()
+                },
+            )
+        {
+            if out_of_patience {
+                return Ok(plan);
+            }
+            hindrance.owed = true;
+        }
+        if chained {
+            hindrance.chain = attempt(
+                &mut search,
+                Leeway {
+                    ignore_chain: true,
+                    ..Leeway::default()
+                },
+            )
+            .is_some();
+            hindrance.kinship = true;
+        }
+        Err(hindrance)
+    }
+
+    /// A request that must borrow may preempt only where a policy says so.
+    fn may_preempt(&self, queue: NodeId, charge: &Charge, contested: &Charge) -> bool {
+        let policy = self.queues[queue].spec.preemption;
+        let fair = self.settings.fair_sharing.is_some() && policy.reclaim != Reclaim::Never;
+        let owned = |(pair, _)| {
+            let amount = charge.get(pair);
+            let cover = || {
+                self.forest
+                    .lowest_cover(queue, &Charge::from_iter([(pair, amount)]))
+            };
+            amount <= self.forest.quota(queue, pair)
+                || cover().is_some_and(|node| self.forest.parent(node).is_some())
+        };
+        fair || policy.borrow_threshold.is_some() || contested.iter().all(owned)
+    }
+
+    /// Starts the clock on a budget that keeps borrowed quota from this queue.
+    pub fn be_patient(&mut self, queue: NodeId) {
+        let name = &self.queues[queue].name;
+        if !self.kept_waiting_since.contains_key(name) {
+            self.kept_waiting_since.insert(name.clone(), self.now);
+            self.timers.set(
+                Timer::Patience(name.clone()),
+                self.now + self.settings.budget_patience,
+            );
+        }
+    }
+}

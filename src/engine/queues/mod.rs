@@ -1,0 +1,156 @@
+//! The configuration as stored, and the queues and trees that are compiled from it.
+
+mod compile;
+mod line;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+pub use compile::stopped_fault;
+pub use line::{Class, Line, Rank};
+use rustc_hash::FxHashMap;
+
+use super::Seq;
+use super::config::{ClusterQueue, Cohort, Fault, Flavor, LocalQueue};
+use super::pods::PodId;
+use super::quota::{Charge, NodeId, Pair};
+use super::workloads::HoldId;
+use crate::api::{Labels, Name, names};
+
+#[derive(Default)]
+pub struct Catalog {
+    pub cluster_queues: BTreeMap<Name, Arc<ClusterQueue>>,
+    /// Deleted ClusterQueues that pods are still charged to, with the cohort that each was in.
+    pub deleted_queues: BTreeMap<Name, Option<Name>>,
+    pub cohorts: BTreeMap<Name, Cohort>,
+    pub flavors: BTreeMap<Name, Arc<Flavor>>,
+    pub priority_classes: BTreeMap<Name, i32>,
+    /// By namespace and name.
+    pub local_queues: BTreeMap<(Name, Name), LocalQueue>,
+    pub namespaces: BTreeMap<Name, Labels>,
+}
+
+impl Catalog {
+    pub fn local_queue(&self, namespace: &Name, name: &Name) -> Option<&LocalQueue> {
+        self.local_queues.get(&(namespace.clone(), name.clone()))
+    }
+
+    /// `None` until the namespace has been seen.
+    pub fn opted_in(&self, namespace: &str) -> Option<bool> {
+        let label = self.namespaces.get(namespace)?.get(names::MANAGED_LABEL);
+        Some(label.is_some_and(|value| &**value == "true"))
+    }
+}
+
+/// Queues take the first node numbers of the forest; cohorts follow.
+#[derive(Default)]
+pub struct Queues {
+    list: Vec<Queue>,
+    by_name: HashMap<Name, NodeId>,
+    /// By root.
+    trees: FxHashMap<NodeId, Tree>,
+}
+
+pub struct Queue {
+    pub name: Name,
+    pub root: NodeId,
+    pub spec: Arc<ClusterQueue>,
+    pub groups: Vec<Group>,
+    pub deleted: bool,
+    /// An inactive queue admits nothing and its pods are not preempted, but it still lends.
+    pub fault: Option<Fault>,
+    pub line: Line,
+    /// The blocked head of a StrictFIFO line, as of the last pass.
+    pub halted_by: Option<PodId>,
+    /// Pods that have a place in the settled ledger and wait for stopping pods.
+    pub placed: BTreeSet<Rank>,
+    /// Everything in the settled ledger, by priority.
+    pub holders: BTreeSet<(i32, Holder)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Holder {
+    Pod(PodId),
+    Seat(HoldId),
+}
+
+/// A resource group. Each flavor's pairs follow the order of `resources`.
+pub struct Group {
+    pub resources: Vec<Name>,
+    pub flavors: Vec<GroupFlavor>,
+}
+
+pub struct GroupFlavor {
+    pub name: Name,
+    pub flavor: Arc<Flavor>,
+    pub pairs: Vec<Pair>,
+}
+
+/// What one pass works on: nothing in one tree affects another.
+#[derive(Default)]
+pub struct Tree {
+    pub digest: String,
+    pub queues_with_line: BTreeSet<NodeId>,
+    pub places: BTreeSet<(Seq, PodId)>,
+    /// Stopping pods that the guarded ledger still counts: those after `barrier`.
+    pub guarded: BTreeSet<(Seq, PodId)>,
+    pub barrier: Seq,
+    pub holds: BTreeSet<HoldId>,
+    /// Children with reserved room and the missing members of running gangs.
+    pub favoured: BTreeSet<PodId>,
+    pub overdrafts: BTreeSet<PodId>,
+    pub withheld: Vec<Withheld>,
+    /// Settled usage has grown without a fit check, so places may no longer fit.
+    pub unchecked: bool,
+}
+
+/// Quota that later pods may not take from a blocked one. Worked out anew in each pass.
+pub struct Withheld {
+    pub pod: PodId,
+    pub queue: NodeId,
+    pub charge: Charge,
+    pub short: Charge,
+}
+
+impl Queues {
+    pub fn find(&self, name: &str) -> Option<NodeId> {
+        self.by_name.get(name).copied()
+    }
+
+    /// `None` for a cohort.
+    pub fn get(&self, id: NodeId) -> Option<&Queue> {
+        self.list.get(id.0 as usize)
+    }
+
+    /// The tree of a queue, or the tree under a root.
+    pub fn tree(&self, id: NodeId) -> &Tree {
+        &self.trees[&self.get(id).map_or(id, |queue| queue.root)]
+    }
+
+    pub fn tree_mut(&mut self, id: NodeId) -> &mut Tree {
+        let root = self.get(id).map_or(id, |queue| queue.root);
+        self.trees.entry(root).or_default()
+    }
+}
+
+impl Index<NodeId> for Queues {
+    type Output = Queue;
+
+    fn index(&self, id: NodeId) -> &Queue {
+        &self.list[id.0 as usize]
+    }
+}
+
+impl IndexMut<NodeId> for Queues {
+    fn index_mut(&mut self, id: NodeId) -> &mut Queue {
+        &mut self.list[id.0 as usize]
+    }
+}
+
+impl Queue {
+    pub fn group_of(&self, resource: &str) -> Option<&Group> {
+        let covers = |group: &&Group| group.resources.iter().any(|name| &**name == resource);
+        self.groups.iter().find(covers)
+    }
+}

@@ -1,0 +1,11 @@
+//! What ties pods together: replicas of one owner, gangs, parents and children.
+
+mod children;
+mod gangs;
+mod holds;
+mod rollouts;
+mod seats;
+
+pub use gangs::Gang;
+pub use holds::{HoldId, Holds};
+pub use seats::{Departure, Family, Ticket};
