@@ -16,7 +16,7 @@ use super::certificates::Bundle;
 use crate::api::names::{APP_LABEL, FIELD_MANAGER, MANAGED_LABEL, PROBE, WEBHOOK_NAME};
 
 /// The chart's own file, which is plain YAML.
-const POLICIES: &str = include_str!("../../manifests/chart/templates/policy.yaml");
+const POLICIES: &str = include_str!("../../manifests/chart/shared/policy.yaml");
 
 pub struct Registration {
     client: Client,

@@ -27,14 +27,14 @@ spec:
   - name: wasReleased
     expression: oldObject.metadata.?annotations['podgate.dev/reservation'].hasValue()
   - name: changed
-    expression: >-
+    expression: |-
       ['podgate.dev/managed', 'podgate.dev/reservation', 'podgate.dev/waiting',
        'kueue.x-k8s.io/queue-name', 'kueue.x-k8s.io/max-exec-time-seconds',
        'kueue.x-k8s.io/pod-group-name', 'kueue.x-k8s.io/pod-group-total-count'].filter(key,
         object.metadata.?labels[key] != oldObject.metadata.?labels[key] ||
         object.metadata.?annotations[key] != oldObject.metadata.?annotations[key])
   validations:
-  - expression: >-
+  - expression: |-
       !variables.wasGated ||
       object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'podgate.dev/quota') ||
       variables.override
@@ -42,20 +42,20 @@ spec:
     message: >-
       the scheduling gate podgate.dev/quota is removed when the pod's quota is reserved; the
       annotation podgate.dev/waiting says why it waits, and an administrator can run `podgate release`
-  - expression: >-
+  - expression: |-
       !variables.changed.exists(key, key.startsWith('podgate.dev/')) || variables.override
     reason: Forbidden
-    messageExpression: >-
+    messageExpression: |-
       variables.changed.filter(key, key.startsWith('podgate.dev/'))[0] +
       ' is podgate\'s record of this pod; leave it as it is'
-  - expression: >-
+  - expression: |-
       !variables.wasReleased ||
       !variables.changed.exists(key, key.startsWith('kueue.x-k8s.io/')) || variables.override
     reason: Forbidden
-    messageExpression: >-
+    messageExpression: |-
       variables.changed.filter(key, key.startsWith('kueue.x-k8s.io/'))[0] +
       ' cannot change once the pod is released; create a new pod instead'
-  - expression: >-
+  - expression: |-
       !variables.wasReleased ||
       object.metadata.?labels['kueue.x-k8s.io/priority-class'].hasValue() ==
       oldObject.metadata.?labels['kueue.x-k8s.io/priority-class'].hasValue() ||
@@ -96,7 +96,7 @@ spec:
   - name: override
     expression: authorizer.group('podgate.dev').resource('reservations').check('override').allowed()
   validations:
-  - expression: >-
+  - expression: |-
       [object.metadata.?labels.orValue({}), object.metadata.?annotations.orValue({})].all(entries,
         !entries.exists(key, key.startsWith('podgate.dev/') || key.startsWith('kueue.x-k8s.io/'))) ||
       variables.override
@@ -137,7 +137,7 @@ spec:
   - name: override
     expression: authorizer.group('podgate.dev').resource('reservations').check('override').allowed()
   validations:
-  - expression: >-
+  - expression: |-
       object.metadata.?labels['podgate.dev/managed'].orValue('') == 'true' || variables.override
     reason: Forbidden
     message: the label podgate.dev/managed puts this namespace under quota; ask an administrator to remove it
@@ -175,7 +175,7 @@ spec:
       resources: [pods/resize]
   matchConditions:
   - name: charged-to-this-queue
-    expression: >-
+    expression: |-
       oldObject.metadata.?annotations['podgate.dev/reservation'].orValue('')
         .contains('"clusterQueue":"' + params.metadata.name + '"')
   variables:
@@ -183,26 +183,26 @@ spec:
     expression: authorizer.group('podgate.dev').resource('reservations').check('override').allowed()
   # Each of these lists the requests of the pod itself and of its containers, by name.
   - name: before
-    expression: >-
+    expression: |-
       [dyn({'name': dyn(''), 'requests': dyn(oldObject.spec).?resources.?requests.orValue({})})] +
       (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c,
         dyn({'name': dyn(c.name), 'requests': dyn(c).?resources.?requests.orValue({})}))
   - name: after
-    expression: >-
+    expression: |-
       [dyn({'name': dyn(''), 'requests': dyn(object.spec).?resources.?requests.orValue({})})] +
       (object.spec.containers + object.spec.?initContainers.orValue([])).map(c,
         dyn({'name': dyn(c.name), 'requests': dyn(c).?resources.?requests.orValue({})}))
   - name: grows
-    expression: >-
+    expression: |-
       variables.after.exists(new, variables.before.exists(old, new.name == old.name &&
         new.requests.exists(resource, quantity(new.requests[resource])
           .isGreaterThan(quantity(old.requests[?resource].orValue('0'))))))
   validations:
-  - expression: >-
+  - expression: |-
       !variables.grows || params.metadata.?annotations['podgate.dev/resize'].orValue('') == 'Allow' ||
       variables.override
     reason: Forbidden
-    messageExpression: >-
+    messageExpression: |-
       'a released pod may not request more than it reserved; create a larger pod, or have ClusterQueue ' +
       params.metadata.name + ' annotated podgate.dev/resize: Allow'
 ---

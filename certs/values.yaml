@@ -1,0 +1,4 @@
+# Helm values that go with cert-manager.yaml.
+tls:
+  secretName: podgate-serving
+  certManagerCertificate: podgate-serving

@@ -1,0 +1,53 @@
+{{- if ne (empty .Values.tls.secretName) (empty (or .Values.tls.caBundle .Values.tls.certManagerCertificate)) }}
+{{- fail "set tls.secretName together with either tls.caBundle or tls.certManagerCertificate, or none of them" }}
+{{- end }}
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "podgate.metadata" . | nindent 2 }}
+spec:
+  selector: {app.kubernetes.io/name: podgate}
+  ports:
+  - {name: webhook, port: 443, targetPort: webhook}
+  - {name: admin, port: 8080, targetPort: admin}
+{{- if not .Values.tls.secretName }}
+---
+# podgate fills it in. It is listed here so that uninstalling removes it.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: podgate-webhook-tls
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    app.kubernetes.io/name: podgate
+{{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: podgate
+  labels:
+    app.kubernetes.io/name: podgate
+  {{- with .Values.tls.certManagerCertificate }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/{{ . }}
+  {{- end }}
+webhooks:
+- name: pods.podgate.dev
+  {{- include "podgate.webhook" . | nindent 2 }}
+  reinvocationPolicy: IfNeeded
+  rules:
+  - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+  namespaceSelector:
+    matchLabels: {podgate.dev/managed: "true"}
+    matchExpressions:
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, {{ .Release.Namespace | quote }}]}
+# The dry run of a labelled Lease shows whether API servers can reach the webhook.
+- name: probe.podgate.dev
+  {{- include "podgate.webhook" . | nindent 2 }}
+  rules:
+  - {operations: [CREATE], apiGroups: [coordination.k8s.io], apiVersions: [v1], resources: [leases]}
+  namespaceSelector:
+    matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
+  objectSelector:
+    matchLabels: {podgate.dev/probe: "true"}

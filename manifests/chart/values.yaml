@@ -1,0 +1,34 @@
+image:
+  # No image is published. Build one from the Dockerfile, push it, and name it here.
+  repository: localhost/podgate
+  # The chart's appVersion if empty.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Every replica serves the webhook; one decides.
+replicas: 2
+
+fairSharing: false
+# More flags for `podgate run`, such as --budget-patience=10m.
+extraArgs: []
+# The contents of the --config file.
+config: {}
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 64Mi
+  limits:
+    memory: 1Gi
+nodeSelector: {}
+tolerations: []
+podAnnotations: {}
+
+tls:
+  # A kubernetes.io/tls Secret to serve. If empty, podgate makes and renews its own certificate.
+  secretName: ""
+  # With secretName: the PEM certificates that API servers must trust...
+  caBundle: ""
+  # ...or the cert-manager Certificate, in this namespace, whose CA is injected.
+  certManagerCertificate: ""
