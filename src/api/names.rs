@@ -15,6 +15,13 @@ pub const WAITING_ANNOTATION: &str = "podgate.dev/waiting";
 /// The annotations that a new pod may not bring along.
 pub const RECORD_ANNOTATIONS: [&str; 2] = [RESERVATION_ANNOTATION, WAITING_ANNOTATION];
 
+/// Set to `true` by `podgate migrate`. A gate cannot be added to a pod that exists, so on this pod
+/// Kueue's gates stand for podgate's.
+pub const MIGRATED_ANNOTATION: &str = "podgate.dev/migrated";
+
+/// Begins the names of Kueue's gates and finalizers.
+pub const KUEUE_PREFIX: &str = "kueue.x-k8s.io/";
+
 // Written by users on pods and their owners.
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 pub const PRIORITY_CLASS_LABEL: &str = "kueue.x-k8s.io/priority-class";
@@ -22,6 +29,7 @@ pub const MAX_EXEC_TIME_LABEL: &str = "kueue.x-k8s.io/max-exec-time-seconds";
 /// A label or an annotation.
 pub const GROUP_NAME: &str = "kueue.x-k8s.io/pod-group-name";
 pub const GROUP_SIZE_ANNOTATION: &str = "kueue.x-k8s.io/pod-group-total-count";
+pub const FAST_ADMISSION_ANNOTATION: &str = "kueue.x-k8s.io/pod-group-fast-admission";
 pub const GANG_ANNOTATION: &str = "podgate.dev/gang";
 pub const PREEMPTIBLE_ANNOTATION: &str = "podgate.dev/preemptible";
 pub const RESERVE_ANNOTATION: &str = "podgate.dev/reserve-for-children";

@@ -1,6 +1,8 @@
 //! The command line, one file per subcommand.
 
 mod crds;
+mod migrate;
+mod release;
 mod run;
 mod shared;
 
@@ -8,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use self::shared::{Cluster, output};
+use self::shared::{Cluster, block_on, output};
 
 /// Quota, borrowing and loop-free preemption for Kubernetes pods.
 #[derive(Parser)]
@@ -26,6 +28,10 @@ enum Command {
     Run(Box<run::Run>),
     /// Print the CustomResourceDefinitions
     Crds,
+    /// Remove the gate from pods, whatever the quota says. Needs no running podgate
+    Release(release::Release),
+    /// Take over what a stopped Kueue has left behind
+    Migrate(migrate::Migrate),
 }
 
 pub fn main() -> ExitCode {
@@ -33,6 +39,8 @@ pub fn main() -> ExitCode {
     let result = match command {
         Command::Run(run) => return run.run(&cluster),
         Command::Crds => crds::run(),
+        Command::Release(release) => block_on(release.run(&cluster)),
+        Command::Migrate(migrate) => block_on(migrate.run(&cluster)),
     };
     output::exit_code(result)
 }

@@ -1,8 +1,10 @@
 //! Plain requests to the API server: each has a time limit, and none is retried.
 
 use std::error::Error;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
+use anyhow::anyhow;
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Method, Request, header};
@@ -21,8 +23,14 @@ const MAX_MESSAGE_CHARS: usize = 600;
 
 #[derive(Clone)]
 pub struct ApiServer {
-    client: Client,
+    pool: Arc<Pool>,
     timeout: Duration,
+}
+
+struct Pool {
+    config: Config,
+    fence: Option<Fence>,
+    client: Mutex<(Client, Instant)>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -46,14 +54,40 @@ pub enum Verb {
 impl ApiServer {
     /// Each value made here has its own connections, which its clones share.
     pub fn connect(config: &Config) -> kube::Result<Self> {
-        Client::try_from(tuned(config)).map(Self::from)
+        Self::new(config, None)
     }
 
     /// Sends nothing once `fence` has closed, not even a request that was begun before.
     pub(super) fn connect_fenced(config: &Config, fence: Fence) -> kube::Result<Self> {
-        Ok(ClientBuilder::try_from((tuned(config), fence))?
-            .build()
-            .into())
+        Self::new(config, Some(fence))
+    }
+
+    fn new(config: &Config, fence: Option<Fence>) -> kube::Result<Self> {
+        let mut config = config.clone();
+        // kube would otherwise repeat a refused eviction or a timed-out write for many minutes.
+        config.default_retry = false;
+        let agent = HeaderValue::from_static(concat!("podgate/", env!("CARGO_PKG_VERSION")));
+        config.headers.push((header::USER_AGENT, agent));
+        let client = Mutex::new((client(&config, fence.as_ref())?, Instant::now()));
+        Ok(Self {
+            pool: Arc::new(Pool {
+                config,
+                fence,
+                client,
+            }),
+            timeout: DEFAULT_TIMEOUT,
+        })
+    }
+
+    /// Drops the idle connections, unless that was done after `since`. When one has gone silent
+    /// the others usually have too, and finding that out would cost a time-out each.
+    pub(super) fn distrust_connections(&self, since: Instant) {
+        let mut current = self.pool.current();
+        if current.1 <= since
+            && let Ok(fresh) = client(&self.pool.config, self.pool.fence.as_ref())
+        {
+            *current = (fresh, Instant::now());
+        }
     }
 
     pub fn with_timeout(self, timeout: Duration) -> Self {
@@ -124,7 +158,8 @@ impl ApiServer {
 
     async fn send(&self, request: http::Result<Request<Body>>) -> Result<Body, Failure> {
         let request = request.map_err(Failure::no_answer)?;
-        let response = self.client.send(request).await;
+        let client = self.pool.current().0.clone();
+        let response = client.send(request).await;
         let (head, body) = response.map_err(Failure::no_answer)?.into_parts();
         if head.status.is_success() {
             return Ok(body);
@@ -137,29 +172,28 @@ impl ApiServer {
         &self,
         call: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
-        let late = |_| Failure::NoAnswer(format!("no answer within {:?}", self.timeout));
+        let began = Instant::now();
+        let late = |_| {
+            self.distrust_connections(began);
+            Failure::NoAnswer(format!("no answer within {:.1?}", self.timeout))
+        };
         tokio::time::timeout(self.timeout + ANSWER_MARGIN, call)
             .await
             .map_err(late)?
     }
 }
 
-impl From<Client> for ApiServer {
-    fn from(client: Client) -> Self {
-        Self {
-            client,
-            timeout: DEFAULT_TIMEOUT,
-        }
+impl Pool {
+    fn current(&self) -> MutexGuard<'_, (Client, Instant)> {
+        self.client.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// kube would otherwise repeat a refused eviction or a timed-out write for many minutes.
-fn tuned(config: &Config) -> Config {
-    let mut config = config.clone();
-    config.default_retry = false;
-    let agent = HeaderValue::from_static(concat!("podgate/", env!("CARGO_PKG_VERSION")));
-    config.headers.push((header::USER_AGENT, agent));
-    config
+fn client(config: &Config, fence: Option<&Fence>) -> kube::Result<Client> {
+    match fence {
+        Some(fence) => Ok(ClientBuilder::try_from((config.clone(), fence.clone()))?.build()),
+        None => config.clone().try_into(),
+    }
 }
 
 impl Failure {
@@ -167,6 +201,21 @@ impl Failure {
         match self {
             Self::Status { code, .. } => Some(*code),
             Self::NoAnswer(_) => None,
+        }
+    }
+
+    /// For a command's first requests, whose failure most likely lies in the kubeconfig.
+    pub fn with_advice(self) -> anyhow::Error {
+        match self.code() {
+            Some(401 | 403) => anyhow!(
+                "the cluster refuses these credentials ({self}). Renew them, or choose others \
+                 with --kubeconfig or --context"
+            ),
+            Some(_) => self.into(),
+            None => anyhow!(
+                "cannot reach the cluster ({self}). Check that `kubectl cluster-info` works, or \
+                 choose another cluster with KUBECONFIG, --kubeconfig or --context"
+            ),
         }
     }
 

@@ -12,7 +12,7 @@ mod leader;
 mod lease;
 pub mod observe;
 pub mod read;
-mod retry;
+pub mod retry;
 mod session;
 mod write;
 
@@ -24,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 pub use lease::Timing;
-pub use write::ungating_patch;
+pub use write::{ungating_patch, verdict};
 
 use self::api_server::ApiServer;
 use self::lease::Election;

@@ -85,6 +85,10 @@ impl Metadata {
         values.find(|value| !value.is_empty())
     }
 
+    pub fn is_set(&self, key: &str) -> bool {
+        (self.label_or_annotation(key)).is_some_and(|value| &**value == "true")
+    }
+
     pub fn controller(&self) -> Option<OwnerRef> {
         let owner = self
             .owner_references

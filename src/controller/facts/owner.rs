@@ -98,8 +98,7 @@ pub fn translate(kind: OwnerKind, json: &str) -> serde_json::Result<Object> {
         OwnerKind::StatefulSet => owner.first_index = spec.ordinals.start,
         OwnerKind::Job => {
             owner.replicas = pods_wanted(&spec, &status);
-            let gang = metadata.label_or_annotation(names::GANG_ANNOTATION);
-            owner.gang = gang.is_some_and(|value| &**value == "true");
+            owner.gang = metadata.is_set(names::GANG_ANNOTATION);
         }
         OwnerKind::Runner | OwnerKind::Other => {
             // No pod waits for this fact, so a label on it would apply only by luck.

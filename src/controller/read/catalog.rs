@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 
 use crate::controller::api_server::{ApiServer, Failure, escape};
@@ -25,7 +25,10 @@ impl Catalog {
                 let list: &APIResourceList = match served.entry(prefix(kind, version)) {
                     Entry::Occupied(entry) => entry.into_mut(),
                     Entry::Vacant(entry) => {
-                        let list = api.find_as(entry.key()).await.map_err(unreachable)?;
+                        let list = api
+                            .find_as(entry.key())
+                            .await
+                            .map_err(Failure::with_advice)?;
                         entry.insert(list.unwrap_or_default())
                     }
                 };
@@ -71,18 +74,5 @@ fn prefix(kind: Kind, version: &str) -> String {
     match kind.group() {
         "" => format!("/api/{version}"),
         group => format!("/apis/{group}/{version}"),
-    }
-}
-
-fn unreachable(failure: Failure) -> anyhow::Error {
-    match failure.code() {
-        Some(401 | 403) => anyhow!(
-            "the cluster refuses these credentials ({failure}). Renew them, or choose others with \
-             --kubeconfig or --context"
-        ),
-        _ => anyhow!(
-            "cannot reach the cluster ({failure}). Check that `kubectl cluster-info` works, or \
-             choose another cluster with KUBECONFIG, --kubeconfig or --context"
-        ),
     }
 }

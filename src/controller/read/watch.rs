@@ -83,8 +83,8 @@ impl Watch<'_> {
                 }
                 Err(cause) => cause,
             };
-            let connection = self.connection.take();
-            if connection.is_some_and(|connection| connection.opened.elapsed() > LIFETIME / 2) {
+            let opened = (self.connection.take()).map_or_else(Instant::now, |c| c.opened);
+            if opened.elapsed() > LIFETIME / 2 {
                 self.backoff = Backoff::default();
             }
             let kind = self.kind.name();
@@ -93,6 +93,7 @@ impl Watch<'_> {
                 Break::Silent => {
                     warn!(kind, "a watch has gone silent; restarting it");
                     self.metrics.watch_restarted(self.kind, "silent");
+                    self.reader.api.distrust_connections(opened.into());
                 }
                 Break::Failed(failure) if matches!(failure.code(), Some(403 | 404 | 410)) => {
                     self.metrics.watch_restarted(self.kind, "expired");

@@ -3,7 +3,7 @@
 mod events;
 mod lookups;
 mod pods;
-mod verdict;
+pub mod verdict;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -118,7 +118,7 @@ impl RawPod<Spec> {
             created_at,
             index: (template.controller.as_ref()).and_then(|owner| index(metadata, owner.kind)),
             template: Arc::new(template),
-            gated: (spec.scheduling_gates.iter()).any(|gate| gate.name == names::GATE),
+            gated: (spec.scheduling_gates.iter()).any(|gate| self.is_ours(gate)),
             reservation: annotation(names::RESERVATION_ANNOTATION)
                 .and_then(|text| Reservation::from_annotation(text)),
             waiting: annotation(names::WAITING_ANNOTATION).cloned(),
@@ -153,6 +153,12 @@ impl RawPod<Spec> {
         }
     }
 
+    fn is_ours(&self, gate: &PodSchedulingGate) -> bool {
+        gate.name == names::GATE
+            || (gate.name.starts_with(names::KUEUE_PREFIX)
+                && self.metadata.is_set(names::MIGRATED_ANNOTATION))
+    }
+
     fn template(&self, mut faults: Faults) -> Template {
         let Self {
             metadata,
@@ -185,7 +191,7 @@ impl RawPod<Spec> {
             node_affinity: faults.check(node_affinity(&spec.affinity)),
             tolerations: spec.tolerations.iter().map(queues::toleration).collect(),
             other_gates: (spec.scheduling_gates.iter())
-                .filter(|gate| gate.name != names::GATE)
+                .filter(|gate| !self.is_ours(gate))
                 .map(|gate| gate.name.as_str().into())
                 .collect(),
             grace: Duration::from_secs(grace.try_into().unwrap_or(1)),
@@ -287,6 +293,11 @@ fn group(metadata: &Metadata) -> Result<Option<Group>, String> {
     let Some(name) = metadata.label_or_annotation(names::GROUP_NAME) else {
         return Ok(None);
     };
+    // The mark of a group whose members appear one after the other, such as a StatefulSet under
+    // Kueue. Waiting for all of them would never end.
+    if metadata.is_set(names::FAST_ADMISSION_ANNOTATION) {
+        return Ok(None);
+    }
     let key = names::GROUP_SIZE_ANNOTATION;
     let text = metadata.annotations.get(key).ok_or_else(|| {
         format!("the pod is in group {name:.64} but lacks the annotation {key}; add it")

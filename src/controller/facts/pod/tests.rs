@@ -104,6 +104,16 @@ fn a_group_needs_a_size() {
 }
 
 #[test]
+fn a_fast_admission_group_goes_pod_by_pod() {
+    let member = template(json!({"metadata": {"annotations": {
+        names::GROUP_NAME: "db",
+        names::GROUP_SIZE_ANNOTATION: "3",
+        names::FAST_ADMISSION_ANNOTATION: "true",
+    }}}));
+    assert_eq!((member.group, member.fault), (None, None));
+}
+
+#[test]
 fn a_pod_with_an_unreadable_spec_is_still_gated() {
     let pod = pod(json!({
         "metadata": {"uid": "1"},

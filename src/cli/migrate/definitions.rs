@@ -1,0 +1,141 @@
+//! Kueue's CRDs and their objects.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{items, parse, subject, text, without_finalizers};
+use crate::api::{crds, kueue};
+use crate::cli::shared::editor::{Edit, Editor, say};
+use crate::controller::api_server::{Failure, escape};
+use crate::controller::retry::Backoff;
+
+const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+/// A CRD serves its objects a moment after it was edited.
+const LIST_ATTEMPTS: usize = 6;
+
+pub async fn migrate(editor: &mut Editor, finish_deletions: bool) -> Result<(), Failure> {
+    let own: Vec<Value> = crds::all().iter().map(|crd| json!(crd)).collect();
+    let mut found = BTreeMap::new();
+    let plan = |json: &str| {
+        let crd = parse(json);
+        if crd["spec"]["group"] != kueue::GROUP {
+            return None;
+        }
+        let name = text(&crd["metadata"]["name"]).to_owned();
+        let ours = own.iter().find(|ours| ours["metadata"]["name"] == *name);
+        let edit = stop_converting(&crd, ours);
+        found.insert(name, Definition::new(&crd, ours.is_some()));
+        edit
+    };
+    editor.edit_all(CRDS, plan).await?;
+
+    for (name, definition) in found {
+        let mut backoff = Backoff::default();
+        for attempt in 1..=LIST_ATTEMPTS {
+            match definition.clear_finalizers(editor, finish_deletions).await {
+                Ok(()) => break,
+                Err(failure) if failure.code() == Some(404) => break,
+                Err(_) if editor.dry_run && definition.converts => {
+                    say(&format!("{name} cannot be listed while their CRD converts"));
+                    break;
+                }
+                Err(failure) if attempt == LIST_ATTEMPTS => {
+                    editor.leave(name.clone(), failure.to_string());
+                }
+                Err(_) => backoff.pause().await,
+            }
+        }
+    }
+    Ok(())
+}
+
+/// With conversion simply off, each version's schema would hide the other's spelling of a renamed
+/// field, and a queue stored as `v1beta1` would lose its cohort. podgate's schema holds both.
+fn stop_converting(crd: &Value, ours: Option<&Value>) -> Option<Edit> {
+    if !converts(crd) {
+        return None;
+    }
+    let mut patch = json!({
+        "metadata": {"resourceVersion": crd["metadata"]["resourceVersion"]},
+        "spec": {"conversion": {"strategy": "None", "webhook": null}},
+    });
+    let mut result = "no longer calls a conversion webhook".to_owned();
+    if let Some(ours) = ours {
+        patch["spec"]["versions"] = ours["spec"]["versions"].clone();
+        result.push_str(", and has podgate's schema");
+    }
+    Some(Edit {
+        subject: subject("crd", crd),
+        result,
+        path: format!("{CRDS}/{}", text(&crd["metadata"]["name"])),
+        patch,
+    })
+}
+
+fn converts(crd: &Value) -> bool {
+    crd["spec"]["conversion"]["strategy"] == "Webhook"
+}
+
+struct Definition {
+    kind: String,
+    prefix: String,
+    plural: String,
+    converts: bool,
+    /// Its objects are configuration that podgate reads.
+    is_read: bool,
+}
+
+impl Definition {
+    fn new(crd: &Value, is_read: bool) -> Self {
+        let spec = &crd["spec"];
+        let stored = items(&spec["versions"]).find(|version| version["storage"] == true);
+        let version = stored.map_or("", |version| text(&version["name"]));
+        Self {
+            kind: text(&spec["names"]["kind"]).into(),
+            prefix: format!("/apis/{}/{version}", kueue::GROUP),
+            plural: text(&spec["names"]["plural"]).into(),
+            converts: converts(crd),
+            is_read,
+        }
+    }
+
+    async fn clear_finalizers(
+        &self,
+        editor: &mut Editor,
+        finish_deletions: bool,
+    ) -> Result<(), Failure> {
+        let Self { prefix, plural, .. } = self;
+        let mut spared = Vec::new();
+        let plan = |json: &str| {
+            let object = parse(json);
+            let (patch, true) = without_finalizers(&object) else {
+                return None;
+            };
+            let (metadata, subject) = (&object["metadata"], subject(&self.kind, &object));
+            // Uninstalling Kueue deletes its CRDs. This finalizer may be all that saves the queue.
+            if self.is_read && metadata["deletionTimestamp"].is_string() && !finish_deletions {
+                spared.push(subject);
+                return None;
+            }
+            let name = escape(text(&metadata["name"]));
+            let path = match metadata["namespace"].as_str() {
+                Some(namespace) => format!("{prefix}/namespaces/{namespace}/{plural}/{name}"),
+                None => format!("{prefix}/{plural}/{name}"),
+            };
+            Some(Edit {
+                subject,
+                result: "has lost Kueue's finalizer".into(),
+                path,
+                patch,
+            })
+        };
+        editor.edit_all(&format!("{prefix}/{plural}"), plan).await?;
+        for subject in spared {
+            let why = "it is being deleted, and only Kueue's finalizer keeps it. Save it with \
+                       `kubectl get -o yaml` if you need it, then pass --finish-deletions";
+            editor.leave(subject, why.into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,121 @@
+//! `podgate migrate`
+
+mod definitions;
+mod workloads;
+
+use anyhow::ensure;
+use serde_json::{Value, json};
+
+use super::shared::Cluster;
+use super::shared::editor::{Editor, say};
+use crate::api::names;
+use crate::controller::api_server::{ApiServer, Failure};
+use crate::controller::kueue;
+use crate::controller::read::for_each_item;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Turns off the conversion webhook of Kueue's CRDs, clears Kueue's finalizers, and \
+                  hands the pods behind Kueue's gate to podgate. It deletes nothing, and may be \
+                  run again."
+)]
+pub struct Migrate {
+    /// Print what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Also clear the finalizers of queues and flavors that are being deleted, so that they go
+    #[arg(long)]
+    finish_deletions: bool,
+}
+
+impl Migrate {
+    pub async fn run(self, cluster: &Cluster) -> anyhow::Result<()> {
+        let api = ApiServer::connect(&cluster.config().await?)?;
+        let obstacles = obstacles(&api).await.map_err(Failure::with_advice)?;
+        ensure!(
+            self.dry_run || obstacles.is_empty(),
+            "nothing was changed:\n  {}",
+            obstacles.join("\n  ")
+        );
+        for obstacle in obstacles {
+            say(&format!("before a real run: {obstacle}"));
+        }
+
+        let mut editor = Editor::new(api, self.dry_run);
+        definitions::migrate(&mut editor, self.finish_deletions).await?;
+        workloads::migrate(&mut editor).await?;
+        editor.finish("nothing needed changing")
+    }
+}
+
+/// What is left of Kueue itself. Removing that is for the administrator.
+async fn obstacles(api: &ApiServer) -> Result<Vec<String>, Failure> {
+    let running = kueue::detect(api).await?;
+    let mut obstacles = Vec::from_iter(
+        running.map(|sign| format!("Kueue is running ({sign}); scale its Deployment to zero")),
+    );
+    for kind in ["mutating", "validating"] {
+        let plural = format!("{kind}webhookconfigurations");
+        let path = format!("/apis/admissionregistration.k8s.io/v1/{plural}");
+        for configuration in list(api, &path).await? {
+            // Every release has these, whatever prefix its chart gives the configuration.
+            let is_kueue = items(&configuration["webhooks"]).any(|webhook| {
+                matches!(
+                    text(&webhook["name"]),
+                    "mclusterqueue.kb.io" | "vclusterqueue.kb.io"
+                )
+            });
+            if is_kueue {
+                obstacles.push(format!(
+                    "Kueue's webhooks would refuse pods and queues once it is stopped; run \
+                     `kubectl delete {plural} {}`",
+                    text(&configuration["metadata"]["name"])
+                ));
+            }
+        }
+    }
+    Ok(obstacles)
+}
+
+async fn list(api: &ApiServer, path: &str) -> Result<Vec<Value>, Failure> {
+    let mut objects = Vec::new();
+    for_each_item(api, path, |json| objects.push(parse(json))).await?;
+    Ok(objects)
+}
+
+/// The start of a patch for the object, and whether it clears any finalizer of Kueue's.
+fn without_finalizers(object: &Value) -> (Value, bool) {
+    let metadata = &object["metadata"];
+    let (ours, others): (Vec<_>, Vec<_>) =
+        items(&metadata["finalizers"]).partition(|f| is_kueues(f));
+    let patch = json!({"metadata": {
+        "resourceVersion": metadata["resourceVersion"],
+        "finalizers": others,
+    }});
+    (patch, !ours.is_empty())
+}
+
+fn is_kueues(name: &Value) -> bool {
+    text(name).starts_with(names::KUEUE_PREFIX)
+}
+
+/// Such as `pod team/web-0`.
+fn subject(kind: &str, object: &Value) -> String {
+    let (kind, name) = (kind.to_lowercase(), text(&object["metadata"]["name"]));
+    match object["metadata"]["namespace"].as_str() {
+        Some(namespace) => format!("{kind} {namespace}/{name}"),
+        None => format!("{kind} {name}"),
+    }
+}
+
+fn parse(json: &str) -> Value {
+    serde_json::from_str(json).unwrap_or_default()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}

@@ -1,0 +1,83 @@
+//! The pods and Jobs that Kueue was holding back.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::{is_kueues, items, list, parse, subject, text, without_finalizers};
+use crate::api::names;
+use crate::cli::shared::editor::{Edit, Editor, say};
+use crate::controller::api_server::{Failure, escape, pod_path};
+
+pub async fn migrate(editor: &mut Editor) -> Result<(), Failure> {
+    let selector = escape(&format!("{}=true", names::MANAGED_LABEL));
+    let path = format!("/api/v1/namespaces?labelSelector={selector}");
+    let namespaces = list(&editor.api, &path).await?;
+    let names = namespaces.iter().map(|ns| text(&ns["metadata"]["name"]));
+    let opted_in: HashSet<&str> = names.collect();
+
+    let mut stranded = HashSet::new();
+    let plan = |json: &str| {
+        let pod = parse(json);
+        let namespace = text(&pod["metadata"]["namespace"]);
+        // With podgate's label but outside its namespaces, the pod would be released uncharged.
+        let can_take = opted_in.contains(namespace);
+        if awaits_kueue(&pod) && !can_take {
+            stranded.insert(namespace.to_owned());
+        }
+        take_over(&pod, can_take)
+    };
+    editor.edit_all("/api/v1/pods", plan).await?;
+    for namespace in stranded {
+        let why = format!(
+            "it has pods behind Kueue's gate but has not opted in; run `kubectl label namespace \
+             {namespace} {}=true` and migrate again",
+            names::MANAGED_LABEL
+        );
+        editor.leave(format!("namespace {namespace}"), why);
+    }
+
+    // Whether Kueue or a person suspended a Job cannot be told, so that is for a person to undo.
+    let queued = format!(
+        "/apis/batch/v1/jobs?labelSelector={}",
+        escape(names::QUEUE_LABEL)
+    );
+    for job in list(&editor.api, &queued).await? {
+        if job["spec"]["suspend"] == true {
+            say(&format!(
+                r#"{} stays suspended; to queue its pods, run: kubectl patch job -n {} {} -p '{{"spec":{{"suspend":false}}}}'"#,
+                subject("job", &job),
+                text(&job["metadata"]["namespace"]),
+                text(&job["metadata"]["name"]),
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn awaits_kueue(pod: &Value) -> bool {
+    let metadata = &pod["metadata"];
+    items(&pod["spec"]["schedulingGates"]).any(|gate| is_kueues(&gate["name"]))
+        && metadata["deletionTimestamp"].is_null()
+        && metadata["annotations"][names::MIGRATED_ANNOTATION] != "true"
+}
+
+fn take_over(pod: &Value, can_take: bool) -> Option<Edit> {
+    let (mut patch, clears) = without_finalizers(pod);
+    let result = if can_take && awaits_kueue(pod) {
+        patch["metadata"]["labels"] = json!({names::MANAGED_LABEL: "true"});
+        patch["metadata"]["annotations"] = json!({names::MIGRATED_ANNOTATION: "true"});
+        "now waits for podgate"
+    } else if clears {
+        "has lost Kueue's finalizer"
+    } else {
+        return None;
+    };
+    let metadata = &pod["metadata"];
+    Some(Edit {
+        subject: subject("pod", pod),
+        result: result.into(),
+        path: pod_path(text(&metadata["namespace"]), text(&metadata["name"])),
+        patch,
+    })
+}
