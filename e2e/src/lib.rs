@@ -64,3 +64,10 @@ pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 pub const RESERVATION_ANNOTATION: &str = "podgate.dev/reservation";
 pub const WAITING_ANNOTATION: &str = "podgate.dev/waiting";
 pub const PODGATE_NAMESPACE: &str = "podgate-system";
+
+#[track_caller]
+pub fn assert_says(text: &str, words: &[&str]) {
+    for word in words {
+        assert!(text.contains(word), "{word:?} is not in {text:?}");
+    }
+}

@@ -18,12 +18,7 @@ mod status;
 mod time_limits;
 mod warnings;
 
+use podgate_e2e::assert_says;
+
 /// Seconds that outlast any test, which then ends the wait itself.
 const LONG: u32 = 600;
-
-#[track_caller]
-fn assert_says(text: &str, words: &[&str]) {
-    for word in words {
-        assert!(text.contains(word), "{word:?} is not in {text:?}");
-    }
-}
