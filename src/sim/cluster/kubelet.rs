@@ -1,0 +1,185 @@
+//! A pod's life, from its creation to its removal.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Cluster, PodNumber, StoredPod, Task};
+use crate::api::{Name, Time};
+use crate::engine::facts::{Pod, PodPhase, Readiness};
+use crate::sim::model::{Behaviour, Event};
+
+const START_TIME: Duration = Duration::from_millis(200);
+
+/// Neither ended nor being deleted.
+pub fn is_active(pod: &Pod) -> bool {
+    pod.deleted_at.is_none() && matches!(pod.phase, PodPhase::Pending | PodPhase::Running)
+}
+
+pub fn is_ready(pod: &Pod) -> bool {
+    is_active(pod) && pod.readiness == Readiness::Ready
+}
+
+impl Cluster {
+    /// From the workload's template of that generation.
+    pub(super) fn create_pod(
+        &mut self,
+        workload: usize,
+        generation: usize,
+        name: Option<Name>,
+        index: Option<u32>,
+    ) -> PodNumber {
+        let number = self.next_number();
+        let owned = &mut self.workloads[workload];
+        owned.created += 1;
+        let template = owned.generations[generation].template.clone();
+        let name = name.unwrap_or_else(|| format!("{}-{}", owned.spec.name, owned.created).into());
+        let pod = Pod {
+            uid: format!("pod-{number}").into(),
+            name,
+            // The API server keeps whole seconds.
+            created_at: Time(self.now.0 - self.now.0.rem_euclid(1000)),
+            index,
+            gated: self.opted_in(&template.namespace),
+            template,
+            ..Pod::default()
+        };
+        let managed = pod.gated;
+        self.store_pod(
+            number,
+            StoredPod {
+                pod,
+                workload,
+                managed,
+                generation,
+                parent: None,
+            },
+            Some(Event::Created),
+        );
+        number
+    }
+
+    pub(super) fn store_pod(&mut self, number: PodNumber, stored: StoredPod, event: Option<Event>) {
+        self.numbers.insert(stored.pod.uid.clone(), number);
+        self.workloads[stored.workload].pods.push(number);
+        if let Some(deleted_at) = stored.pod.deleted_at {
+            self.agenda.add(deleted_at, Task::Remove(number));
+        }
+        self.pods.insert(number, stored);
+        self.update(number, event, |_| {});
+        self.schedule_start(number);
+    }
+
+    pub(super) fn schedule_start(&mut self, number: PodNumber) {
+        let pod = &self.pods[&number].pod;
+        if !pod.gated && pod.template.other_gates.is_empty() && pod.phase == PodPhase::Pending {
+            self.agenda.add(self.now + START_TIME, Task::Start(number));
+        }
+    }
+
+    fn behaviour(&self, number: PodNumber) -> &Behaviour {
+        let stored = &self.pods[&number];
+        &self.workloads[stored.workload].generations[stored.generation].behaviour
+    }
+
+    pub(super) fn start(&mut self, number: PodNumber) {
+        let Some(stored) = self.pods.get(&number) else {
+            return;
+        };
+        let (parent, behaviour) = (stored.pod.name.clone(), self.behaviour(number).clone());
+        let readiness = if behaviour.becomes_ready {
+            Readiness::Ready
+        } else {
+            Readiness::UnreadySince(self.now)
+        };
+        self.update(number, None, |stored| {
+            (stored.pod.phase, stored.pod.readiness) = (PodPhase::Running, readiness)
+        });
+        let Some(mut child) = behaviour.child else {
+            return self.schedule_finish(number);
+        };
+        child.name = format!("{parent}-{}", child.name).into();
+        child.replicas = 0;
+        Arc::make_mut(&mut child.template).parent = Some(parent);
+        let (name, workload) = (child.name.clone(), self.apply(*child));
+        let child = self.create_pod(workload, 0, Some(name), None);
+        self.pods
+            .entry(child)
+            .and_modify(|stored| stored.parent = Some(number));
+    }
+
+    fn schedule_finish(&mut self, number: PodNumber) {
+        if let Some(span) = self
+            .pods
+            .get(&number)
+            .and_then(|_| self.behaviour(number).runs_for)
+        {
+            self.agenda.add(self.now + span, Task::Finish(number));
+        }
+    }
+
+    pub(super) fn finish(&mut self, number: PodNumber) {
+        let Some(stored) = self
+            .pods
+            .get(&number)
+            .filter(|stored| is_active(&stored.pod))
+        else {
+            return;
+        };
+        self.workloads[stored.workload].succeeded += 1;
+        self.update(number, Some(Event::Finished), |stored| {
+            stored.pod.phase = PodPhase::Succeeded
+        });
+        self.wake_parent(number);
+    }
+
+    fn wake_parent(&mut self, child: PodNumber) {
+        if let Some(parent) = self
+            .pods
+            .get_mut(&child)
+            .and_then(|stored| stored.parent.take())
+        {
+            self.schedule_finish(parent);
+        }
+    }
+
+    pub fn delete_pod(&mut self, number: PodNumber, grace: Option<Duration>, event: Event) {
+        let Some(stored) = self
+            .pods
+            .get(&number)
+            .filter(|stored| stored.pod.deleted_at.is_none())
+        else {
+            return;
+        };
+        let (pod, workload) = (&stored.pod, stored.workload);
+        let runs = pod.phase == PodPhase::Running;
+        let grace = if runs {
+            grace.unwrap_or(pod.template.grace)
+        } else {
+            Duration::ZERO
+        };
+        if is_active(pod) {
+            self.workloads[workload].lost_pod_at = Some(self.now);
+        }
+        let deleted_at = self.now + grace;
+        self.update(number, Some(event), |stored| {
+            stored.pod.deleted_at = Some(deleted_at)
+        });
+        if !runs {
+            self.remove(number);
+        } else if let Some(span) = self.behaviour(number).stops_after {
+            self.agenda
+                .add(self.now + span.min(grace), Task::Remove(number));
+        }
+    }
+
+    pub(super) fn remove(&mut self, number: PodNumber) {
+        self.wake_parent(number);
+        self.update(number, Some(Event::Gone), |stored| stored.managed = false);
+        if let Some(stored) = self.pods.remove(&number) {
+            self.numbers.remove(&stored.pod.uid);
+            self.workloads[stored.workload]
+                .pods
+                .retain(|other| *other != number);
+        }
+    }
+}

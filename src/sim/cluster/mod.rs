@@ -1,0 +1,231 @@
+//! The objects of the model cluster. Every change is published as the fact that a watch would give.
+
+mod api;
+mod budgets;
+mod kubelet;
+mod owners;
+
+use std::collections::{BTreeMap, HashMap};
+
+use owners::Owned;
+
+use super::agenda::Agenda;
+use super::model::{BudgetSpec, Entry, Event, Workload};
+use crate::api::preemption::PodRef;
+use crate::api::{Name, Time, names};
+use crate::engine::facts::{Fact, Pod};
+
+/// Numbers pods in the order of their creation.
+pub type PodNumber = u64;
+
+/// The kind, the namespace and the name (or UID) of anything but a pod.
+type Key = (&'static str, Name, Name);
+
+pub struct Cluster {
+    pub now: Time,
+    version: u64,
+    pub(super) pods: BTreeMap<PodNumber, StoredPod>,
+    numbers: HashMap<Name, PodNumber>,
+    pub(super) objects: BTreeMap<Key, Fact>,
+    pub(super) workloads: Vec<Owned>,
+    budgets: Vec<BudgetSpec>,
+    agenda: Agenda<Task>,
+    /// Changes that the driver has yet to pick up.
+    pub published: Vec<Fact>,
+    pub timeline: Vec<Entry>,
+}
+
+pub(super) struct StoredPod {
+    pub pod: Pod,
+    pub workload: usize,
+    /// Carries the managed label.
+    managed: bool,
+    /// Which of the workload's templates it was made from.
+    generation: usize,
+    parent: Option<PodNumber>,
+}
+
+enum Task {
+    Reconcile(usize),
+    CountBudgets,
+    Start(PodNumber),
+    Finish(PodNumber),
+    Remove(PodNumber),
+}
+
+impl Cluster {
+    pub fn new(now: Time) -> Self {
+        Self {
+            now,
+            version: 0,
+            pods: BTreeMap::new(),
+            numbers: HashMap::new(),
+            objects: BTreeMap::new(),
+            workloads: Vec::new(),
+            budgets: Vec::new(),
+            agenda: Agenda::default(),
+            published: Vec::new(),
+            timeline: Vec::new(),
+        }
+    }
+
+    pub fn next_due(&self) -> Option<Time> {
+        self.agenda.next_due()
+    }
+
+    pub fn step(&mut self) {
+        match self.agenda.pop_due(self.now) {
+            Some(Task::Reconcile(workload)) => self.reconcile(workload),
+            Some(Task::CountBudgets) => self.count_budgets(),
+            Some(Task::Start(number)) => self.start(number),
+            Some(Task::Finish(number)) => self.finish(number),
+            Some(Task::Remove(number)) => self.remove(number),
+            None => {}
+        }
+    }
+
+    pub fn configure(&mut self, fact: Fact) {
+        let Some((key, present)) = key(&fact) else {
+            return;
+        };
+        let changed = if present {
+            self.objects.insert(key, fact.clone()).as_ref() != Some(&fact)
+        } else {
+            self.objects.remove(&key).is_some()
+        };
+        match fact {
+            // podgate reads its records only when it starts.
+            Fact::Record(_) => {}
+            Fact::Namespace(ref name, _) if changed => {
+                self.published.extend(self.sweep(name));
+                self.published.push(fact);
+            }
+            _ => self.published.extend(changed.then_some(fact)),
+        }
+    }
+
+    pub(super) fn object(&self, kind: &'static str, namespace: &str, name: &str) -> Option<&Fact> {
+        self.objects.get(&(kind, namespace.into(), name.into()))
+    }
+
+    fn opted_in(&self, namespace: &str) -> bool {
+        let Some(Fact::Namespace(_, Some(labels))) = self.object("Namespace", "", namespace) else {
+            return false;
+        };
+        labels
+            .get(names::MANAGED_LABEL)
+            .is_some_and(|value| &**value == "true")
+    }
+
+    fn sweep(&self, namespace: &Name) -> Option<Fact> {
+        let unlabelled = self
+            .pods
+            .values()
+            .filter(|stored| !stored.managed && stored.pod.template.namespace == *namespace);
+        let pods = unlabelled.map(|stored| stored.pod.clone()).collect();
+        self.opted_in(namespace).then(|| Fact::UnlabelledPods {
+            namespace: namespace.clone(),
+            pods,
+        })
+    }
+
+    pub fn pod_list(&self) -> Fact {
+        let managed = self.pods.values().filter(|stored| stored.managed);
+        Fact::PodList {
+            version: self.version,
+            pods: managed.map(|stored| stored.pod.clone()).collect(),
+        }
+    }
+
+    /// What a controller reads when it starts.
+    pub fn list_everything(&self) -> impl Iterator<Item = Fact> + '_ {
+        let namespaces = self.objects.keys().filter(|key| key.0 == "Namespace");
+        let sweeps = namespaces.filter_map(|key| self.sweep(&key.2));
+        self.objects
+            .values()
+            .cloned()
+            .chain([self.pod_list()])
+            .chain(sweeps)
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = (&Pod, &Workload)> {
+        self.pods
+            .values()
+            .map(|stored| (&stored.pod, &self.workloads[stored.workload].spec))
+    }
+
+    fn next_number(&mut self) -> u64 {
+        self.version += 1;
+        self.version
+    }
+
+    /// Writes the pod, and tells the watch, its owner and its budgets.
+    fn update(
+        &mut self,
+        number: PodNumber,
+        event: Option<Event>,
+        change: impl FnOnce(&mut StoredPod),
+    ) {
+        let version = self.next_number();
+        let Some(stored) = self.pods.get_mut(&number) else {
+            return;
+        };
+        let was_managed = stored.managed;
+        change(stored);
+        stored.pod.version = version;
+        let (pod, workload) = (&stored.pod, stored.workload);
+        if stored.managed {
+            self.published.push(Fact::Pod(Box::new(pod.clone())));
+        } else if was_managed {
+            self.published.push(Fact::PodGone(pod.uid.clone()));
+        }
+        if let Some(event) = event {
+            let pod = PodRef {
+                namespace: pod.template.namespace.clone(),
+                name: pod.name.clone(),
+                uid: pod.uid.clone(),
+            };
+            let name = self.workloads[workload].spec.name.clone();
+            self.timeline.push(Entry {
+                at: self.now,
+                pod,
+                workload: name,
+                event,
+            });
+        }
+        self.schedule_reconcile(workload);
+        if !self.budgets.is_empty() {
+            self.agenda.add(self.now, Task::CountBudgets);
+        }
+    }
+}
+
+/// Also whether the fact says that the object exists. `None` for facts about pods.
+fn key(fact: &Fact) -> Option<(Key, bool)> {
+    let (kind, namespace, name, present) = match fact {
+        Fact::Namespace(name, value) => ("Namespace", None, name, value.is_some()),
+        Fact::Owner(uid, value) => ("Owner", None, uid, value.is_some()),
+        Fact::Budget {
+            namespace,
+            name,
+            budget,
+        } => ("Budget", Some(namespace), name, budget.is_some()),
+        Fact::ClusterQueue(name, value) => ("ClusterQueue", None, name, value.is_some()),
+        Fact::Cohort(name, value) => ("Cohort", None, name, value.is_some()),
+        Fact::LocalQueue {
+            namespace,
+            name,
+            queue,
+        } => ("LocalQueue", Some(namespace), name, queue.is_some()),
+        Fact::Flavor(name, value) => ("Flavor", None, name, value.is_some()),
+        Fact::PriorityClass(name, value) => ("PriorityClass", None, name, value.is_some()),
+        Fact::Record(record) => ("Record", None, &record.name, true),
+        Fact::Pod(_) | Fact::PodGone(_) | Fact::PodList { .. } | Fact::UnlabelledPods { .. } => {
+            return None;
+        }
+    };
+    Some((
+        (kind, namespace.cloned().unwrap_or_default(), name.clone()),
+        present,
+    ))
+}

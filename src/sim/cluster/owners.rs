@@ -1,0 +1,374 @@
+//! The Deployment, StatefulSet and Job controllers, as far as they matter for quota.
+
+use std::cmp::Reverse;
+use std::mem::discriminant;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::kubelet::{is_active, is_ready};
+use super::{Cluster, PodNumber, StoredPod, Task};
+use crate::api::{Name, Time};
+use crate::engine::facts::{Fact, Owner, OwnerKind, OwnerRef, Pod, Template};
+use crate::sim::model::{Behaviour, Event, Kind, Workload};
+
+const REACTION_TIME: Duration = Duration::from_millis(50);
+const JOB_BACKOFF: Duration = Duration::from_secs(10);
+
+pub struct Owned {
+    pub spec: Workload,
+    pub uid: Name,
+    /// One per version of the pod template, oldest first. A Deployment's are its ReplicaSets.
+    pub(super) generations: Vec<Generation>,
+    pub(super) pods: Vec<PodNumber>,
+    pub(super) created: u32,
+    pub(super) succeeded: u32,
+    pub(super) lost_pod_at: Option<Time>,
+    reconcile_is_due: bool,
+    deleted: bool,
+}
+
+pub(super) struct Generation {
+    pub template: Arc<Template>,
+    pub behaviour: Behaviour,
+    replicas: u32,
+}
+
+impl Owned {
+    fn reference(&self) -> Option<OwnerRef> {
+        let kind = match self.spec.kind {
+            Kind::Pod => return None,
+            Kind::Deployment { .. } => OwnerKind::Deployment,
+            Kind::StatefulSet { .. } => OwnerKind::StatefulSet,
+            Kind::Job { .. } => OwnerKind::Job,
+        };
+        Some(OwnerRef {
+            kind,
+            name: self.spec.name.clone(),
+            uid: self.uid.clone(),
+        })
+    }
+
+    fn wanted(&self) -> u32 {
+        match self.spec.kind {
+            Kind::Job { completions, .. } => self
+                .spec
+                .replicas
+                .min(completions.saturating_sub(self.succeeded)),
+            _ => self.spec.replicas,
+        }
+    }
+
+    fn add_generation(&mut self) {
+        let revision = self.generations.len() + 1;
+        let controller = self.reference().map(|top| match top.kind {
+            OwnerKind::Deployment => OwnerRef {
+                kind: OwnerKind::ReplicaSet,
+                name: format!("{}-{revision}", top.name).into(),
+                uid: format!("{}-{revision}", top.uid).into(),
+            },
+            _ => top,
+        });
+        let template = Arc::new(Template {
+            controller,
+            ..Template::clone(&self.spec.template)
+        });
+        self.generations.push(Generation {
+            template,
+            behaviour: self.spec.behaviour.clone(),
+            replicas: 0,
+        });
+    }
+
+    fn facts(&self) -> Vec<Fact> {
+        let Some(top) = self.reference() else {
+            return Vec::new();
+        };
+        let mut owner = Owner {
+            kind: top.kind,
+            labels: self.spec.labels.clone(),
+            replicas: self.wanted(),
+            ..Owner::default()
+        };
+        match self.spec.kind {
+            Kind::Deployment {
+                max_surge,
+                max_unavailable,
+            } => (owner.max_surge, owner.max_unavailable) = (max_surge, max_unavailable),
+            Kind::Job { gang, .. } => owner.gang = gang,
+            _ => {}
+        }
+        let mut owners = vec![(top.uid.clone(), owner)];
+        for (revision, generation) in (1..).zip(&self.generations) {
+            let set = generation
+                .template
+                .controller
+                .as_ref()
+                .filter(|set| set.kind == OwnerKind::ReplicaSet);
+            let owner = Owner {
+                kind: OwnerKind::ReplicaSet,
+                controller: Some(top.clone()),
+                replicas: generation.replicas,
+                revision,
+                ..Owner::default()
+            };
+            owners.extend(set.map(|set| (set.uid.clone(), owner)));
+        }
+        owners
+            .into_iter()
+            .map(|(uid, owner)| Fact::Owner(uid, (!self.deleted).then(|| Box::new(owner))))
+            .collect()
+    }
+}
+
+impl Cluster {
+    /// Returns the workload's index.
+    pub fn apply(&mut self, spec: Workload) -> usize {
+        let identity = |spec: &Workload| {
+            (
+                discriminant(&spec.kind),
+                spec.name.clone(),
+                spec.template.namespace.clone(),
+            )
+        };
+        let known = self.workloads.iter().position(|owned| {
+            owned.spec.name == spec.name
+                && !owned.deleted
+                && identity(&owned.spec) == identity(&spec)
+        });
+        let Some(index) = known else {
+            let uid = format!("owner-{}", self.next_number()).into();
+            return self.add_workload(spec, uid);
+        };
+        let owned = &mut self.workloads[index];
+        let old = std::mem::replace(&mut owned.spec, spec);
+        if (&old.template, old.version) != (&owned.spec.template, owned.spec.version) {
+            owned.add_generation();
+        }
+        self.publish_owner(index);
+        self.schedule_reconcile(index);
+        index
+    }
+
+    pub fn import(&mut self, spec: Workload, uid: Name, pods: Vec<Pod>) {
+        let workload = self.add_workload(spec, uid);
+        let owned = &mut self.workloads[workload];
+        owned.generations[0].replicas = owned.spec.replicas;
+        owned.created = pods.len() as u32;
+        let (kind, controller) = (
+            owned.spec.kind,
+            owned.generations[0].template.controller.clone(),
+        );
+        for mut pod in pods {
+            if kind != Kind::Pod {
+                Arc::make_mut(&mut pod.template)
+                    .controller
+                    .clone_from(&controller);
+            }
+            let (number, managed) = (self.next_number(), pod.gated || pod.reservation.is_some());
+            self.store_pod(
+                number,
+                StoredPod {
+                    pod,
+                    workload,
+                    managed,
+                    generation: 0,
+                    parent: None,
+                },
+                None,
+            );
+        }
+    }
+
+    fn add_workload(&mut self, spec: Workload, uid: Name) -> usize {
+        let mut owned = Owned {
+            spec,
+            uid,
+            generations: Vec::new(),
+            pods: Vec::new(),
+            created: 0,
+            succeeded: 0,
+            lost_pod_at: None,
+            reconcile_is_due: false,
+            deleted: false,
+        };
+        owned.add_generation();
+        self.workloads.push(owned);
+        let index = self.workloads.len() - 1;
+        self.publish_owner(index);
+        self.schedule_reconcile(index);
+        index
+    }
+
+    #[cfg(test)]
+    pub fn delete_workload(&mut self, index: usize) {
+        self.workloads[index].deleted = true;
+        self.publish_owner(index);
+        for number in self.workloads[index].pods.clone() {
+            self.delete_pod(number, None, Event::Deleted);
+        }
+    }
+
+    fn publish_owner(&mut self, index: usize) {
+        for fact in self.workloads[index].facts() {
+            self.configure(fact);
+        }
+    }
+
+    pub(super) fn schedule_reconcile(&mut self, index: usize) {
+        if !std::mem::replace(&mut self.workloads[index].reconcile_is_due, true) {
+            self.agenda
+                .add(self.now + REACTION_TIME, Task::Reconcile(index));
+        }
+    }
+
+    pub(super) fn reconcile(&mut self, index: usize) {
+        let owned = &mut self.workloads[index];
+        owned.reconcile_is_due = false;
+        let (newest, wanted) = (owned.generations.len() - 1, owned.wanted());
+        match owned.spec.kind {
+            _ if owned.deleted => {}
+            Kind::Pod => {
+                let name = (wanted == 1).then(|| owned.spec.name.clone());
+                for _ in owned.created..wanted {
+                    self.create_pod(index, newest, name.clone(), None);
+                }
+            }
+            Kind::Deployment {
+                max_surge,
+                max_unavailable,
+            } => {
+                self.roll(index, max_surge, max_unavailable);
+                self.publish_owner(index);
+                for generation in 0..=newest {
+                    self.scale(
+                        index,
+                        generation,
+                        self.workloads[index].generations[generation].replicas,
+                    );
+                }
+            }
+            Kind::StatefulSet { ordered } => self.reconcile_ordinals(index, ordered),
+            Kind::Job { .. } => {
+                let resumes_at = owned
+                    .lost_pod_at
+                    .map(|at| at + JOB_BACKOFF)
+                    .filter(|at| *at > self.now);
+                self.publish_owner(index);
+                match resumes_at {
+                    Some(at) => self.agenda.add(at, Task::Reconcile(index)),
+                    None => self.scale(index, 0, wanted),
+                }
+            }
+        }
+    }
+
+    fn members(&self, index: usize) -> impl Iterator<Item = (PodNumber, &StoredPod)> {
+        self.workloads[index]
+            .pods
+            .iter()
+            .map(|number| (*number, &self.pods[number]))
+    }
+
+    fn scale(&mut self, index: usize, generation: usize, replicas: u32) {
+        let active = self
+            .members(index)
+            .filter(|(_, stored)| stored.generation == generation && is_active(&stored.pod));
+        let mut active: Vec<_> = active
+            .map(|(number, stored)| (!stored.pod.gated, is_ready(&stored.pod), Reverse(number)))
+            .collect();
+        active.sort_unstable();
+        let extra = active.len().saturating_sub(replicas as usize);
+        for &(_, _, Reverse(number)) in &active[..extra] {
+            self.delete_pod(number, None, Event::Deleted);
+        }
+        for _ in active.len()..replicas as usize {
+            self.create_pod(index, generation, None, None);
+        }
+    }
+
+    /// Sizes the ReplicaSets for one step of a rollout.
+    fn roll(&mut self, index: usize, max_surge: u32, max_unavailable: u32) {
+        let mut ready = vec![0; self.workloads[index].generations.len()];
+        for (_, stored) in self
+            .members(index)
+            .filter(|(_, stored)| is_ready(&stored.pod))
+        {
+            ready[stored.generation] += 1;
+        }
+        let old_pods_remain = self
+            .members(index)
+            .any(|(_, stored)| stored.generation + 1 < ready.len());
+        let owned = &mut self.workloads[index];
+        let desired = owned.spec.replicas;
+        let (Some((new, old)), Some(&new_ready)) =
+            (owned.generations.split_last_mut(), ready.last())
+        else {
+            return;
+        };
+        if max_surge == 0 && max_unavailable == 0 {
+            old.iter_mut().for_each(|set| set.replicas = 0);
+            new.replicas = if old_pods_remain { 0 } else { desired };
+            return;
+        }
+        let old_total = |old: &[Generation]| old.iter().map(|set| set.replicas).sum::<u32>();
+        let room = |old: &[Generation]| {
+            desired
+                .saturating_add(max_surge)
+                .saturating_sub(old_total(old))
+        };
+        new.replicas = new.replicas.max(room(old)).min(desired);
+
+        let must_stay = desired.saturating_sub(max_unavailable);
+        let mut may_go = (old_total(old) + new_ready.min(new.replicas)).saturating_sub(must_stay);
+        for healthy in [false, true] {
+            for (set, ready) in old.iter_mut().zip(&ready) {
+                let going = may_go.min(if healthy {
+                    set.replicas
+                } else {
+                    set.replicas.saturating_sub(*ready)
+                });
+                set.replicas -= going;
+                may_go -= going;
+            }
+        }
+        new.replicas = new.replicas.max(room(old)).min(desired);
+    }
+
+    fn reconcile_ordinals(&mut self, index: usize, ordered: bool) {
+        let owned = &self.workloads[index];
+        let (name, replicas, newest) = (
+            owned.spec.name.clone(),
+            owned.spec.replicas,
+            owned.generations.len() - 1,
+        );
+        let mut all_ready = true;
+        for ordinal in 0..replicas {
+            let found = self
+                .members(index)
+                .find(|(_, stored)| stored.pod.index == Some(ordinal));
+            let ready = found.map(|(_, stored)| is_ready(&stored.pod));
+            if ready.is_none() && (all_ready || !ordered) {
+                self.create_pod(
+                    index,
+                    newest,
+                    Some(format!("{name}-{ordinal}").into()),
+                    Some(ordinal),
+                );
+            }
+            all_ready &= ready == Some(true);
+        }
+        let by_ordinal = |(_, stored): &(PodNumber, &StoredPod)| stored.pod.index;
+        let surplus = self.members(index).filter(|(_, stored)| {
+            stored.pod.index >= Some(replicas) && stored.pod.deleted_at.is_none()
+        });
+        let outdated = self
+            .members(index)
+            .filter(|(_, stored)| all_ready && stored.generation < newest);
+        if let Some((number, _)) = surplus
+            .max_by_key(by_ordinal)
+            .or(outdated.max_by_key(by_ordinal))
+        {
+            self.delete_pod(number, None, Event::Deleted);
+        }
+    }
+}

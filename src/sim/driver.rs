@@ -1,0 +1,228 @@
+//! Stands between the model cluster and the engine, as the controller does in a real one.
+
+use std::collections::HashMap;
+use std::mem::{Discriminant, discriminant};
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use super::agenda::Agenda;
+use super::cluster::Cluster;
+use crate::api::{Name, Time};
+use crate::engine::Engine;
+use crate::engine::effects::{Effect, Outcome, Request, RequestId};
+use crate::engine::facts::Fact;
+use crate::engine::report::Report;
+use crate::engine::settings::Settings;
+
+const LATENCY: Duration = Duration::from_millis(5);
+
+/// None by default. Rates are per thousand requests.
+#[derive(Clone, Debug, Default)]
+pub struct Faults {
+    /// The most by which a watch lags. Each kind has its own watch, so they race.
+    pub watch_lag: Duration,
+    /// The most that a request, and then its answer, is delayed.
+    pub write_lag: Duration,
+    /// The request never arrives.
+    pub dropped: u32,
+    /// The request lands, perhaps only after the caller has given up on it.
+    pub unanswered: u32,
+    /// podgate dies as it sends the request, which still lands.
+    pub crashes: u32,
+    /// Another admission policy denies releases and evictions of these workloads' pods.
+    pub denied: Vec<Name>,
+}
+
+pub struct Driver {
+    settings: Settings,
+    engine: Option<Engine>,
+    agenda: Agenda<Task>,
+    /// When each watch delivers its latest event; a watch keeps its order.
+    watches: HashMap<Discriminant<Fact>, Time>,
+    pod_watch_is_cut: bool,
+    pub(super) faults: Faults,
+    pub(super) rng: Rng,
+    pub(super) crashes: u32,
+    pub(super) refusals: u32,
+}
+
+enum Task {
+    Start,
+    Deliver(Fact),
+    #[cfg_attr(not(test), expect(dead_code, reason = "only tests cut the watch"))]
+    Relist,
+    /// With the request that waits for the answer, if any still does.
+    Execute(Option<RequestId>, Effect),
+    Answer(RequestId, Outcome),
+}
+
+fn is_about_pods(fact: &Fact) -> bool {
+    matches!(fact, Fact::Pod(_) | Fact::PodGone(_) | Fact::PodList { .. })
+}
+
+impl Driver {
+    pub fn new(settings: Settings, start: Time) -> Self {
+        let mut agenda = Agenda::default();
+        agenda.add(start, Task::Start);
+        Self {
+            settings,
+            engine: None,
+            agenda,
+            watches: HashMap::new(),
+            pod_watch_is_cut: false,
+            faults: Faults::default(),
+            rng: Rng::with_seed(0),
+            crashes: 0,
+            refusals: 0,
+        }
+    }
+
+    pub fn report(&self) -> Report {
+        self.engine.as_ref().map(Engine::report).unwrap_or_default()
+    }
+
+    pub fn next_due(&self) -> Option<Time> {
+        self.agenda
+            .next_due()
+            .into_iter()
+            .chain(self.engine.as_ref().and_then(Engine::wake_at))
+            .min()
+    }
+
+    fn lag(&mut self, most: Duration) -> Duration {
+        // Mostly short, so that both tight races and long ones occur.
+        let most = most.as_millis() as u64 >> self.rng.u32(0..6);
+        LATENCY + Duration::from_millis(self.rng.u64(0..=most))
+    }
+
+    /// Puts the cluster's latest changes on their watches.
+    pub fn watch(&mut self, cluster: &mut Cluster) {
+        for fact in cluster.published.drain(..) {
+            if self.engine.is_some() && !(self.pod_watch_is_cut && is_about_pods(&fact)) {
+                self.deliver(cluster.now, fact);
+            }
+        }
+    }
+
+    fn deliver(&mut self, now: Time, fact: Fact) {
+        let watch = match &fact {
+            Fact::UnlabelledPods { namespace, .. } => {
+                discriminant(&Fact::Namespace(namespace.clone(), None))
+            }
+            _ if is_about_pods(&fact) => discriminant(&Fact::PodGone(Name::default())),
+            _ => discriminant(&fact),
+        };
+        let due = now + self.lag(self.faults.watch_lag);
+        let latest = self.watches.entry(watch).or_default();
+        *latest = due.max(*latest);
+        self.agenda.add(*latest, Task::Deliver(fact));
+    }
+
+    pub fn step(&mut self, cluster: &mut Cluster) {
+        let now = cluster.now;
+        while let Some(task) = self.agenda.pop_due(now) {
+            match (task, &mut self.engine) {
+                (Task::Start, _) => {
+                    let mut engine = Engine::new(self.settings.clone());
+                    cluster
+                        .list_everything()
+                        .for_each(|fact| _ = engine.handle(now, fact));
+                    (self.engine, self.pod_watch_is_cut) = (Some(engine), false);
+                }
+                (Task::Deliver(fact), Some(engine)) => _ = engine.handle(now, fact),
+                (Task::Relist, Some(_)) => {
+                    self.pod_watch_is_cut = false;
+                    self.deliver(now, cluster.pod_list());
+                }
+                (Task::Answer(id, outcome), Some(engine)) => engine.answer(now, id, outcome),
+                (Task::Execute(id, effect), _) => {
+                    let outcome = if self.is_denied(cluster, &effect) {
+                        Outcome::Refused("denied by another policy".into())
+                    } else {
+                        cluster.execute(effect)
+                    };
+                    self.refusals += u32::from(matches!(outcome, Outcome::Refused(_)));
+                    if let Some(id) = id {
+                        let due = now + self.lag(self.faults.write_lag);
+                        self.agenda.add(due, Task::Answer(id, outcome));
+                    }
+                    // One write a step, so that a checker sees the cluster after each.
+                    break;
+                }
+                (_, None) => {}
+            }
+        }
+        self.engine.iter_mut().for_each(|engine| engine.decide(now));
+        while let Some(engine) = &mut self.engine
+            && let Some(request) = engine
+                .poll_request(now)
+                .or_else(|| engine.poll_explanation(now))
+        {
+            self.send(now, request);
+        }
+    }
+
+    fn is_denied(&self, cluster: &Cluster, effect: &Effect) -> bool {
+        let (uid, version) = match effect {
+            Effect::Release(release) => (&release.pod.uid, Some(release.version)),
+            Effect::Evict(eviction) => (&eviction.pod.uid, None),
+            _ => return false,
+        };
+        !self.faults.denied.is_empty()
+            && cluster.pods().any(|(pod, workload)| {
+                let untouched =
+                    version.map_or(pod.deleted_at.is_none(), |version| version == pod.version);
+                pod.uid == *uid && untouched && self.faults.denied.contains(&workload.name)
+            })
+    }
+
+    fn send(&mut self, now: Time, Request { id, effect }: Request) {
+        let lands = now + self.lag(self.faults.write_lag);
+        let Faults {
+            dropped,
+            unanswered,
+            crashes,
+            ..
+        } = self.faults;
+        let luck = self.rng.u32(0..1000);
+        if luck < dropped + unanswered {
+            let gives_up = now + self.lag(self.faults.write_lag);
+            self.agenda.add(
+                gives_up,
+                Task::Answer(id, Outcome::Unknown("timed out".into())),
+            );
+            if luck >= dropped {
+                self.agenda.add(lands, Task::Execute(None, effect));
+            }
+        } else {
+            self.agenda.add(lands, Task::Execute(Some(id), effect));
+        }
+        if self.rng.u32(0..1000) < crashes {
+            self.crash(now);
+        }
+    }
+
+    /// The next leader starts only when the writes of the last can no longer land.
+    pub(super) fn crash(&mut self, now: Time) {
+        if self.engine.take().is_none() {
+            return;
+        }
+        self.crashes += 1;
+        self.watches.clear();
+        self.agenda.retain(|task| matches!(task, Task::Execute(..)));
+        let downtime = self.settings.write_timeout + self.lag(Duration::from_secs(20));
+        self.agenda.add(now + downtime, Task::Start);
+    }
+
+    /// Loses the pod events on their way, and a relist too if one is.
+    #[cfg(test)]
+    pub(super) fn cut_pod_watch(&mut self, now: Time, span: Duration) {
+        self.pod_watch_is_cut = true;
+        self.agenda.retain(|task| {
+            !matches!(task, Task::Relist)
+                && !matches!(task, Task::Deliver(fact) if is_about_pods(fact))
+        });
+        self.agenda.add(now + span, Task::Relist);
+    }
+}

@@ -1,0 +1,106 @@
+//! What is put into a simulation, and what comes out.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::api::preemption::{PodRef, Rule};
+use crate::api::{Labels, Name, Reservation, Time};
+use crate::engine::facts::Template;
+use crate::engine::selector::Selector;
+
+/// Identified by its kind, its name and its template's namespace.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Workload {
+    pub kind: Kind,
+    pub name: Name,
+    /// The owner's own labels, which its pods inherit a queue from.
+    pub labels: Labels,
+    /// A Job's parallelism. For bare pods, how many to make.
+    pub replicas: u32,
+    /// Its `controller` is filled in for each pod.
+    pub template: Arc<Template>,
+    /// Stands for the rest of the pod template, such as the image: a change starts a rollout.
+    pub version: u64,
+    pub behaviour: Behaviour,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Nothing recreates these.
+    Pod,
+    /// In pods. Both are zero for the strategy `Recreate`.
+    Deployment {
+        max_surge: u32,
+        max_unavailable: u32,
+    },
+    StatefulSet {
+        ordered: bool,
+    },
+    Job {
+        completions: u32,
+        gang: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Behaviour {
+    /// `None` runs until deleted.
+    pub runs_for: Option<Duration>,
+    /// At most the grace period. `None` is a node that never answers.
+    pub stops_after: Option<Duration>,
+    pub becomes_ready: bool,
+    /// A bare pod that each pod makes once it runs, and waits for before its own run time starts.
+    pub child: Option<Box<Workload>>,
+}
+
+impl Default for Behaviour {
+    fn default() -> Self {
+        Self {
+            runs_for: None,
+            stops_after: Some(Duration::from_secs(1)),
+            becomes_ready: true,
+            child: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BudgetSpec {
+    pub namespace: Name,
+    pub name: Name,
+    pub selector: Option<Selector>,
+    pub limit: BudgetLimit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BudgetLimit {
+    MinAvailable(u32),
+    MaxUnavailable(u32),
+    MinAvailablePercent(u32),
+    MaxUnavailablePercent(u32),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub at: Time,
+    pub pod: PodRef,
+    pub workload: Name,
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    Created,
+    /// The new text of the waiting annotation.
+    Waiting(Name),
+    /// `None` when the namespace has opted out.
+    Released(Option<Reservation>),
+    Evicted {
+        rule: Rule,
+        message: String,
+    },
+    /// By its owner or by a user.
+    Deleted,
+    Finished,
+    Gone,
+}
