@@ -15,7 +15,7 @@ use crate::engine::quota::{Charge, Ledger, Ledgers, NodeId};
 use crate::engine::timers::Timer;
 
 /// Counted from the pod's end: a StatefulSet makes the successor only then.
-const EMPTY_SEAT_LIMIT: Duration = Duration::from_secs(15);
+pub(super) const EMPTY_SEAT_LIMIT: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct HoldId(u64);

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::holds::{Hold, HoldId};
+use super::holds::{EMPTY_SEAT_LIMIT, Hold, HoldId};
 use crate::api::preemption::{Phase, PodRef, Seat};
 use crate::api::{History, Name, Time};
 use crate::engine::State;
@@ -249,36 +249,38 @@ impl State {
         let wanted = self.wanted(owner, kind);
         vacancies.sort_by_key(Vacancy::precedence);
 
-        // Seats beyond what the owner will fill go to pods that came early, as in a rollout.
         let mut room = wanted.map_or(u32::MAX, |wanted| wanted.saturating_sub(present));
         let mut kept = Vec::new();
         for vacancy in vacancies {
-            let expires = vacancy.since + UNWATCHED_OWNER_PATIENCE;
-            let expected = room > 0
-                && !self.is_retired(owner, vacancy.index)
-                && (wanted.is_some() || self.now < expires);
-            let mut early = self.families[owner].waiting_at(vacancy.index).rev();
-            let heir = early.find(|id| self.pods[*id].ticket.origin.is_none());
-            match heir.filter(|_| vacancy.index.is_some() || !expected) {
-                Some(heir) => {
-                    drop(early);
-                    self.give_ticket(heir, vacancy.ticket);
+            let wanted_back = room > 0 && !self.is_retired(owner, vacancy.index);
+            let expires = match (wanted_back, wanted) {
+                (true, Some(_)) => None,
+                (true, None) => Some(vacancy.since + UNWATCHED_OWNER_PATIENCE),
+                // In a rollout the owner also replaces pods beyond its replica count.
+                (false, _) if vacancy.ticket.origin.is_some() => {
+                    Some(vacancy.since + EMPTY_SEAT_LIMIT)
                 }
+                (false, _) => Some(vacancy.since),
+            };
+            let expected = expires.is_none_or(|expires| self.now < expires);
+            // A seat that will get no new pod goes to one that came early.
+            let heir = self.families[owner]
+                .waiting_at(vacancy.index)
+                .rev()
+                .find(|id| self.pods[*id].ticket.origin.is_none());
+            match heir.filter(|_| vacancy.index.is_some() || !expected) {
+                Some(heir) => self.give_ticket(heir, vacancy.ticket),
                 None if expected => {
-                    room -= 1;
-                    if wanted.is_none() {
-                        self.timers.set(Timer::Family(owner.clone()), expires);
-                    }
+                    room = room.saturating_sub(1);
+                    self.timers
+                        .reset(Timer::Family(owner.clone()), None, expires);
                     kept.push(vacancy);
                 }
-                None => {
-                    drop(early);
-                    vacancy
-                        .ticket
-                        .origin
-                        .into_iter()
-                        .for_each(|origin| self.close_seat(origin));
-                }
+                None => vacancy
+                    .ticket
+                    .origin
+                    .into_iter()
+                    .for_each(|origin| self.close_seat(origin)),
             }
         }
         self.trim_holds(owner, wanted.unwrap_or(0));

@@ -7,7 +7,7 @@ mod owners;
 
 use std::collections::{BTreeMap, HashMap};
 
-use owners::Owned;
+pub use owners::Owned;
 
 use super::agenda::Agenda;
 use super::model::{BudgetSpec, Entry, Event, Workload};

@@ -1,1 +1,5 @@
-//! Tests of the engine in the model cluster.
+//! The engine in the model cluster: scripted corners in `rules`, seeded fault schedules in `random`.
+
+mod fixtures;
+mod random;
+mod rules;

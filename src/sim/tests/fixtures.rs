@@ -1,0 +1,229 @@
+//! Short ways to write queues and workloads. Amounts are millicores unless a resource is named.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::api::{Labels, Name, Quantity, Resources, Time, names};
+use crate::engine::config::{ClusterQueue, Cohort, FlavorQuotas, LocalQueue, Quota, ResourceGroup};
+use crate::engine::facts::{Fact, Group, Template};
+use crate::engine::selector::{Requirement, Selector, Test};
+use crate::sim::{Behaviour, BudgetLimit, BudgetSpec, Kind, Workload};
+
+pub const NAMESPACE: &str = "team";
+pub const FLAVOR: &str = "standard";
+pub const START: Time = Time(1_800_000_000_000);
+
+pub fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+pub fn labels(entries: &[(&str, &str)]) -> Labels {
+    entries
+        .iter()
+        .map(|&(key, value)| (key, Name::from(value)))
+        .collect()
+}
+
+pub fn resources(entries: &[(&str, i128)]) -> Resources {
+    entries
+        .iter()
+        .map(|&(name, amount)| (name, Quantity::from_millis(amount)))
+        .collect()
+}
+
+pub fn quota(resource: &str, nominal: i128) -> Quota {
+    Quota {
+        resource: resource.into(),
+        nominal: Quantity::from_millis(nominal),
+        ..Quota::default()
+    }
+}
+
+pub fn flavor_quotas(name: &str, resources: Vec<Quota>) -> FlavorQuotas {
+    FlavorQuotas {
+        name: name.into(),
+        resources,
+    }
+}
+
+pub fn cpu_group(flavors: &[(&str, i128)]) -> Vec<ResourceGroup> {
+    let flavors = flavors
+        .iter()
+        .map(|&(name, nominal)| flavor_quotas(name, vec![quota("cpu", nominal)]));
+    vec![ResourceGroup {
+        flavors: flavors.collect(),
+    }]
+}
+
+pub fn queue(cohort: Option<&str>, nominal: i128) -> ClusterQueue {
+    ClusterQueue {
+        cohort: cohort.map(Name::from),
+        namespace_selector: Some(Selector::default()),
+        resource_groups: cpu_group(&[(FLAVOR, nominal)]),
+        ..ClusterQueue::default()
+    }
+}
+
+pub fn cohort(parent: Option<&str>, nominal: i128) -> Cohort {
+    Cohort {
+        parent: parent.map(Name::from),
+        resource_groups: cpu_group(&[(FLAVOR, nominal)]),
+        ..Cohort::default()
+    }
+}
+
+pub fn namespace(opted_in: bool) -> Fact {
+    let value = if opted_in { "true" } else { "false" };
+    Fact::Namespace(
+        NAMESPACE.into(),
+        Some(labels(&[(names::MANAGED_LABEL, value)])),
+    )
+}
+
+pub fn local_queue(name: &str, cluster_queue: &str) -> Fact {
+    let queue = LocalQueue {
+        cluster_queue: cluster_queue.into(),
+        ..LocalQueue::default()
+    };
+    Fact::LocalQueue {
+        namespace: NAMESPACE.into(),
+        name: name.into(),
+        queue: Some(queue),
+    }
+}
+
+/// Covers the pods of one workload.
+pub fn budget(workload: &str, limit: BudgetLimit) -> BudgetSpec {
+    let requirement = Requirement {
+        key: "app".into(),
+        test: Test::In(vec![workload.into()]),
+    };
+    BudgetSpec {
+        namespace: NAMESPACE.into(),
+        name: workload.into(),
+        selector: Some(Selector(vec![requirement])),
+        limit,
+    }
+}
+
+pub fn workload(kind: Kind, name: &str, queue: &str, replicas: u32, cpu: i128) -> Workload {
+    let template = Template {
+        namespace: NAMESPACE.into(),
+        labels: labels(&[("app", name), (names::QUEUE_LABEL, queue)]),
+        requests: resources(&[("cpu", cpu)]),
+        grace: secs(30),
+        ..Template::default()
+    };
+    Workload {
+        kind,
+        name: name.into(),
+        labels: Labels::default(),
+        replicas,
+        template: Arc::new(template),
+        version: 0,
+        behaviour: Behaviour::default(),
+    }
+}
+
+pub fn deployment(name: &str, queue: &str, replicas: u32, cpu: i128) -> Workload {
+    workload(
+        Kind::Deployment {
+            max_surge: 1,
+            max_unavailable: 0,
+        },
+        name,
+        queue,
+        replicas,
+        cpu,
+    )
+}
+
+pub fn bare(name: &str, queue: &str, count: u32, cpu: i128) -> Workload {
+    workload(Kind::Pod, name, queue, count, cpu)
+}
+
+impl Workload {
+    pub fn with(mut self, change: impl FnOnce(&mut Template)) -> Self {
+        change(Arc::make_mut(&mut self.template));
+        self
+    }
+
+    pub fn priority(self, priority: i32) -> Self {
+        self.with(|template| template.priority = priority)
+    }
+
+    pub fn label(self, key: &str, value: &str) -> Self {
+        self.with(|template| {
+            template.labels = template
+                .labels
+                .iter()
+                .cloned()
+                .chain([(key.into(), value.into())])
+                .collect()
+        })
+    }
+
+    /// Moves the queue label from the pods to their owner.
+    pub fn queue_on_owner(mut self) -> Self {
+        self.labels = self.template.labels.clone();
+        self.without_queue()
+    }
+
+    pub fn without_queue(self) -> Self {
+        self.with(|t| {
+            t.labels = t
+                .labels
+                .iter()
+                .filter(|(key, _)| &**key != names::QUEUE_LABEL)
+                .cloned()
+                .collect()
+        })
+    }
+
+    pub fn runs_for(mut self, seconds: u64) -> Self {
+        self.behaviour.runs_for = Some(secs(seconds));
+        self.with(|template| template.finite = true)
+    }
+
+    pub fn stops_after(mut self, seconds: u64) -> Self {
+        self.behaviour.stops_after = Some(secs(seconds));
+        self.with(|template| template.grace = template.grace.max(secs(seconds)))
+    }
+
+    pub fn never_ready(mut self) -> Self {
+        self.behaviour.becomes_ready = false;
+        self
+    }
+
+    pub fn in_group(self, name: &str, size: u32) -> Self {
+        self.with(|template| {
+            template.group = Some(Group {
+                name: name.into(),
+                size,
+            })
+        })
+    }
+
+    /// Each pod makes one child without a queue label, and ends a second after it.
+    pub fn with_child(mut self, cpu: i128, reserved: i128) -> Self {
+        self.behaviour.child = Some(Box::new(
+            bare("child", "", 1, cpu).without_queue().runs_for(5),
+        ));
+        self.runs_for(1)
+            .with(|template| template.reserve_for_children = resources(&[("cpu", reserved)]))
+    }
+
+    pub fn next_version(&self) -> Self {
+        Self {
+            version: self.version + 1,
+            ..self.clone()
+        }
+    }
+
+    pub fn scaled(&self, replicas: u32) -> Self {
+        Self {
+            replicas,
+            ..self.clone()
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Crashes, refusals and lost events at chosen moments.
+
+use super::preemption::guaranteed_tree;
+use super::*;
+
+/// Plays the scene once for each millisecond of its first 100, with a crash at that moment.
+fn with_a_crash_at_every_moment(set_up: impl Fn() -> World, check: impl Fn(&World)) {
+    for moment in 0..100 {
+        let mut world = set_up();
+        world.pass_millis(moment);
+        world.restart();
+        world.pass(60);
+        check(&world);
+    }
+}
+
+#[test]
+fn a_claim_survives_a_crash_with_the_same_victims() {
+    let set_up = || {
+        let mut world = guaranteed_tree(Settings::default());
+        world.run(deployment("slow", "a", 1, 100).stops_after(50));
+        world.run(deployment("quick", "b", 4, 50));
+        world
+            .0
+            .apply(deployment("urgent", "g", 1, 300).priority(102));
+        world
+    };
+    with_a_crash_at_every_moment(set_up, |world| {
+        world.assert_evicted(&[("quick", 4), ("slow", 1)]);
+        assert_eq!(world.running("urgent"), 1);
+    });
+}
+
+#[test]
+fn a_gang_that_a_crash_split_is_completed_before_a_more_urgent_pod() {
+    let mut split = 0;
+    for seed in 0..40 {
+        let mut world = World::single(queue(None, 300));
+        world.0.driver.rng.seed(seed);
+        world.0.driver.faults.dropped = 500;
+        world.0.apply(bare("gang", "a", 3, 100).in_group("g", 3));
+        while world.count(|event| matches!(event, Event::Released(_))) == 0 {
+            world.pass_millis(20);
+        }
+        world.0.driver.faults.dropped = 0;
+        world.0.driver.crash(world.0.now());
+        world.pass(1);
+        split += usize::from(world.running("gang") < 3);
+        world.0.apply(bare("urgent", "a", 1, 100).priority(9));
+        world.pass(60);
+        assert_eq!(world.running("gang"), 3, "seed {seed}");
+    }
+    assert!(split > 0);
+}
+
+#[test]
+fn a_pod_whose_release_is_refused_gives_way_and_preempts_only_once() {
+    let mut world = World::single(queue(None, 100).preempting());
+    world.0.driver.faults.denied.push("denied".into());
+    world.run(deployment("low", "a", 1, 100));
+    world.run(bare("denied", "a", 1, 100).priority(1));
+    world.pass(600);
+    world.restart();
+    world.assert_waits("denied", &["ReleaseRefused", "denied by another policy"]);
+    world.assert_evicted(&[("low", 1)]);
+    assert_eq!(world.running("low"), 1);
+
+    world.0.driver.faults.denied.clear();
+    world.pass(70);
+    assert_eq!(world.running("denied"), 1);
+}
+
+#[test]
+fn a_claim_plans_again_without_a_victim_that_cannot_be_evicted() {
+    let mut world = World::single(queue(None, 200).preempting());
+    world.run(deployment("older", "a", 1, 100));
+    world.run(deployment("newer", "a", 1, 100));
+    world.0.driver.faults.denied.push("newer".into());
+    world.run(bare("urgent", "a", 1, 100).priority(1));
+    assert_eq!(world.running("urgent"), 1);
+    world.assert_evicted(&[("older", 1)]);
+}
+
+#[test]
+fn a_deletion_that_the_watch_lost_is_found_by_the_relist() {
+    let mut world = World::single(queue(None, 100));
+    world.run(bare("first", "a", 1, 100));
+    world.run(bare("second", "a", 1, 100));
+    world.0.driver.cut_pod_watch(world.0.now(), secs(5));
+    world.delete_pod("first");
+    world.pass(4);
+    world.0.driver.cut_pod_watch(world.0.now(), secs(5));
+    world.pass(6);
+    assert_eq!(world.running("second"), 1);
+}
+
+#[test]
+fn a_lagging_owner_watch_releases_no_pod_uncharged() {
+    for seed in 0..40 {
+        let mut world = World::single(queue(None, 100));
+        world.pass(1);
+        world.0.driver.rng.seed(seed);
+        world.0.driver.faults.watch_lag = secs(10);
+        world
+            .0
+            .apply(deployment("service", "a", 2, 100).queue_on_owner());
+        world.pass(60);
+        assert_eq!(world.running("service"), 1, "seed {seed}");
+    }
+}
+
+#[test]
+fn records_go_when_their_seats_have_been_filled() {
+    let records = |world: &World| {
+        world
+            .0
+            .cluster
+            .objects
+            .keys()
+            .filter(|key| key.0 == "Record")
+            .count()
+    };
+    let mut world = World::single(queue(None, 100).preempting());
+    world.run(deployment("low", "a", 1, 100));
+    world.run(bare("urgent", "a", 1, 100).priority(1));
+    world.pass(10 * 3600);
+    assert_eq!(records(&world), 1);
+    world.delete("urgent");
+    world.pass(10);
+    assert_eq!((world.running("low"), records(&world)), (1, 0));
+}

@@ -1,0 +1,116 @@
+//! Gangs, and parents with children.
+
+use super::*;
+use crate::sim::Kind;
+
+#[test]
+fn a_gang_starts_whole_or_holds_nothing() {
+    let mut world = World::single(queue(None, 300));
+    let gang = bare("gang", "a", 2, 100).in_group("g", 3);
+    world.run(gang.clone());
+    world.assert_waits("gang", &["GangIncomplete", "2 of 3"]);
+    world.run(bare("other", "a", 1, 100).runs_for(20));
+    world.run(gang.scaled(3));
+    world.pass(4);
+    world.assert_waits("gang", &["InsufficientQuota", "needs 300m"]);
+    assert_eq!(world.running("gang"), 0);
+    world.pass(20);
+    assert_eq!(world.running("gang"), 3);
+}
+
+#[test]
+fn a_gang_is_evicted_whole() {
+    let job = workload(
+        Kind::Job {
+            completions: 3,
+            gang: true,
+        },
+        "gang",
+        "a",
+        3,
+        100,
+    )
+    .runs_for(600);
+    for gang in [bare("gang", "a", 3, 100).in_group("g", 3), job] {
+        let mut world = World::single(queue(None, 300).preempting());
+        world.run(gang);
+        world.run(bare("urgent", "a", 1, 100).priority(1));
+        world.pass(60);
+        world.assert_evicted(&[("gang", 3)]);
+        assert_eq!(world.running("gang"), 0);
+    }
+}
+
+#[test]
+fn a_lost_members_replacement_goes_ahead_of_the_line() {
+    let mut world = World::single(queue(None, 200));
+    let gang = bare("gang", "a", 2, 100).in_group("g", 2).stops_after(0);
+    world.run(gang.clone());
+    world.run(bare("rival", "a", 1, 100));
+    world.run(gang.scaled(3));
+    world.assert_waits("gang", &["extra"]);
+    world.delete_pod("gang");
+    world.pass(4);
+    assert_eq!((world.running("gang"), world.running("rival")), (2, 0));
+}
+
+#[test]
+fn members_that_disagree_are_named() {
+    let mut world = World::single(queue(None, 300));
+    world.run(bare("one", "a", 1, 100).in_group("g", 2));
+    world.run(bare("two", "a", 1, 100).in_group("g", 3));
+    world.assert_waits("two", &["InvalidPod", "one and two"]);
+}
+
+#[test]
+fn one_member_that_cannot_be_released_keeps_all_gated() {
+    let mut world = World::single(queue(None, 300));
+    world.0.driver.faults.denied.push("denied".into());
+    world.run(bare("fine", "a", 2, 100).in_group("g", 3));
+    world.run(bare("denied", "a", 1, 100).in_group("g", 3));
+    assert_eq!(world.running("fine"), 0);
+}
+
+#[test]
+fn children_start_at_once_in_their_parents_room() {
+    let mut world = World::single(queue(None, 600));
+    world
+        .0
+        .apply(bare("runner", "a", 10, 100).with_child(200, 200));
+    world.pass(1);
+    assert_eq!(
+        (
+            world.running("runner"),
+            world.running("runner-1-child"),
+            world.used("a")
+        ),
+        (2, 1, 600)
+    );
+    world.pass(60);
+    assert_eq!(world.count(|event| *event == Event::Finished), 20);
+}
+
+#[test]
+fn a_child_stays_charged_when_its_parent_goes() {
+    let mut world = World::single(queue(None, 300));
+    world
+        .0
+        .apply(bare("runner", "a", 1, 100).with_child(200, 200));
+    world.pass(1);
+    world.delete_pod("runner");
+    world.pass(2);
+    assert_eq!(world.used("a"), 200);
+}
+
+#[test]
+fn a_child_without_room_names_the_deadlock_and_spares_its_parent() {
+    let mut world = World::single(queue(None, 200).preempting());
+    let mut runner = bare("runner", "a", 1, 100).with_child(200, 0);
+    runner.behaviour.child = runner
+        .behaviour
+        .child
+        .map(|child| Box::new(child.priority(9)));
+    world.run(runner);
+    world.assert_waits("runner-child", &["ParentDeadlock", "reserve-for-children"]);
+    world.assert_evicted(&[]);
+}
