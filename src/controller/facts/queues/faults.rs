@@ -2,10 +2,12 @@
 
 use std::fmt::Display;
 
+use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::api::kueue::Kind;
 use crate::engine::config::Fault;
 
 /// Keeps the first fault: one is enough to stop a queue, and later ones often follow from it.
@@ -55,6 +57,14 @@ impl Faults {
 
     pub fn first(self) -> Option<Fault> {
         self.0
+    }
+
+    /// For a fault that is shown on the queues that the object stops.
+    pub fn first_naming(self, kind: Kind, object: &DynamicObject) -> Option<Fault> {
+        self.0.map(|Fault { reason, message }| Fault {
+            reason,
+            message: format!("{} {}: {message}", kind.name(), object.name_any()),
+        })
     }
 
     fn note(&mut self, reason: &'static str, message: String) {

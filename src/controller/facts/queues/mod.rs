@@ -87,7 +87,7 @@ pub fn cohort(object: &DynamicObject) -> config::Cohort {
         ),
         resource_groups: quotas::groups(&spec.resource_groups, &mut faults),
         weight: quotas::weight(&spec.fair_sharing, &mut faults),
-        fault: faults.first(),
+        fault: faults.first_naming(Kind::Cohort, object),
     }
 }
 
@@ -116,7 +116,7 @@ pub fn flavor(object: &DynamicObject) -> config::Flavor {
         node_labels: spec.node_labels,
         taints: spec.node_taints.iter().map(selectors::taint).collect(),
         tolerations: spec.tolerations.iter().map(toleration).collect(),
-        fault: faults.first(),
+        fault: faults.first_naming(Kind::ResourceFlavor, object),
     }
 }
 

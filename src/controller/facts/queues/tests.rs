@@ -62,7 +62,7 @@ fn both_spellings_read_alike() {
     let parent = |spec| cohort(&object(spec));
     assert_eq!(parent(json!({"parent": "x"})).parent.as_deref(), Some("x"));
     let torn = parent(json!({"parent": "x", "parentName": "y"}));
-    assert_fault(torn.fault, "InvalidSpec", "spec.parent disagrees");
+    assert_fault(torn.fault, "InvalidSpec", "Cohort a: spec.parent disagrees");
 }
 
 #[test]
@@ -143,7 +143,11 @@ fn unused_features_are_no_fault() {
     let fault = local_queue(&object(weighted(2))).fault;
     assert_fault(fault, "UnsupportedFeature", "weight");
     let fault = flavor(&object(json!({"topologyName": "racks"}))).fault;
-    assert_fault(fault, "UnsupportedFeature", "topologyName");
+    assert_fault(
+        fault,
+        "UnsupportedFeature",
+        "ResourceFlavor a: spec.topologyName",
+    );
 }
 
 #[test]
