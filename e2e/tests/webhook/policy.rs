@@ -1,6 +1,8 @@
 //! What a tenant with every right in their namespace still cannot do.
 
+use k8s_openapi::api::core::v1::Pod;
 use kube::Client;
+use kube::api::Patch;
 use podgate_e2e::*;
 
 use crate::{is_gated, pod};
@@ -161,12 +163,14 @@ fn a_released_pod_grows_only_where_its_queue_allows() -> Result<()> {
         let sidecar = json!({"initContainers": [{
             "name": "side", "image": IMAGE, "restartPolicy": "Always",
         }]});
-        t.pod(&Workload::new("fixed", "a", 100).spec(sidecar))
-            .await?;
-        t.pod(&Workload::new("open", "a-open", 100)).await?;
+        // They stay unscheduled, because the simulated kubelet cannot resize.
+        let unplaced =
+            |name, queue| Workload::new(name, queue, 100).spec(json!({"schedulerName": "absent"}));
+        t.pod(&unplaced("fixed", "a").spec(sidecar)).await?;
+        t.pod(&unplaced("open", "a-open")).await?;
         t.pod(&Workload::new("gated", "a", 5000)).await?;
-        t.running("fixed", 1).await?;
-        t.running("open", 1).await?;
+        t.reach("fixed", 1, Stage::Released).await?;
+        t.reach("open", 1, Stage::Released).await?;
 
         let tenant = t.tenant().await?;
         let resize = async |pod: &str, list: &str, requests: Value| {
@@ -197,9 +201,14 @@ fn a_released_pod_grows_only_where_its_queue_allows() -> Result<()> {
             .await?;
         }
         resize("fixed", "containers", json!({"cpu": "0.05"})).await?;
-        resize("open", "containers", json!({"cpu": "2"})).await?;
-        resize("gated", "containers", json!({"cpu": "6"}))
-            .await
-            .map(drop)
+        resize("gated", "containers", json!({"cpu": "6"})).await?;
+
+        let pods = kube::Api::<Pod>::namespaced(tenant.clone(), t.namespace());
+        let grown = json!([{"name": "main", "resources": {"requests": {"cpu": "950m"}}}]);
+        let patch = Patch::Strategic(json!({"spec": {"containers": grown}}));
+        pods.patch_subresource("resize", "open", &Default::default(), &patch)
+            .await?;
+        t.pod(&unplaced("next", "a-open")).await?;
+        t.waiting("next", 1, "InsufficientQuota").await.map(drop)
     })
 }

@@ -14,6 +14,7 @@ use crate::shell::Shell;
 pub const NODE_IMAGE: &str = "localhost/node:1";
 const PACKAGES: &str =
     "busybox-static,containerd,containernetworking-plugins,iptables,mount,procps,runc";
+const PATH: &str = "/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin";
 const SERVERS: [&str; 4] = [
     "kube-apiserver",
     "kube-controller-manager",
@@ -152,9 +153,9 @@ fn import(shell: &Shell, folder: &str, programs: &[&str], flags: &str, tag: &str
     let script = format!(
         r#"cd "$SCRATCH" && mkdir -p {folder}/usr/local/bin
            for program in {programs}; do cp "$(command -v "$program")" {folder}/usr/local/bin; done
-           cp "$DEBIAN" image.tar && tar -rf image.tar -C {folder} .
-           docker import {flags} --change='ENV PATH=/usr/local/bin:/usr/bin:/usr/sbin' image.tar {tag}
-           rm -r image.tar {folder}"#
+           tar -xf "$DEBIAN" -C {folder} --skip-old-files --exclude='./dev/*'
+           tar -cC {folder} . | docker import {flags} --change='ENV PATH={PATH}' - {tag}
+           rm -r {folder}"#
     );
     shell.run(&script).map(drop)
 }

@@ -10,6 +10,7 @@ use crate::rendering::TEMPLATE;
 use crate::shell::Shell;
 
 const KUBECTL: &str = "kubectl --namespace=podgate-system";
+const UNINSTALL: &str = "helm uninstall podgate --namespace=podgate-system --wait --timeout=90s";
 const CA_BUNDLE: &str =
     "kubectl get mutatingwebhookconfiguration podgate --output=jsonpath={..caBundle}";
 
@@ -54,6 +55,8 @@ pub async fn run(shell: &Shell) -> Result<()> {
 
     shell.step("Uninstalling with pods waiting");
     scene(&cluster, async |t| uninstall(t, shell).await).await?;
+    shell.step("Installing with a certificate of the user's own");
+    bring_a_certificate(shell).await?;
     shell.step("Installing the kustomize base, twice");
     apply_the_base_twice(shell).await?;
     shell.step("Everything passed");
@@ -171,7 +174,7 @@ async fn uninstall(t: &Scene, shell: &Shell) -> Result<()> {
     let refused = refusal(t.through(t.tenant().await?).patch(&gated, ungate).await)?;
     ensure!(refused.contains(GATE), "{refused}");
 
-    shell.run("helm uninstall podgate --namespace=podgate-system --wait")?;
+    shell.run(UNINSTALL)?;
     t.running("web", 3).await?;
     t.get(&queue).await.context("the queue must stay")?;
     t.pod(&Workload::new("later", "a", 50)).await?;
@@ -185,6 +188,23 @@ async fn uninstall(t: &Scene, shell: &Shell) -> Result<()> {
         Ok(())
     })
     .await
+}
+
+async fn bring_a_certificate(shell: &Shell) -> Result<()> {
+    let pair = rcgen::generate_simple_self_signed(["podgate.podgate-system.svc".to_owned()])?;
+    std::fs::write(shell.scratch.join("tls.crt"), pair.cert.pem())?;
+    std::fs::write(
+        shell.scratch.join("tls.key"),
+        pair.signing_key.serialize_pem(),
+    )?;
+    shell.run(&format!(
+        r#"{KUBECTL} create secret tls own --cert="$SCRATCH/tls.crt" --key="$SCRATCH/tls.key""#
+    ))?;
+    let values = r#"--set=tls.secretName=own --set-file=tls.caBundle="$SCRATCH/tls.crt""#;
+    shell.run(&helm("install", values))?;
+    reachable(shell).await?;
+    has_every_right(shell)?;
+    shell.run(UNINSTALL).map(drop)
 }
 
 /// What a GitOps tool does. The second round must find nothing to change.
