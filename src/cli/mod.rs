@@ -1,14 +1,24 @@
-//! The command line, one file per subcommand.
+//! The command line, one module per subcommand.
+//!
+//! They read clusters through [`live`] and files through [`manifests`]; [`shared`] has their flags.
 
+mod check;
+mod completion;
 mod crds;
+mod dashboard;
+mod live;
+mod manifests;
 mod migrate;
 mod release;
 mod run;
 mod shared;
+mod simulate;
+mod status;
+mod why;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::shared::{Cluster, block_on, output};
 
@@ -24,6 +34,16 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Explain why a pod waits, and what would unblock it
+    Why(why::Command),
+    /// Show the quota tree, its usage and the claims under way
+    Status(status::Command),
+    /// Find mistakes in manifests or in the cluster
+    Check(check::Command),
+    /// Show who would start and who would be evicted if manifests were applied
+    Simulate(simulate::Command),
+    /// Serve a read-only page of queues, waiting pods and preemptions on this machine
+    Dashboard(dashboard::Command),
     /// Serve the webhook and, while leading, decide which pods start
     Run(Box<run::Run>),
     /// Print the CustomResourceDefinitions
@@ -32,11 +52,27 @@ enum Command {
     Release(release::Release),
     /// Take over what a stopped Kueue has left behind
     Migrate(migrate::Migrate),
+    /// Print a shell's completion script
+    Completion(completion::Command),
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, cluster } = Cli::parse();
+    let mut cli = Cli::command();
+    if completion::is_run_as(completion::PLUGIN_COMPLETER) {
+        return output::exit_code(completion::complete_for_kubectl(cli));
+    }
+    if completion::is_run_as(completion::PLUGIN) {
+        cli = cli.bin_name("kubectl podgate");
+    }
+    let parsed = Cli::from_arg_matches(&cli.get_matches());
+    let Cli { command, cluster } = parsed.unwrap_or_else(|error| error.exit());
     let result = match command {
+        Command::Why(why) => block_on(why.run(&cluster)),
+        Command::Status(status) => block_on(status.run(&cluster)),
+        Command::Check(check) => block_on(check.run(&cluster)),
+        Command::Simulate(simulate) => block_on(simulate.run(&cluster)),
+        Command::Dashboard(dashboard) => block_on(dashboard.run(&cluster)),
+        Command::Completion(completion) => completion.run(Cli::command()),
         Command::Run(run) => return run.run(&cluster),
         Command::Crds => crds::run(),
         Command::Release(release) => block_on(release.run(&cluster)),

@@ -53,7 +53,7 @@ async fn list<T: DeserializeOwned>(api: &ApiServer, selection: &str) -> Result<V
     Ok(items)
 }
 
-fn is_held(lease: &Lease) -> bool {
+pub fn is_held(lease: &Lease) -> bool {
     let Some(spec) = &lease.spec else {
         return false;
     };

@@ -35,7 +35,9 @@ use facts::Fact;
 use report::Report;
 use settings::Settings;
 use state::{Seq, State};
-pub use waiting::Reason;
+pub use waiting::{
+    Diagnosis, Holder, PodState, PodView, Protection, Reason, Shortage, Survey, Workload,
+};
 
 use crate::api::Time;
 
@@ -85,6 +87,12 @@ impl Engine {
 
     pub fn report(&self) -> Report {
         self.0.summarize()
+    }
+
+    /// For commands that only look. Call it in place of the first [`Engine::decide`].
+    pub fn survey(mut self, now: Time) -> Survey {
+        self.0.advance(now);
+        self.0.survey()
     }
 
     fn at(&mut self, now: Time) -> &mut State {

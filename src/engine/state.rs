@@ -134,7 +134,7 @@ impl State {
         self.timers.set(Timer::Resume, self.now);
     }
 
-    fn catch_up(&mut self) {
+    pub fn catch_up(&mut self) {
         loop {
             if take(&mut self.work.configuration) {
                 self.recompile();

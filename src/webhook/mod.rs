@@ -24,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 use keeper::Keeper;
 use metrics::Metrics;
 pub use options::Options;
+pub use registration::Registration;
 use review::Reviewer;
 use server::Server;
 

@@ -55,6 +55,11 @@ impl Cluster {
         Ok(config)
     }
 
+    /// Only one that was given with `-n`.
+    pub fn named_namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
     /// The namespace that the server keeps its Lease and certificate in.
     pub fn own_namespace(&self) -> String {
         (self.namespace.clone())

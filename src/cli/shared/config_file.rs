@@ -90,9 +90,13 @@ pub fn read(path: &Path) -> anyhow::Result<String> {
     let file = std::fs::File::open(path)?;
     file.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_BYTES, "the file is over 1 MiB");
-    // Windows PowerShell saves redirected output as UTF-16.
-    let (encoding, _) = encoding_rs::Encoding::for_bom(&bytes).unwrap_or((encoding_rs::UTF_8, 0));
-    let (text, malformed) = encoding.decode_with_bom_removal(&bytes);
+    decode(&bytes)
+}
+
+/// Windows PowerShell saves redirected output as UTF-16.
+pub fn decode(bytes: &[u8]) -> anyhow::Result<String> {
+    let (encoding, _) = encoding_rs::Encoding::for_bom(bytes).unwrap_or((encoding_rs::UTF_8, 0));
+    let (text, malformed) = encoding.decode_with_bom_removal(bytes);
     ensure!(
         !malformed,
         "the file is not valid {}; save it as UTF-8",

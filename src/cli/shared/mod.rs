@@ -3,12 +3,18 @@
 mod cluster;
 mod config_file;
 pub mod editor;
+mod format;
 mod logging;
+mod object_id;
 pub mod output;
+pub mod page;
 mod settings;
 
 pub use cluster::Cluster;
+pub use config_file::decode;
+pub use format::{Answer, Format};
 pub use logging::Logging;
+pub use object_id::ObjectId;
 pub use settings::SettingsFlags;
 
 /// Runs a client command.

@@ -10,7 +10,7 @@ use anyhow::Context;
 use futures::future::try_join_all;
 
 pub use catalog::Catalog;
-pub(super) use feed::{Change, Feeds, Update};
+pub use feed::{Change, Feeds, Update};
 pub use list::{Listing, for_each_item};
 
 use super::api_server::{ApiServer, Failure};

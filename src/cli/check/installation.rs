@@ -1,0 +1,93 @@
+//! Whether podgate itself is at work in the cluster.
+
+use k8s_openapi::api::coordination::v1::Lease;
+use serde_json::Value;
+
+use super::finding::{Code, Finding};
+use crate::api::names;
+use crate::cli::live::Live;
+use crate::controller::api_server::escape;
+use crate::controller::kueue;
+use crate::webhook::Registration;
+
+const CONFIGURATIONS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+
+pub async fn check(live: &Live) -> Vec<Finding> {
+    let api = &live.reader.api;
+    let mut found = Vec::new();
+    if let Ok(Some(sign)) = kueue::detect(api).await {
+        let text =
+            format!("Kueue is running ({sign}), so podgate decides nothing; stop one of them");
+        found.push(Finding::advised(Code::KueueRunning, None, &text));
+    }
+
+    let path = format!("{CONFIGURATIONS}/{}", names::WEBHOOK_NAME);
+    let configuration = api.find_as::<Value>(&path).await;
+    let stored = configuration.as_ref().ok().and_then(Option::as_ref);
+    let namespace = stored.and_then(own_namespace);
+    let namespace = namespace.unwrap_or(names::DEFAULT_NAMESPACE);
+    found.extend(match &configuration {
+        Ok(None) => Some(unreachable(
+            "no MutatingWebhookConfiguration podgate exists, so pods start without quota; install podgate",
+        )),
+        _ => probe(live, namespace).await,
+    });
+
+    let leases = format!(
+        "/apis/coordination.k8s.io/v1/namespaces/{}/leases",
+        escape(namespace)
+    );
+    found.extend(
+        match api.find_as::<Lease>(&format!("{leases}/podgate")).await {
+            Ok(Some(lease)) if kueue::is_held(&lease) => None,
+            Ok(_) => {
+                let text = format!(
+                    "no replica renews the Lease {namespace}/podgate, so no pod is released; {}",
+                    look_at(namespace)
+                );
+                Some(Finding::advised(Code::ControllerNotRunning, None, &text))
+            }
+            Err(failure) => Some(not_checked("the controller", &failure.to_string())),
+        },
+    );
+    found
+}
+
+/// The probe's webhook is called for podgate's own namespace only.
+fn own_namespace(configuration: &Value) -> Option<&str> {
+    let mut webhooks = configuration["webhooks"].as_array()?.iter();
+    webhooks.find_map(|webhook| {
+        webhook["namespaceSelector"]["matchLabels"]["kubernetes.io/metadata.name"].as_str()
+    })
+}
+
+/// A dry run, which stores nothing.
+async fn probe(live: &Live, namespace: &str) -> Option<Finding> {
+    let client = kube::Client::try_from(live.config.clone()).ok()?;
+    let problem = match Registration::new(client, namespace).probe().await {
+        Ok(Some(_)) => return None,
+        Err(kube::Error::Api(status)) if status.code == 403 => {
+            return Some(not_checked("the webhook", &status.message));
+        }
+        Ok(None) => "a dry run was not sent to it".into(),
+        Err(kube::Error::Api(status)) => status.message,
+        Err(error) => error.to_string(),
+    };
+    Some(unreachable(&format!(
+        "the webhook does not answer, so no pod can be created in an opted-in namespace ({problem}); {}",
+        look_at(namespace)
+    )))
+}
+
+fn look_at(namespace: &str) -> String {
+    format!("look at podgate's pods and logs in namespace {namespace}")
+}
+
+fn unreachable(text: &str) -> Finding {
+    Finding::advised(Code::WebhookUnreachable, None, text)
+}
+
+fn not_checked(part: &str, cause: &str) -> Finding {
+    let text = format!("{part} was not checked: {cause}; run the check as an administrator");
+    Finding::advised(Code::NotChecked, None, &text).warning()
+}

@@ -1,0 +1,162 @@
+//! `podgate check`
+
+mod finding;
+mod installation;
+mod queues;
+#[cfg(test)]
+mod tests;
+mod workloads;
+
+use std::collections::BTreeMap;
+
+use anyhow::ensure;
+
+use finding::{Code, Finding, Findings};
+
+use super::live::{Live, Snapshot, now};
+use super::manifests::{Content, Defaults, Inputs, Manifest, Source};
+use super::shared::page::count;
+use super::shared::{Cluster, Format, ObjectId, SettingsFlags};
+use crate::controller::facts::{Kind, Note, is_managed};
+use crate::engine::facts::Fact;
+use crate::engine::settings::Settings;
+
+#[derive(clap::Args)]
+#[command(after_help = "Without files, checks the cluster; -n then leaves out other namespaces.")]
+pub struct Command {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// Take the queues, namespaces and classes that the files lack from the cluster
+    #[arg(long)]
+    from_cluster: bool,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    /// Check every namespace, which is the default
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    settings: SettingsFlags,
+}
+
+impl Command {
+    pub async fn run(self, cluster: &Cluster) -> anyhow::Result<()> {
+        let findings = if self.inputs.is_empty() {
+            let live = Live::connect(cluster, &self.settings).await?;
+            let mut found = check_cluster(&live).await?;
+            if let Some(namespace) = cluster.named_namespace().filter(|_| !self.all_namespaces) {
+                let elsewhere = |id: &ObjectId| !["", namespace].contains(&&*id.namespace);
+                found.retain(|finding| !finding.object.as_ref().is_some_and(elsewhere));
+            }
+            found
+        } else if self.from_cluster {
+            let live = Live::connect(cluster, &self.settings).await?;
+            let sources = self.inputs.read(&live.config.default_namespace)?;
+            let defaults = Defaults::of_cluster(&live.reader.api).await?;
+            check_files(&sources, live.facts().await?, defaults, &live.settings)
+        } else {
+            let sources = (self.inputs).read(cluster.named_namespace().unwrap_or("default"))?;
+            let settings = self.settings.load()?;
+            check_files(&sources, Vec::new(), Defaults::default(), &settings)
+        };
+        let findings = Findings::new(findings);
+        // A closed pipe must not turn a failure into a success.
+        let printed = self.format.print(&findings);
+        let failures = findings.errors + if self.strict { findings.warnings } else { 0 };
+        ensure!(failures == 0, "found {}", count(failures, "problem"));
+        printed
+    }
+}
+
+async fn check_cluster(live: &Live) -> anyhow::Result<Vec<Finding>> {
+    let mut snapshot = live.snapshot().await?;
+    let mut found = installation::check(live).await;
+    found.extend(queues::check(&snapshot));
+    found.extend(workloads::stuck(&mut snapshot));
+    found.extend(workloads::rollouts(&mut snapshot));
+    let quotas = live.reader.list(Kind::ResourceQuota, None).await;
+    for quota in quotas.unwrap_or_default().objects {
+        if let Some(Note::CountsGatedPods(resource)) = &quota.note {
+            let (namespace, name) = (&quota.identity.namespace, &quota.identity.name);
+            let id = ObjectId::new("ResourceQuota", namespace, name);
+            found.extend(overlap(&snapshot, &id, resource));
+        }
+    }
+    Ok(found)
+}
+
+/// `base` is what the files are applied to. Only what the files hold is reported.
+fn check_files(
+    sources: &[Source],
+    mut base: Vec<Fact>,
+    mut defaults: Defaults,
+    settings: &Settings,
+) -> Vec<Finding> {
+    let all = || sources.iter().flat_map(|source| &source.manifests);
+    let latest: BTreeMap<&ObjectId, &Manifest> = all().map(|m| (&m.id, m)).collect();
+    base.retain(|fact| {
+        !matches!(
+            fact,
+            Fact::PodList { .. } | Fact::UnlabelledPods { .. } | Fact::Owner(..) | Fact::Record(_)
+        )
+    });
+    for manifest in all() {
+        defaults.learn(manifest);
+        if let Content::Fact(fact) = &manifest.content {
+            base.push(fact.clone());
+        }
+    }
+
+    let snapshot = Snapshot::take(base.clone(), settings, now());
+    let mut found = queues::check(&snapshot);
+    let manifests: Vec<_> = latest.values().copied().collect();
+    found.extend(workloads::rehearse(
+        &manifests,
+        &snapshot.config,
+        base,
+        &defaults,
+        settings,
+    ));
+    for manifest in manifests {
+        if let Content::CountsGatedPods(resource) = &manifest.content {
+            found.extend(overlap(&snapshot, &manifest.id, resource));
+        }
+    }
+    found.retain_mut(|finding| {
+        let manifest = finding.object.as_ref().and_then(|id| latest.get(id));
+        manifest.map(|manifest| finding.locate(manifest)).is_some()
+    });
+
+    // With an object missing, the rest would report references to it as dangling.
+    if sources.iter().any(|source| !source.errors.is_empty()) {
+        found.clear();
+    }
+    for source in sources {
+        for error in &source.errors {
+            let finding = Finding::advised(Code::Unreadable, None, &error.message);
+            found.push(finding.in_file(&source.name, error.line));
+        }
+        for (key, line) in &source.repeated_keys {
+            let message = format!("the key {key:.64} overrides an earlier one; remove one of them");
+            let finding = Finding::advised(Code::RepeatedKey, None, &message).warning();
+            found.push(finding.in_file(&source.name, Some(*line)));
+        }
+    }
+    found
+}
+
+fn overlap(snapshot: &Snapshot, quota: &ObjectId, resource: &str) -> Option<Finding> {
+    let labels = snapshot.config.namespaces.get(&quota.namespace);
+    let mut local = snapshot.config.local_queues.keys();
+    let has_queue = || local.any(|(namespace, _)| *namespace == quota.namespace);
+    labels.map_or_else(has_queue, is_managed).then(|| {
+        let message = format!(
+            "it limits {resource}, which waiting pods use up, so new pods are refused instead of queued; \
+             remove that limit, or set it well above the queue's quota"
+        );
+        let finding = Finding::advised(Code::ResourceQuotaOverlap, Some(quota), &message);
+        finding.warning().at(resource)
+    })
+}

@@ -1,0 +1,103 @@
+//! Follows a cluster through the server's own watches, for the commands that keep running.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use prometheus_client::registry::Registry;
+use tokio::time::{Instant, timeout_at};
+
+use super::{Live, Snapshot, now};
+use crate::api::Name;
+use crate::controller::facts::{Kind, Object};
+use crate::controller::observe::Metrics;
+use crate::controller::read::{Change, Feeds, Listing, Update};
+use crate::engine::facts::Fact;
+
+const PAUSE: Duration = Duration::from_secs(1);
+const RESYNC: Duration = Duration::from_secs(600);
+
+pub struct Mirror {
+    live: Live,
+    feeds: Feeds,
+    objects: HashMap<Kind, HashMap<Name, Object>>,
+    /// By namespace.
+    unlabelled: HashMap<Name, Fact>,
+    due: Instant,
+}
+
+impl Mirror {
+    pub fn start(live: Live) -> Self {
+        let metrics = Arc::new(Metrics::register(&mut Registry::default()));
+        Self {
+            feeds: Feeds::start(&live.reader, &metrics, RESYNC),
+            live,
+            objects: HashMap::new(),
+            unlabelled: HashMap::new(),
+            due: Instant::now() + PAUSE,
+        }
+    }
+
+    /// Waits a moment first: about a second, or longer where a look takes long.
+    pub async fn next(&mut self) -> anyhow::Result<Snapshot> {
+        loop {
+            while Instant::now() < self.due
+                && let Ok(Some(update)) = timeout_at(self.due, self.feeds.updates.recv()).await
+            {
+                self.take_in(update);
+            }
+            let began = Instant::now();
+            // Records have no watch. Listing them also shows whether the cluster still answers.
+            let records = self.live.reader.list(Kind::Preemption, None).await;
+            let is_complete = Kind::all().all(|kind| self.objects.contains_key(&kind));
+            let snapshot = records.map(|records| is_complete.then(|| self.snapshot(records)));
+            self.due = Instant::now() + (began.elapsed() * 4).clamp(PAUSE, PAUSE * 15);
+            if let Some(snapshot) = snapshot.context("the cluster cannot be read")? {
+                return Ok(snapshot);
+            }
+        }
+    }
+
+    fn take_in(&mut self, update: Update) {
+        let kind = update.kind;
+        for fact in update.unlabelled {
+            if let Fact::UnlabelledPods { namespace, .. } = &fact {
+                self.unlabelled.insert(namespace.clone(), fact);
+            }
+        }
+        let keyed = |object: Object| (kind.key(&object.identity), object);
+        match (update.change, self.objects.get_mut(&kind)) {
+            (Change::List { listing, .. }, _) => {
+                let objects = listing.objects.into_iter().map(keyed);
+                self.objects.insert(kind, objects.collect());
+            }
+            (Change::Put(object), Some(objects)) => objects.extend([keyed(object)]),
+            (Change::Delete(object), Some(objects)) => _ = objects.remove(&keyed(object).0),
+            (Change::Void(_), _) => {
+                let live = self.live.clone();
+                *self = Self::start(live);
+            }
+            _ => {}
+        }
+    }
+
+    fn snapshot(&self, records: Listing) -> Snapshot {
+        let mut facts = records.into_facts(Kind::Preemption);
+        for kind in Kind::all().filter(|kind| *kind != Kind::Preemption) {
+            let objects = self.objects[&kind].values().cloned().collect();
+            facts.extend(
+                Listing {
+                    version: 0,
+                    objects,
+                }
+                .into_facts(kind),
+            );
+        }
+        let opted_in = self.objects[&Kind::Namespace].values();
+        let opted_in = opted_in.filter(|namespace| namespace.is_opted_in());
+        let sweeps = opted_in.filter_map(|namespace| self.unlabelled.get(&namespace.identity.name));
+        facts.extend(sweeps.cloned());
+        Snapshot::take(facts, &self.live.settings, now())
+    }
+}

@@ -1,0 +1,179 @@
+//! One manifest, put through the same translation as an object from a cluster.
+
+use serde_json::{Value, json};
+
+use super::yaml::{Node, SyntaxError};
+use crate::api::{Name, kueue};
+use crate::cli::shared::ObjectId;
+use crate::controller::facts::{Kind, Metadata, Note, Object, Translator};
+use crate::engine::facts::{Fact, Owner};
+
+#[derive(Clone)]
+pub struct Manifest {
+    pub file: Name,
+    pub id: ObjectId,
+    pub node: Node,
+    pub content: Content,
+}
+
+#[derive(Clone)]
+pub enum Content {
+    /// A namespace, a queue object or a disruption budget.
+    Fact(Fact),
+    Pods(Pods),
+    /// A ResourceQuota that limits this resource, which gated pods use up.
+    CountsGatedPods(Name),
+    /// A PriorityClass or a LimitRange.
+    Default,
+}
+
+/// A pod, or an object that makes pods.
+#[derive(Clone)]
+pub struct Pods {
+    /// `None` for a pod, a CronJob and a DaemonSet, whose files do not say how many there will be.
+    pub owner: Option<Owner>,
+    pub template: Node,
+}
+
+impl Manifest {
+    /// `None` for an object that has no bearing on quota.
+    pub(super) fn read(
+        file: &Name,
+        node: &Node,
+        (api_version, kind): (&str, &str),
+        namespace: &str,
+    ) -> Result<Option<Self>, SyntaxError> {
+        let known = Kind::find(api_version, kind);
+        let template: Option<&[&str]> = match (api_version, kind) {
+            ("v1", "Pod") => Some(&[]),
+            ("apps/v1", "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet")
+            | ("batch/v1", "Job") => Some(&["spec", "template"]),
+            ("batch/v1", "CronJob") => Some(&["spec", "jobTemplate", "spec", "template"]),
+            ("v1", "LimitRange") | ("scheduling.k8s.io/v1", "PriorityClass") => None,
+            _ if matches!(known, None | Some(Kind::Runner | Kind::Preemption)) => return Ok(None),
+            _ => None,
+        };
+        let id = identify(node, kind, known, namespace)?;
+        let about = |error: SyntaxError| SyntaxError {
+            message: format!("{id}: {}", error.message),
+            ..error
+        };
+        let refuse = |path: &[&str], message: String| {
+            let line = node.nearest(path).line;
+            about(SyntaxError { line, message })
+        };
+        let version = api_version.rsplit('/').next().unwrap_or_default();
+        if let Some(served) = known.map(Kind::versions).filter(|v| !v.contains(&version)) {
+            let message = format!("{api_version} is not served; use {}", served.join(" or "));
+            return Err(refuse(&["apiVersion"], message));
+        }
+
+        let object = known.map(|kind| translate(kind, node, &id));
+        let object = object.transpose().map_err(about)?;
+        let (fact, note) = object.map_or((None, None), |object| (object.fact, object.note));
+        let content = match (template, fact, note) {
+            (Some(path), fact, _) => {
+                let missing = || refuse(path, format!("{} is missing; add it", path.join(".")));
+                let template = node.find(path).ok_or_else(missing)?.clone();
+                translate(Kind::Pod, &template, &id).map_err(about)?;
+                let owner = match fact {
+                    Some(Fact::Owner(_, owner)) => owner.map(|owner| *owner),
+                    _ => None,
+                };
+                Content::Pods(Pods { owner, template })
+            }
+            (_, Some(Fact::PriorityClass(_, None)), _) => {
+                return Err(refuse(&["value"], "value must be a whole number".into()));
+            }
+            (_, Some(fact), _) => Content::Fact(fact),
+            (_, _, Some(Note::CountsGatedPods(resource))) => Content::CountsGatedPods(resource),
+            _ if known.is_some() => return Ok(None),
+            _ => Content::Default,
+        };
+        Ok(Some(Self {
+            file: file.clone(),
+            id,
+            node: node.clone(),
+            content,
+        }))
+    }
+}
+
+fn identify(
+    node: &Node,
+    kind: &str,
+    known: Option<Kind>,
+    namespace: &str,
+) -> Result<ObjectId, SyntaxError> {
+    let field = |name| {
+        let text = node.find(&["metadata", name]).and_then(Node::text);
+        text.filter(|text| !text.is_empty())
+    };
+    let generated = || Some(format!("{}{}", field("generateName")?, node.line));
+    let name = field("name").map(String::from).or_else(generated);
+    let namespaced = match known {
+        Some(Kind::Queue(kind)) => kueue::Kind::namespaced(kind),
+        _ => !matches!(kind, "Namespace" | "PriorityClass"),
+    };
+    let name = name.ok_or_else(|| SyntaxError {
+        line: node.nearest(&["metadata", "name"]).line,
+        message: format!("the {kind} has no metadata.name, or one that is not text; write one"),
+    })?;
+    let namespace = namespaced.then(|| field("namespace").unwrap_or(namespace));
+    Ok(ObjectId::new(kind, namespace.unwrap_or_default(), &name))
+}
+
+/// The object as written is tried first, because only its errors can be traced to a line.
+fn translate(kind: Kind, node: &Node, id: &ObjectId) -> Result<Object, SyntaxError> {
+    let (json, lines) = node.to_json();
+    let locate = |message: &str| {
+        let (cause, position) = message.rsplit_once(" at line ").unwrap_or((message, ""));
+        let index = position.split(' ').next().and_then(|n| n.parse().ok());
+        let line = index.and_then(|index: usize| lines.get(index.checked_sub(1)?));
+        let cause = cause.split_once("be read (").map_or(cause, |parts| parts.1);
+        let is_unquoted = cause.ends_with("expected a string") && cause.contains('`');
+        let fix = if is_unquoted {
+            "; put the value in quotes"
+        } else {
+            ""
+        };
+        SyntaxError {
+            line: *line.unwrap_or(&node.line),
+            message: format!("{cause:.300}{fix}"),
+        }
+    };
+    let translator = Translator::new(crate::api::names::DEFAULT_NAMESPACE);
+    let attempt = |json: &str| {
+        let object = translator.translate(kind, json);
+        let object = object.map_err(|error| locate(&error.to_string()))?;
+        let problem = match (&object.fact, &object.note) {
+            (_, Some(Note::Unreadable(problem))) => Some(problem),
+            (Some(Fact::Pod(pod)), _) => {
+                (pod.template.fault.as_ref()).filter(|fault| fault.contains(" at line "))
+            }
+            _ => None,
+        };
+        match problem {
+            Some(problem) => Err(locate(problem)),
+            None => Ok(object),
+        }
+    };
+    if node.get("metadata").is_some() {
+        Metadata::of(&json).map_err(|error| locate(&error.to_string()))?;
+    }
+    attempt(&json)?;
+    attempt(&stored(node.to_value(), id).to_string())
+}
+
+/// Fills in what the API server would. Status is dropped, as it is when a file is applied.
+pub(super) fn stored(mut object: Value, id: &ObjectId) -> Value {
+    let mut patch = json!({
+        "metadata": {"name": id.name, "namespace": id.namespace, "uid": id.to_string()},
+        "status": null,
+    });
+    if &*id.kind == "Namespace" {
+        patch["metadata"]["labels"] = json!({"kubernetes.io/metadata.name": id.name});
+    }
+    json_patch::merge(&mut object, &patch);
+    object
+}

@@ -1,0 +1,171 @@
+//! Text for a terminal. Whatever is put in is made printable here.
+
+use std::fmt::Display;
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use clap::builder::styling::{AnsiColor, Style};
+
+use super::output::printable;
+use crate::api::{Quantity, Resources, duration};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const WARNING: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+
+#[derive(Default)]
+pub struct Page {
+    text: String,
+    coloured: bool,
+}
+
+/// A run of text whose parts may have different styles.
+#[derive(Clone, Default)]
+pub struct Cell(Vec<(Style, String)>);
+
+impl Cell {
+    pub fn styled(style: Style, text: impl Display) -> Self {
+        Self::default().and(style, text)
+    }
+
+    pub fn and(mut self, style: Style, text: impl Display) -> Self {
+        self.0.push((style, printable(&text.to_string())));
+        self
+    }
+
+    pub fn then(self, text: impl Display) -> Self {
+        self.and(Style::new(), text)
+    }
+
+    fn width(&self) -> usize {
+        self.0.iter().map(|(_, text)| text.chars().count()).sum()
+    }
+}
+
+impl<T: Display> From<T> for Cell {
+    fn from(text: T) -> Self {
+        Self::default().then(text)
+    }
+}
+
+impl Page {
+    pub fn for_stdout() -> Self {
+        let variable = |name| std::env::var_os(name).unwrap_or_default();
+        Self {
+            text: String::new(),
+            coloured: std::io::stdout().is_terminal()
+                && variable("NO_COLOR").is_empty()
+                && variable("TERM") != "dumb",
+        }
+    }
+
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
+    pub fn line(&mut self, cell: impl Into<Cell>) {
+        self.table("", &[], vec![vec![cell.into()]]);
+    }
+
+    /// An empty line, except at the top.
+    pub fn gap(&mut self) {
+        if !self.text.is_empty() {
+            self.text.push('\n');
+        }
+    }
+
+    pub fn heading(&mut self, text: impl Display) {
+        self.gap();
+        self.line(Cell::styled(BOLD, text));
+    }
+
+    /// A column with nothing in it is left out.
+    pub fn table(&mut self, indent: &str, header: &[&str], mut rows: Vec<Vec<Cell>>) {
+        let width = |rows: &[Vec<Cell>], column: usize| {
+            let cells = rows.iter().filter_map(|row| row.get(column));
+            cells.map(Cell::width).max().unwrap_or(0)
+        };
+        let count = rows.iter().map(Vec::len).max().unwrap_or(0);
+        let columns: Vec<_> = (0..count).filter(|c| width(&rows, *c) > 0).collect();
+        if !header.is_empty() && !rows.is_empty() {
+            rows.insert(0, header.iter().map(|h| Cell::styled(DIM, h)).collect());
+        }
+        let columns: Vec<_> = columns.iter().map(|c| (*c, width(&rows, *c))).collect();
+        for row in &rows {
+            let mut line = indent.to_owned();
+            for (cell, width) in columns.iter().filter_map(|(c, w)| Some((row.get(*c)?, w))) {
+                for (style, text) in &cell.0 {
+                    match self.coloured && !text.is_empty() {
+                        true => line += &format!("{style}{text}{style:#}"),
+                        false => line += text,
+                    }
+                }
+                line += &" ".repeat(width - cell.width() + 2);
+            }
+            self.text += line.trim_end();
+            self.text.push('\n');
+        }
+    }
+}
+
+/// Rounds what would be a long row of digits, such as a sum of bytes.
+pub fn amount(quantity: Quantity) -> String {
+    let exact = quantity.to_string();
+    let units = quantity.millis() as f64 / 1000.0;
+    let scales = [("Ti", 40), ("Gi", 30), ("Mi", 20)].map(|(unit, n)| (unit, 2_f64.powi(n)));
+    match scales.into_iter().find(|(_, scale)| units >= *scale) {
+        Some((unit, scale)) if exact.len() > 6 => format!("{:.1}{unit}", units / scale),
+        _ => exact,
+    }
+}
+
+pub fn amounts(resources: &Resources) -> String {
+    let parts = resources
+        .iter()
+        .map(|(name, q)| format!("{} {name}", amount(*q)));
+    parts.collect::<Vec<_>>().join(", ")
+}
+
+/// To the second for ten minutes, then to the minute.
+pub fn age(span: Duration) -> String {
+    let seconds = span.as_secs();
+    let unit = if seconds < 600 { 1 } else { 60 };
+    duration::show(Duration::from_secs(seconds - seconds % unit))
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The engine words a fault as `problem; way out`.
+pub fn split_advice(message: &str) -> (&str, Option<&str>) {
+    let parts = message.rsplit_once("; ");
+    parts.map_or((message, None), |(problem, fix)| (problem, Some(fix)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_whatever_the_colours_and_control_characters() {
+        let mut page = Page {
+            coloured: true,
+            ..Page::default()
+        };
+        let rows = vec![
+            vec![Cell::styled(BOLD, "é"), "".into(), "x".into()],
+            vec!["a\n".into(), "".into(), "y".into()],
+        ];
+        page.table("", &[], rows);
+        assert_eq!(page.into_text(), "\x1b[1mé\x1b[0m    x\na\\n  y\n");
+    }
+
+    #[test]
+    fn only_long_amounts_are_rounded() {
+        let shown = ["1500m", "1536Mi", "1234567890"].map(|q| amount(q.parse().unwrap()));
+        assert_eq!(shown, ["1500m", "1536Mi", "1.1Gi"]);
+    }
+}

@@ -1,0 +1,102 @@
+//! Copies a real cluster into the model.
+
+use std::collections::BTreeMap;
+
+use super::{World, convert};
+use crate::api::Name;
+use crate::cli::live::Live;
+use crate::cli::manifests::{Content, Defaults, Manifest, Node, Source};
+use crate::controller::api_server::Failure;
+use crate::controller::facts::{Kind, is_managed};
+use crate::controller::read::for_each_item;
+use crate::engine::facts::{Fact, Owner, Pod, PodPhase};
+use crate::sim;
+
+impl World {
+    pub(super) async fn import(&mut self, live: &Live, files: &[Source]) -> anyhow::Result<()> {
+        self.defaults = Defaults::of_cluster(&live.reader.api).await?;
+        let (mut owners, mut pods) = (BTreeMap::<Name, Owner>::new(), Vec::new());
+        for fact in live.facts().await? {
+            match fact {
+                Fact::PodList { pods: listed, .. } | Fact::UnlabelledPods { pods: listed, .. } => {
+                    pods.extend(listed);
+                }
+                Fact::Owner(uid, owner) => owners.extend(owner.map(|owner| (uid, *owner))),
+                Fact::Budget { .. } => {}
+                fact => self.configure(fact),
+            }
+        }
+        pods.retain(|pod| matches!(pod.phase, PodPhase::Pending | PodPhase::Running));
+        pods.sort_by_key(|pod| (pod.created_at, pod.version));
+        let mut families = BTreeMap::<Option<Name>, Vec<Pod>>::new();
+        for pod in pods {
+            let direct = pod.template.controller.as_ref();
+            let above = direct.and_then(|direct| owners.get(&direct.uid)?.controller.as_ref());
+            let top = above.or(direct).map(|top| top.uid.clone());
+            families.entry(top).or_default().push(pod);
+        }
+
+        for budget in read(live, Kind::Budget).await? {
+            self.model.apply_budget(convert::budget(&budget)?);
+        }
+        let named = files.iter().flat_map(|file| &file.manifests);
+        let named: Vec<_> = named.filter(|m| &*m.id.kind == "Namespace").collect();
+        for kind in [Kind::Deployment, Kind::StatefulSet, Kind::Job] {
+            for mut manifest in read(live, kind).await? {
+                // The files may opt a namespace in, which charges what already runs there.
+                let namespace = &manifest.id.namespace;
+                let matters = self
+                    .config
+                    .namespaces
+                    .get(namespace)
+                    .is_some_and(is_managed)
+                    || named.iter().any(|other| other.id.name == *namespace);
+                let uid = manifest
+                    .node
+                    .find(&["metadata", "uid"])
+                    .and_then(Node::text);
+                let uid = Name::from(uid.unwrap_or_default());
+                if let Content::Pods(pods) = &mut manifest.content {
+                    // Unlike a manifest, this has its status: a Job may have finished.
+                    pods.owner = owners.get(&uid).cloned();
+                }
+                if matters && let Ok(Some(workload)) = convert::workload(&manifest, &self.defaults)
+                {
+                    let pods = families.remove(&Some(uid.clone())).unwrap_or_default();
+                    self.adopt(manifest, workload, uid, pods);
+                }
+            }
+        }
+        // Nothing in the model recreates the pods of other controllers.
+        let mut rest: Vec<_> = families.into_values().flatten().collect();
+        rest.sort_by_key(|pod| (pod.created_at, pod.version));
+        for pod in rest {
+            let workload = convert::bare(&pod.name, pod.template.clone());
+            self.model.import(workload, pod.uid.clone(), vec![pod]);
+        }
+        Ok(())
+    }
+
+    fn adopt(&mut self, manifest: Manifest, workload: sim::Workload, uid: Name, pods: Vec<Pod>) {
+        self.model.import(workload.clone(), uid, pods);
+        let id = manifest.id.clone();
+        self.imported.insert(id, (manifest, workload));
+    }
+}
+
+/// Stored objects take the same path as files.
+async fn read(live: &Live, kind: Kind) -> anyhow::Result<Vec<Manifest>> {
+    let path = live.reader.catalog.collection(kind, None);
+    let head = format!(
+        r#"{{"apiVersion":"{}/v1","kind":"{}List""#,
+        kind.group(),
+        kind.name()
+    );
+    let mut manifests = Vec::new();
+    let listed = for_each_item(&live.reader.api, &path, |json| {
+        let list = format!(r#"{head},"items":[{json}]}}"#);
+        manifests.extend(Source::parse("cluster", &list, "").manifests);
+    });
+    listed.await.map_err(Failure::with_advice)?;
+    Ok(manifests)
+}

@@ -1,0 +1,168 @@
+//! `podgate simulate`
+
+mod convert;
+mod import;
+mod outcome;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use anyhow::{anyhow, bail, ensure};
+
+use outcome::{Outcome, Step};
+
+use super::live::{Config, Live, now};
+use super::manifests::{Content, Defaults, Inputs, Manifest, Source};
+use super::shared::{Cluster, Format, ObjectId, SettingsFlags};
+use crate::api::Time;
+use crate::engine::facts::Fact;
+use crate::engine::settings::Settings;
+use crate::sim::{Simulation, Workload};
+
+/// How many pods the files may ask for.
+const MAX_PODS: u64 = 20_000;
+const STEPS_PER_POD: usize = 200;
+const SPARE_STEPS: usize = 20_000;
+
+#[derive(clap::Args)]
+pub struct Command {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// Start from the cluster's present state, which is only read
+    #[arg(long)]
+    from_cluster: bool,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    settings: SettingsFlags,
+}
+
+/// The model cluster, and what it does not keep itself.
+struct World {
+    model: Simulation,
+    /// Longer than any wait that ends by itself.
+    quiet: Duration,
+    config: Config,
+    defaults: Defaults,
+    /// What a real cluster has, as it was read and as it was put into the model.
+    imported: BTreeMap<ObjectId, (Manifest, Workload)>,
+    replicas: BTreeMap<ObjectId, u32>,
+    notes: BTreeSet<String>,
+}
+
+impl Command {
+    pub async fn run(self, cluster: &Cluster) -> anyhow::Result<()> {
+        ensure!(
+            !self.inputs.is_empty(),
+            "name the files or folders to apply, or - for standard input"
+        );
+        let live = match self.from_cluster {
+            true => Some(Live::connect(cluster, &self.settings).await?),
+            false => None,
+        };
+        let namespace = live.as_ref().map(|live| &*live.config.default_namespace);
+        let namespace = namespace.or(cluster.named_namespace()).unwrap_or("default");
+        let sources = self.inputs.read(namespace)?;
+        let errors = sources.iter().flat_map(|source| &source.errors);
+        let errors: Vec<_> = errors.map(ToString::to_string).collect();
+        ensure!(errors.is_empty(), "{}", errors.join("\n"));
+
+        let mut steps = Vec::new();
+        let mut world = match &live {
+            Some(live) => {
+                let mut world = World::new(live.settings.clone(), now());
+                world.import(live, &sources).await?;
+                steps.push(world.settle(None, 0));
+                world
+            }
+            None => World::new(self.settings.load()?, Time::default()),
+        };
+        for source in &sources {
+            steps.push(world.apply(source)?);
+        }
+        self.format.print(&Outcome::new(world, steps))
+    }
+}
+
+impl World {
+    fn new(settings: Settings, start: Time) -> Self {
+        Self {
+            quiet: settings.max_grace.max(settings.budget_patience) + Duration::from_secs(1),
+            model: Simulation::new(settings, start),
+            config: Config::default(),
+            defaults: Defaults::default(),
+            imported: BTreeMap::new(),
+            replicas: BTreeMap::new(),
+            notes: BTreeSet::new(),
+        }
+    }
+
+    fn configure(&mut self, fact: Fact) {
+        self.config.learn(&fact);
+        self.model.configure(fact);
+    }
+
+    /// Owners retry until their namespace and class exist, so the order within a file is free.
+    fn apply(&mut self, source: &Source) -> anyhow::Result<Step> {
+        let seen = self.model.timeline().len();
+        let manifests = source.manifests.iter();
+        let (pods, others): (Vec<_>, Vec<_>) =
+            manifests.partition(|manifest| matches!(manifest.content, Content::Pods(_)));
+        for manifest in others.into_iter().chain(pods) {
+            self.take_in(manifest).map_err(|error| {
+                let (file, line, id) = (&manifest.file, manifest.node.line, &manifest.id);
+                anyhow!("{file}:{line}: {id}: {error}")
+            })?;
+        }
+        Ok(self.settle(Some(source), seen))
+    }
+
+    fn take_in(&mut self, manifest: &Manifest) -> anyhow::Result<()> {
+        let id = &manifest.id;
+        self.defaults.learn(manifest);
+        match &manifest.content {
+            Content::Fact(Fact::Budget { .. }) => {
+                self.model.apply_budget(convert::budget(manifest)?)
+            }
+            Content::Fact(fact) => self.configure(fact.clone()),
+            Content::Default => {}
+            Content::CountsGatedPods(_) => _ = self.notes.insert(format!("{id} is not simulated")),
+            Content::Pods(_) => match convert::workload(manifest, &self.defaults)? {
+                Some(workload) => self.start(manifest, workload)?,
+                None => _ = self.notes.insert(format!("{id} is not simulated")),
+            },
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, manifest: &Manifest, mut workload: Workload) -> anyhow::Result<()> {
+        let (id, namespace) = (&manifest.id, &manifest.id.namespace);
+        if !self.config.namespaces.contains_key(namespace) {
+            self.configure(Config::assumed_namespace(namespace));
+            let note =
+                format!("Namespace {namespace} is not defined, and is taken to have opted in");
+            self.notes.insert(note);
+        }
+        if let Some((stored, running)) = self.imported.get(id) {
+            convert::carry_over(stored, running, manifest, &mut workload);
+        }
+        self.replicas.insert(id.clone(), workload.replicas);
+        if self.wanted_pods() > MAX_PODS {
+            bail!("the files ask for more than {MAX_PODS} pods; simulate fewer replicas");
+        }
+        self.model.apply(workload);
+        Ok(())
+    }
+
+    fn wanted_pods(&self) -> u64 {
+        self.replicas.values().copied().map(u64::from).sum()
+    }
+
+    fn settle(&mut self, source: Option<&Source>, seen: usize) -> Step {
+        let began = self.model.now();
+        let pods = self.model.pods().count() + self.wanted_pods() as usize;
+        let settled = (self.model).settle(self.quiet, SPARE_STEPS + STEPS_PER_POD * pods);
+        let file = source.map(|source| source.name.clone());
+        Step::new(file, settled, began, &self.model.timeline()[seen..])
+    }
+}

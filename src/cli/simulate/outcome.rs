@@ -1,0 +1,240 @@
+//! The timeline and the end state.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::World;
+use crate::api::preemption::Rule;
+use crate::api::{Name, Table, Time};
+use crate::cli::shared::page::{BAD, Cell, DIM, GOOD, Page, WARNING, count};
+use crate::cli::shared::{Answer, ObjectId};
+use crate::cli::status::{Node, render_tree, tree};
+use crate::sim::{self, Entry, Kind};
+
+#[derive(Serialize)]
+pub struct Outcome {
+    steps: Vec<Step>,
+    evictions: usize,
+    /// With `--from-cluster`, only those that something happened to.
+    workloads: Vec<Ending>,
+    tree: Vec<Node>,
+    notes: BTreeSet<String>,
+}
+
+#[derive(Serialize)]
+pub struct Step {
+    /// Absent for what was already under way in the cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<Name>,
+    /// False if the simulation was cut short, as when a time limit evicts a replica for ever.
+    settled: bool,
+    events: Vec<Event>,
+}
+
+#[derive(Serialize)]
+struct Event {
+    /// Since the file was applied.
+    seconds: f64,
+    namespace: Name,
+    pod: Name,
+    workload: Name,
+    #[serde(flatten)]
+    change: Change,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "event", rename_all_fields = "camelCase")]
+enum Change {
+    Created,
+    Waiting(Cause),
+    Released {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cluster_queue: Option<Name>,
+        flavors: Table<Name>,
+    },
+    Evicted {
+        rule: Rule,
+        message: String,
+    },
+    Deleted,
+    Stopped,
+}
+
+#[derive(Serialize)]
+struct Cause {
+    reason: String,
+    message: String,
+}
+
+#[derive(Default, Serialize)]
+struct Ending {
+    workload: Option<ObjectId>,
+    released: u32,
+    waiting: u32,
+    stopping: u32,
+    /// Why its oldest waiting pod waits.
+    #[serde(flatten)]
+    cause: Option<Cause>,
+}
+
+impl Cause {
+    fn new(annotation: &str) -> Self {
+        let (reason, message) = annotation.split_once(": ").unwrap_or((annotation, ""));
+        Self {
+            reason: reason.into(),
+            message: message.into(),
+        }
+    }
+}
+
+impl Step {
+    pub fn new(file: Option<Name>, settled: bool, began: Time, entries: &[Entry]) -> Self {
+        let events = entries.iter().map(|entry| Event {
+            seconds: entry.at.since(began).as_millis() as f64 / 1000.0,
+            namespace: entry.pod.namespace.clone(),
+            pod: entry.pod.name.clone(),
+            workload: entry.workload.clone(),
+            change: match &entry.event {
+                sim::Event::Created => Change::Created,
+                sim::Event::Waiting(text) => Change::Waiting(Cause::new(text)),
+                sim::Event::Released(grant) => {
+                    let grant = grant.as_ref().and_then(|grant| grant.charged_to.as_ref());
+                    Change::Released {
+                        cluster_queue: grant.map(|grant| grant.cluster_queue.clone()),
+                        flavors: grant.map(|grant| grant.flavors.clone()).unwrap_or_default(),
+                    }
+                }
+                sim::Event::Evicted { rule, message } => Change::Evicted {
+                    rule: *rule,
+                    message: message.clone(),
+                },
+                sim::Event::Deleted => Change::Deleted,
+                sim::Event::Finished | sim::Event::Gone => Change::Stopped,
+            },
+        });
+        Self {
+            file,
+            settled,
+            events: events.collect(),
+        }
+    }
+}
+
+impl Outcome {
+    pub(super) fn new(world: World, steps: Vec<Step>) -> Self {
+        let events = || steps.iter().flat_map(|step| &step.events);
+        let touched: BTreeSet<_> = events().map(|e| (&e.namespace, &e.workload)).collect();
+        let applied = world.replicas.keys().cloned();
+        let mut endings: BTreeMap<_, _> = applied.map(|id| (id, Ending::default())).collect();
+        for (pod, workload) in world.model.pods() {
+            let (namespace, name) = (&pod.template.namespace, &workload.name);
+            let set = ObjectId::new("ReplicaSet", namespace, name);
+            let id = match workload.kind {
+                Kind::Deployment { .. } if endings.contains_key(&set) => set,
+                Kind::Deployment { .. } => ObjectId::new("Deployment", namespace, name),
+                Kind::StatefulSet { .. } => ObjectId::new("StatefulSet", namespace, name),
+                Kind::Job { .. } => ObjectId::new("Job", namespace, name),
+                Kind::Pod => ObjectId::new("Pod", namespace, name),
+            };
+            if !endings.contains_key(&id) && !touched.contains(&(namespace, name)) {
+                continue;
+            }
+            let ending = endings.entry(id).or_default();
+            match (pod.deleted_at, pod.gated) {
+                (Some(_), _) => ending.stopping += 1,
+                (None, false) => ending.released += 1,
+                (None, true) => ending.waiting += 1,
+            }
+            if ending.cause.is_none() {
+                ending.cause = pod.waiting.as_deref().map(Cause::new);
+            }
+        }
+        let endings = endings.into_iter().map(|(id, ending)| Ending {
+            workload: Some(id),
+            ..ending
+        });
+        let is_eviction = |event: &&Event| matches!(event.change, Change::Evicted { .. });
+        Self {
+            evictions: events().filter(is_eviction).count(),
+            workloads: endings.collect(),
+            tree: tree(&world.model.report(), &world.config),
+            notes: world.notes,
+            steps,
+        }
+    }
+}
+
+impl Event {
+    /// A creation is left out: the next line about the pod says more.
+    fn row(&self) -> Option<Vec<Cell>> {
+        let (word, detail) = match &self.change {
+            Change::Created => return None,
+            Change::Waiting(cause) => (Cell::styled(WARNING, "waits"), cause.reason.clone()),
+            Change::Released {
+                cluster_queue,
+                flavors,
+            } => {
+                let flavors: BTreeSet<&str> = flavors.iter().map(|(_, name)| &**name).collect();
+                let flavors = Vec::from_iter(flavors).join(", ");
+                let place = cluster_queue
+                    .as_ref()
+                    .map(|queue| format!("in {queue} ({flavors})"));
+                (
+                    Cell::styled(GOOD, "released"),
+                    place.unwrap_or("uncharged".into()),
+                )
+            }
+            Change::Evicted { message, .. } => (Cell::styled(BAD, "evicted"), message.clone()),
+            Change::Deleted => ("deleted".into(), "by its owner".into()),
+            Change::Stopped => (Cell::styled(DIM, "stopped"), String::new()),
+        };
+        Some(vec![
+            Cell::styled(DIM, format!("{:5.1}s", self.seconds)),
+            format!("{}/{}", self.namespace, self.pod).into(),
+            word,
+            detail.into(),
+        ])
+    }
+}
+
+impl Answer for Outcome {
+    const KIND: &str = "Simulation";
+
+    fn render(&self, page: &mut Page) {
+        for step in &self.steps {
+            match &step.file {
+                Some(file) => page.heading(file),
+                None if step.events.is_empty() => {}
+                None => page.heading("Already under way in the cluster"),
+            }
+            page.table("", &[], step.events.iter().filter_map(Event::row).collect());
+            if !step.settled {
+                page.line(Cell::styled(BAD, "  cut short: this does not settle"));
+            }
+        }
+        let evictions = count(self.evictions, "eviction");
+        page.heading(format!("End state, after {evictions}"));
+        let rows = self.workloads.iter().map(|ending| {
+            let cause = ending.cause.as_ref();
+            vec![
+                ending.workload.as_ref().map(Cell::from).unwrap_or_default(),
+                ending.released.into(),
+                ending.waiting.into(),
+                cause
+                    .map(|c| Cell::styled(WARNING, &c.reason).then(": ").then(&c.message))
+                    .unwrap_or_default(),
+            ]
+        });
+        page.table(
+            "",
+            &["WORKLOAD", "RELEASED", "WAITING", "WHY"],
+            rows.collect(),
+        );
+        page.gap();
+        render_tree(&self.tree, page);
+        for note in &self.notes {
+            page.line(Cell::styled(WARNING, "note: ").then(note));
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! `podgate status`
+
+mod preemptions;
+mod text;
+mod tree;
+
+use std::collections::BTreeSet;
+use std::io::{self, IsTerminal, Write};
+
+use serde::Serialize;
+
+pub use preemptions::Preemption;
+pub use text::render_tree;
+pub use tree::{Node, tree};
+
+use super::live::{Live, Mirror, Snapshot};
+use super::shared::{Cluster, Format, SettingsFlags, output};
+use crate::api::Time;
+use crate::api::preemption::Phase;
+use crate::engine::PodState;
+
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+#[derive(clap::Args)]
+#[command(after_help = "With -n, shows only the trees that the namespace's LocalQueues lead to.")]
+pub struct Command {
+    /// Print the status again whenever it changes
+    #[arg(short, long)]
+    watch: bool,
+    /// Show every tree, which is the default
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    settings: SettingsFlags,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    pub time: Time,
+    pub fair_sharing: bool,
+    /// Each cohort is followed by what lies below it.
+    pub tree: Vec<Node>,
+    pub waiting_without_queue: usize,
+    /// Preemptions under way, newest first.
+    pub claims: Vec<Preemption>,
+}
+
+impl Command {
+    pub async fn run(self, cluster: &Cluster) -> anyhow::Result<()> {
+        let live = Live::connect(cluster, &self.settings).await?;
+        let namespace = cluster.named_namespace().filter(|_| !self.all_namespaces);
+        let mut shown = Status::new(&live.snapshot().await?, namespace);
+        if !self.watch {
+            return self.format.print(&shown);
+        }
+        let mut mirror = Mirror::start(live);
+        let separator = match (self.format.is_text(), io::stdout().is_terminal()) {
+            (true, true) => [CLEAR_SCREEN, ""],
+            (true, false) => ["", "\n"],
+            _ => ["", ""],
+        };
+        loop {
+            let text = separator.join(&self.format.encode(&shown)?);
+            io::stdout().write_all(text.as_bytes())?;
+            shown = next_change(&mut mirror, shown, namespace).await;
+        }
+    }
+}
+
+async fn next_change(mirror: &mut Mirror, mut shown: Status, namespace: Option<&str>) -> Status {
+    let mut is_stale = false;
+    loop {
+        match mirror.next().await {
+            Ok(snapshot) => {
+                let status = Status::new(&snapshot, namespace);
+                shown.time = status.time;
+                if is_stale || status != shown {
+                    return status;
+                }
+            }
+            Err(_) if is_stale => {}
+            Err(error) => {
+                is_stale = true;
+                let error = output::printable(&format!("{error:#}"));
+                drop(writeln!(io::stderr(), "warning: {error}; still trying"));
+            }
+        }
+    }
+}
+
+impl Status {
+    pub fn new(snapshot: &Snapshot, namespace: Option<&str>) -> Self {
+        let (survey, config) = (&snapshot.survey, &snapshot.config);
+        let is_wanted = |other: &str| namespace.is_none_or(|namespace| namespace == other);
+        let mut tree = tree(&survey.report, config);
+        if namespace.is_some() {
+            let local = config
+                .local_queues
+                .iter()
+                .filter(|(key, _)| is_wanted(&key.0));
+            let used: BTreeSet<_> = local.map(|(_, queue)| &queue.cluster_queue).collect();
+            let trees = tree.chunk_by(|_, next| next.depth > 0);
+            let is_used = |node: &Node| !node.is_cohort() && used.contains(&node.name);
+            let trees = trees.filter(|nodes| nodes.iter().any(is_used));
+            tree = trees.flatten().cloned().collect();
+        }
+        let shown: BTreeSet<_> = tree.iter().map(|node| &node.name).collect();
+        let claims = snapshot.records.iter().filter(|record| {
+            record.status.phase == Phase::InProgress && shown.contains(&record.spec.cluster_queue)
+        });
+        let strays = survey.pods.iter().filter(|pod| {
+            pod.state == PodState::Waiting
+                && pod.cluster_queue.is_none()
+                && is_wanted(&pod.pod.namespace)
+        });
+        Self {
+            time: survey.time,
+            fair_sharing: survey.has_fair_sharing(),
+            waiting_without_queue: strays.count(),
+            claims: claims.map(Preemption::from).collect(),
+            tree,
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! Gathers what there is to say about a pod, or about the pods of one owner.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::advice;
+use crate::api::preemption::{PodRef, Rule};
+use crate::api::{Name, Quantity, Resources, Time, names};
+use crate::cli::live::{Config, Snapshot};
+use crate::cli::shared::ObjectId;
+use crate::controller::facts::{Note, Object, is_managed};
+use crate::engine::facts::{Fact, PodPhase};
+use crate::engine::{PodState, PodView, Reason, Shortage, Survey, Workload};
+
+const MAX_EVICTIONS: usize = 5;
+const MAX_NEIGHBOURS: usize = 10;
+
+/// How much the user may read.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+pub enum Scope {
+    Cluster,
+    Namespace,
+}
+
+#[derive(Serialize)]
+pub struct Why {
+    pub time: Time,
+    pub scope: Scope,
+    pub target: ObjectId,
+    pub waiting: usize,
+    pub released: usize,
+    pub stopping: usize,
+    /// The pod that was asked about or, for an owner, the first to wait for each reason.
+    pub pods: Vec<Account>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Account {
+    pub pod: PodRef,
+    pub state: PodState,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub local_queue: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster_queue: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i32>,
+    pub requests: Resources,
+    pub queued_at: Time,
+    /// How often this replica has been evicted.
+    pub evictions: u32,
+    /// Those of its workload that are still on record, newest first.
+    pub recent_evictions: Vec<Eviction>,
+    #[serde(flatten)]
+    pub wait: Option<Wait>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Wait {
+    pub reason: String,
+    pub message: String,
+    /// What the server last wrote on the pod, if that gives another reason.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recorded: Option<Name>,
+    /// How many more of the target's pods wait for this reason.
+    pub alike: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub position: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line_length: Option<u32>,
+    pub shortages: Vec<Shortage>,
+    /// In place of `shortages`, for a user who may read only the namespace.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub namespace_holders: Vec<Neighbour>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preemption: Option<String>,
+    pub remedies: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Neighbour {
+    pub workload: Workload,
+    pub pods: usize,
+    pub requests: Resources,
+}
+
+#[derive(Serialize)]
+pub struct Eviction {
+    pub time: Time,
+    pub pod: Name,
+    pub rule: Rule,
+    pub preemption: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claimant: Option<PodRef>,
+}
+
+/// The reason and its sentence: from the engine or, with part of the facts, from the pod.
+pub fn cause(survey: &mut Survey, scope: Scope, view: &PodView) -> (String, String) {
+    let pending = |text: &str| (format!("{:?}", Reason::Pending), text.to_owned());
+    if scope == Scope::Namespace {
+        let recorded = view
+            .recorded
+            .as_ref()
+            .and_then(|text| text.split_once(": "));
+        let unexplained = || pending("podgate has not written a reason yet, which takes 2 s");
+        return recorded.map_or_else(unexplained, |(reason, text)| (reason.into(), text.into()));
+    }
+    match survey.wait(&view.pod.uid) {
+        Some(wait) => (format!("{:?}", wait.reason), wait.text),
+        None => pending("nothing stands in the way, and the release is due"),
+    }
+}
+
+pub fn cluster_queue(config: &Config, view: &PodView) -> Option<Name> {
+    view.cluster_queue.clone().or_else(|| {
+        let key = (view.pod.namespace.clone(), view.local_queue.clone()?);
+        let local = config.local_queues.get(&key);
+        let local = local.filter(|_| view.state == PodState::Waiting)?;
+        Some(local.cluster_queue.clone())
+    })
+}
+
+impl Why {
+    pub fn new(snapshot: &mut Snapshot, scope: Scope, target: ObjectId, object: &Object) -> Self {
+        let uid = &object.identity.uid;
+        let is_pod = &*target.kind == "Pod";
+        let belongs = |view: &&PodView| if is_pod { &view.pod.uid } else { &view.seat.owner } == uid;
+        let views: Vec<_> = snapshot
+            .survey
+            .pods
+            .iter()
+            .filter(belongs)
+            .cloned()
+            .collect();
+        let count = |state| views.iter().filter(|view| view.state == state).count();
+
+        let mut pods = Vec::<Account>::new();
+        for view in &views {
+            let waits = view.state == PodState::Waiting;
+            let cause = waits.then(|| cause(&mut snapshot.survey, scope, view));
+            let mut told = pods.iter_mut().filter_map(|account| account.wait.as_mut());
+            match told.find(|wait| cause.as_ref().is_some_and(|c| c.0 == wait.reason)) {
+                Some(wait) => wait.alike += 1,
+                None if waits || is_pod => pods.push(account(snapshot, scope, view, cause)),
+                None => {}
+            }
+        }
+        Self {
+            time: snapshot.survey.time,
+            scope,
+            waiting: count(PodState::Waiting),
+            released: count(PodState::Released),
+            stopping: count(PodState::Stopping),
+            note: match &object.note {
+                Some(Note::Unschedulable(message)) => Some(format!(
+                    "the pod has its quota, but the scheduler finds no node: {message}"
+                )),
+                _ => views.is_empty().then(|| absence(&snapshot.config, object)),
+            },
+            target,
+            pods,
+        }
+    }
+}
+
+/// Why the engine knows no pod of the target.
+fn absence(config: &Config, object: &Object) -> String {
+    let (namespace, label) = (&object.identity.namespace, names::MANAGED_LABEL);
+    let opted_out = (config.namespaces.get(namespace)).is_some_and(|labels| !is_managed(labels));
+    match &object.fact {
+        Some(Fact::Pod(pod)) if pod.gated && !is_managed(&pod.template.labels) => format!(
+            "the pod has the gate but not the label {label}=true, so podgate does not see it; recreate it, or use `podgate release`"
+        ),
+        _ if opted_out => {
+            format!("namespace {namespace} lacks the label {label}=true, so podgate holds nothing there")
+        }
+        Some(Fact::Pod(pod))
+            if pod.deleted_at.is_some()
+                || matches!(pod.phase, PodPhase::Succeeded | PodPhase::Failed) =>
+        {
+            "the pod has ended, and holds no quota".into()
+        }
+        Some(Fact::Pod(_)) => "the pod did not pass podgate's webhook, and podgate does not hold it".into(),
+        _ => "it has no pod that podgate accounts for; `kubectl describe` shows whether it can make any"
+            .into(),
+    }
+}
+
+fn account(
+    snapshot: &mut Snapshot,
+    scope: Scope,
+    view: &PodView,
+    cause: Option<(String, String)>,
+) -> Account {
+    let evictions = snapshot.records.iter().flat_map(|record| {
+        let victims = record.spec.victims.iter().filter(|victim| {
+            victim.seat == view.seat && !record.status.spared.contains(&victim.pod.uid)
+        });
+        victims.map(|victim| Eviction {
+            time: record.spec.decided_at,
+            pod: victim.pod.name.clone(),
+            rule: victim.rule,
+            preemption: record.name.clone(),
+            claimant: record.spec.claimants.first().map(|first| first.pod.clone()),
+        })
+    });
+    Account {
+        pod: view.pod.clone(),
+        state: view.state,
+        local_queue: view.local_queue.clone(),
+        cluster_queue: cluster_queue(&snapshot.config, view),
+        priority: (scope == Scope::Cluster).then_some(view.priority),
+        requests: view.requests.clone(),
+        queued_at: view.history.queued_at,
+        evictions: view.history.evictions,
+        recent_evictions: evictions.take(MAX_EVICTIONS).collect(),
+        wait: cause.map(|cause| wait(snapshot, scope, view, cause)),
+    }
+}
+
+fn wait(snapshot: &mut Snapshot, scope: Scope, view: &PodView, cause: (String, String)) -> Wait {
+    let (reason, message) = cause;
+    let differs = |text: &Name| text.split(':').next() != Some(&reason);
+    let peers = snapshot.survey.pods.iter();
+    let peers = peers.filter(|other| other.cluster_queue == view.cluster_queue);
+    let mut wait = Wait {
+        recorded: view.recorded.clone().filter(differs),
+        position: view.position,
+        line_length: view.position.and(peers.filter_map(|p| p.position).max()),
+        reason,
+        message,
+        ..Wait::default()
+    };
+    let queue = view.cluster_queue.as_ref();
+    let queue = queue.and_then(|name| snapshot.config.cluster_queues.get(name));
+    if scope == Scope::Namespace {
+        wait.namespace_holders = neighbours(snapshot, view);
+    } else if let Some(diagnosis) = snapshot.survey.diagnose(&view.pod.uid) {
+        wait.preemption = queue.and_then(|queue| advice::on_preemption(queue, &diagnosis));
+        wait.shortages = diagnosis.shortages;
+    }
+    wait.remedies = advice::remedies(&wait, view);
+    wait
+}
+
+/// The namespace's released pods in the same ClusterQueue.
+fn neighbours(snapshot: &Snapshot, view: &PodView) -> Vec<Neighbour> {
+    let queue = cluster_queue(&snapshot.config, view);
+    let mut totals = BTreeMap::<&Workload, (usize, BTreeMap<Name, i128>)>::new();
+    for other in &snapshot.survey.pods {
+        let shares_queue = match &queue {
+            Some(_) => other.cluster_queue == queue,
+            None => other.local_queue.is_some() && other.local_queue == view.local_queue,
+        };
+        if other.state != PodState::Waiting && shares_queue {
+            let (pods, requests) = totals.entry(&other.workload).or_default();
+            *pods += 1;
+            for (resource, amount) in &other.requests {
+                *requests.entry(resource.clone()).or_default() += amount.millis();
+            }
+        }
+    }
+    let neighbours = totals
+        .into_iter()
+        .map(|(workload, (pods, sums))| Neighbour {
+            workload: workload.clone(),
+            pods,
+            requests: (sums.into_iter())
+                .map(|(resource, millis)| (resource, Quantity::from_millis(millis)))
+                .collect(),
+        });
+    let mut neighbours: Vec<_> = neighbours.collect();
+    neighbours.sort_by_key(|neighbour| std::cmp::Reverse(neighbour.pods));
+    neighbours.truncate(MAX_NEIGHBOURS);
+    neighbours
+}

@@ -1,0 +1,105 @@
+//! `podgate why`
+
+mod account;
+mod advice;
+mod list;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use anyhow::{Context, bail};
+
+use account::{Scope, Why};
+pub use list::WaitingPods;
+
+use super::live::{Config, Live, Snapshot, is_forbidden, now};
+use super::shared::{Cluster, Format, ObjectId, SettingsFlags};
+use crate::api::kueue;
+use crate::controller::api_server::Failure;
+use crate::controller::facts::{Kind, Object};
+use crate::engine::facts::Fact;
+
+#[derive(clap::Args)]
+pub struct Command {
+    /// POD, or KIND/NAME with pod, deployment, statefulset or job [default: list all that wait]
+    #[arg(value_name = "NAME", num_args = 0..=2)]
+    target: Vec<String>,
+    /// List the waiting pods of every namespace
+    #[arg(short = 'A', long, conflicts_with = "target")]
+    all_namespaces: bool,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    settings: SettingsFlags,
+}
+
+impl Command {
+    pub async fn run(self, cluster: &Cluster) -> anyhow::Result<()> {
+        let target = (!self.target.is_empty()).then(|| parse(&self.target.join("/")));
+        let target = target.transpose()?;
+        let live = Live::connect(cluster, &self.settings).await?;
+        let namespace = &*live.config.default_namespace;
+        if self.all_namespaces {
+            let list = WaitingPods::new(&mut live.snapshot().await?, Scope::Cluster, None);
+            return self.format.print(&list);
+        }
+        let Some((kind, name)) = target else {
+            let (mut snapshot, scope) = look(&live, None).await?;
+            let list = WaitingPods::new(&mut snapshot, scope, Some(namespace));
+            return self.format.print(&list);
+        };
+
+        let id = ObjectId::new(kind.name(), namespace, &name);
+        let found = live.reader.get(kind, Some(namespace), &name).await;
+        let object = (found.map_err(Failure::with_advice)?)
+            .with_context(|| format!("{id} does not exist; is the namespace (-n) right?"))?;
+        let (mut snapshot, scope) = look(&live, Some(&object)).await?;
+        self.format
+            .print(&Why::new(&mut snapshot, scope, id, &object))
+    }
+}
+
+fn parse(target: &str) -> anyhow::Result<(Kind, String)> {
+    let (kind, name) = target.split_once('/').unwrap_or(("pod", target));
+    let lowercase = kind.to_ascii_lowercase();
+    let kind = match lowercase.split('.').next().unwrap_or_default() {
+        "pod" | "pods" | "po" => Kind::Pod,
+        "deployment" | "deployments" | "deploy" => Kind::Deployment,
+        "statefulset" | "statefulsets" | "sts" => Kind::StatefulSet,
+        "job" | "jobs" => Kind::Job,
+        _ => bail!("{kind:?} is not pod, deployment, statefulset or job; give a namespace with -n"),
+    };
+    if name.is_empty() || name.contains('/') {
+        bail!("{target:?} names no object; write POD or KIND/NAME");
+    }
+    Ok((kind, name.into()))
+}
+
+/// The whole cluster or, for a user who may not read that, as much of the namespace as they may.
+async fn look(live: &Live, target: Option<&Object>) -> anyhow::Result<(Snapshot, Scope)> {
+    match live.snapshot().await {
+        Err(error) if is_forbidden(&error) => {}
+        snapshot => return Ok((snapshot?, Scope::Cluster)),
+    }
+    let namespace = &*live.config.default_namespace;
+    let mut facts = vec![Config::assumed_namespace(&namespace.into())];
+    for kind in [
+        Kind::Pod,
+        Kind::Deployment,
+        Kind::ReplicaSet,
+        Kind::StatefulSet,
+        Kind::Job,
+        Kind::Queue(kueue::Kind::LocalQueue),
+    ] {
+        let known = target.and_then(|target| target.fact.clone());
+        let known = known.filter(|fact| matches!(fact, Fact::Pod(_)));
+        match live.reader.list(kind, Some(namespace)).await {
+            Ok(listing) => facts.extend(listing.into_facts(kind)),
+            Err(failure) if failure.code() == Some(403) && kind != Kind::Pod => {}
+            Err(failure) if failure.code() == Some(403) && known.is_some() => facts.extend(known),
+            Err(failure) => return Err(failure.with_advice()),
+        }
+    }
+    let snapshot = Snapshot::take(facts, &live.settings, now());
+    Ok((snapshot, Scope::Namespace))
+}

@@ -1,0 +1,172 @@
+//! An account as text.
+
+use super::account::{Account, Scope, Wait, Why};
+use super::advice;
+use crate::api::Time;
+use crate::cli::shared::page::{BOLD, Cell, DIM, GOOD, Page, WARNING, age, amount, amounts, count};
+use crate::cli::shared::{Answer, ObjectId};
+use crate::engine::{PodState, Shortage};
+
+const INDENT: &str = "  ";
+
+impl Answer for Why {
+    const KIND: &str = "Why";
+
+    fn render(&self, page: &mut Page) {
+        if &*self.target.kind != "Pod" || self.pods.is_empty() {
+            let counts = [
+                (self.released, "released"),
+                (self.waiting, "waiting"),
+                (self.stopping, "stopping"),
+            ];
+            let counts = counts.iter().filter(|(number, _)| *number > 0);
+            let counts: Vec<_> = counts.map(|(n, state)| format!("{n} {state}")).collect();
+            page.line(
+                Cell::styled(BOLD, &self.target).then(match counts.is_empty() {
+                    true => " does not wait for quota".into(),
+                    false => format!(": {}", counts.join(", ")),
+                }),
+            );
+        }
+        for account in &self.pods {
+            page.gap();
+            account.render(self.time, page);
+        }
+        if let Some(note) = &self.note {
+            page.line(format!("{INDENT}{note}"));
+        }
+        if self.scope == Scope::Namespace && self.waiting > 0 {
+            page.gap();
+            page.line(Cell::styled(
+                DIM,
+                "You may read only this namespace, so the figures are those that podgate last wrote on the pod.",
+            ));
+        }
+    }
+}
+
+impl Account {
+    fn render(&self, now: Time, page: &mut Page) {
+        let title = Cell::styled(BOLD, format!("Pod {}", self.pod));
+        page.line(match (&self.wait, self.state) {
+            (Some(wait), _) if wait.alike > 0 => title
+                .then(format!(" and {} more wait: ", wait.alike))
+                .and(WARNING, &wait.reason),
+            (Some(wait), _) => title.then(" waits: ").and(WARNING, &wait.reason),
+            (None, PodState::Stopping) => title.then(" is stopping, and is charged until it ends"),
+            (None, _) => title.then(" does not wait: ").and(GOOD, "released"),
+        });
+        if let Some(wait) = &self.wait {
+            page.line(format!("{INDENT}{}", wait.message));
+        }
+        page.gap();
+        let facts = self.facts(now).into_iter().filter(|(_, v)| !v.is_empty());
+        let rows = facts.map(|(label, value)| vec![Cell::styled(DIM, label), value.into()]);
+        page.table(INDENT, &[], rows.collect());
+        if let Some(wait) = &self.wait {
+            wait.render(page);
+        }
+        if !self.recent_evictions.is_empty() {
+            page.heading("Evictions on record");
+            let rows = self.recent_evictions.iter().map(|eviction| {
+                vec![
+                    age(now.since(eviction.time)).into(),
+                    (&eviction.pod).into(),
+                    format!("{:?}", eviction.rule).into(),
+                    eviction
+                        .claimant
+                        .as_ref()
+                        .map(Cell::from)
+                        .unwrap_or_default(),
+                    (&eviction.preemption).into(),
+                ]
+            });
+            let header = ["AGE", "POD", "RULE", "FOR", "PREEMPTION"];
+            page.table(INDENT, &header, rows.collect());
+        }
+    }
+
+    fn facts(&self, now: Time) -> Vec<(&'static str, String)> {
+        let queue = match (&self.local_queue, &self.cluster_queue) {
+            (Some(local), Some(queue)) => format!("LocalQueue {local}, ClusterQueue {queue}"),
+            (Some(local), None) => format!("LocalQueue {local}"),
+            (None, _) if self.wait.is_none() => "none, so the pod is not charged".into(),
+            (None, _) => String::new(),
+        };
+        let mut facts = vec![("Queue", queue), ("Requests", amounts(&self.requests))];
+        facts.extend(self.priority.map(|number| ("Priority", number.to_string())));
+        if let Some(wait) = &self.wait {
+            facts.push(("Queued", format!("{} ago", age(now.since(self.queued_at)))));
+            let place = wait.position.zip(wait.line_length);
+            facts.extend(place.map(|(place, all)| ("In line", format!("{place} of {all}"))));
+            facts.extend(wait.preemption.clone().map(|text| ("Preemption", text)));
+            facts.extend(wait.recorded.as_ref().map(|text| {
+                let doubt = "if that stays, give this command the flags of `podgate run`";
+                ("On the pod", format!("{text} ({doubt})"))
+            }));
+        }
+        if self.evictions > 0 {
+            facts.push(("Evicted", count(self.evictions as usize, "time")));
+        }
+        facts
+    }
+}
+
+impl Wait {
+    fn render(&self, page: &mut Page) {
+        for shortage in &self.shortages {
+            render_shortage(shortage, page);
+        }
+        if !self.namespace_holders.is_empty() {
+            page.heading("Held in this namespace");
+            let rows = self.namespace_holders.iter().map(|holder| {
+                let workload = ObjectId::from(&holder.workload);
+                vec![
+                    workload.into(),
+                    holder.pods.into(),
+                    amounts(&holder.requests).into(),
+                ]
+            });
+            page.table(INDENT, &["HOLDER", "PODS", "REQUESTS"], rows.collect());
+        }
+        if !self.remedies.is_empty() {
+            page.heading("To unblock it");
+        }
+        for remedy in &self.remedies {
+            page.line(format!("{INDENT}- {remedy}"));
+        }
+    }
+}
+
+fn render_shortage(shortage: &Shortage, page: &mut Page) {
+    page.heading(format!(
+        "Short of {} {} in flavor {}, at {} {}",
+        amount(shortage.shortfall),
+        shortage.resource,
+        shortage.flavor,
+        shortage.limited_by.kind,
+        shortage.limited_by.name,
+    ));
+    let rows = shortage.holders.iter().map(|holder| {
+        vec![
+            ObjectId::from(&holder.workload).into(),
+            (&holder.cluster_queue).into(),
+            holder.priority.into(),
+            holder.pods.into(),
+            amount(holder.amount).into(),
+            advice::protection(holder).into(),
+        ]
+    });
+    let header = [
+        "HOLDER",
+        "QUEUE",
+        "PRIORITY",
+        "PODS",
+        "AMOUNT",
+        "NO VICTIM BECAUSE",
+    ];
+    page.table(INDENT, &header, rows.collect());
+    if shortage.other_holders > 0 {
+        page.line(format!("{INDENT}and {} more", shortage.other_holders));
+    }
+}
