@@ -14,10 +14,9 @@ fn a_resource_quota_that_counts_gated_pods_gets_a_warning() -> Result<()> {
         t.deployment(&Workload::new("app", "a", 100).replicas(3))
             .await?;
         t.waiting("app", 1, "InsufficientQuota").await?;
-        assert_says(
-            t.warning("legacy").await?["message"].as_str().unwrap(),
-            &["gated"],
-        );
+        let event = t.warning("legacy").await?;
+        assert_eq!(event["reason"], "CountsGatedPods");
+        assert_says(event["message"].as_str().unwrap(), &["requests.cpu"]);
         Ok(())
     })
 }
@@ -29,10 +28,9 @@ fn a_released_pod_that_no_node_takes_gets_a_warning() -> Result<()> {
         let nowhere = json!({"nodeSelector": {"example.com/zone": "moon"}});
         t.pod(&Workload::new("stranded", "a", 100).spec(nowhere))
             .await?;
-        assert_says(
-            t.warning("stranded").await?["message"].as_str().unwrap(),
-            &["quota"],
-        );
+        let event = t.warning("stranded").await?;
+        assert_eq!(event["reason"], "HoldsQuotaUnscheduled");
+        assert_says(event["message"].as_str().unwrap(), &["selector"]);
         Ok(())
     })
 }
