@@ -8,7 +8,6 @@ use crate::assembly;
 use crate::shell::Shell;
 
 const STOCK_NODE: &str = "kindest/node:v1.34.3";
-const MAX_IMAGE_SIZE: u64 = 25_000_000;
 pub const IMAGE_TAG: &str = "e2e";
 
 /// Deleted when dropped.
@@ -85,10 +84,6 @@ fn build_image(shell: &Shell, image: &str) -> Result<()> {
     let details = &shell.json(&format!("docker image inspect {image}"))?[0];
     let size = details["Size"].as_u64().context("the image has no size")?;
     shell.step(&format!("The image takes {:.1} MB", size as f64 / 1e6));
-    ensure!(
-        size < MAX_IMAGE_SIZE,
-        "that is too much; use a release build"
-    );
     ensure!(
         details["Config"]["User"] == "65532:65532",
         "it must not run as root"

@@ -15,6 +15,8 @@ use podgate_e2e::{Result, Sandbox, block_on, ensure, repository};
 use cluster::Kind;
 use shell::Shell;
 
+const MAX_IMAGE_SIZE: u64 = 25_000_000;
+
 /// Builds the image, and takes podgate from installation to removal in a kind cluster.
 ///
 /// Needs Linux, docker, kind, helm and kubectl. Where kind's node image cannot be pulled, one is
@@ -26,6 +28,9 @@ struct Arguments {
     /// Package this static binary instead of making a release build
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
+    /// Accept a debug build, which is too large for an image, and make one if no binary is given
+    #[arg(long)]
+    debug: bool,
     /// Assemble the node image without trying to pull one
     #[arg(long)]
     offline: bool,
@@ -64,9 +69,15 @@ fn run(arguments: &Arguments) -> Result<()> {
     }
     let binary = match &arguments.binary {
         Some(binary) => repository().join(binary),
-        None => build(&shell)?,
+        None => build(&shell, arguments.debug)?,
     };
     cluster::stage(&shell, &binary)?;
+    // The image holds nothing else.
+    let size = binary.metadata()?.len();
+    ensure!(
+        arguments.debug || size < MAX_IMAGE_SIZE,
+        "the binary takes {size} bytes, over the image's limit of {MAX_IMAGE_SIZE}"
+    );
     if !arguments.offline {
         match cluster::pull(&shell) {
             Ok(()) => return exercise(&Kind::stock(&shell)?, arguments),
@@ -88,16 +99,23 @@ fn exercise(kind: &Kind, arguments: &Arguments) -> Result<()> {
     outcome
 }
 
-fn build(shell: &Shell) -> Result<PathBuf> {
+fn build(shell: &Shell, debug: bool) -> Result<PathBuf> {
     ensure!(
         cfg!(target_os = "linux"),
         "give a static Linux binary with --binary"
     );
     shell.step("Building a static binary");
-    let arguments = "rustc --locked --release --bin podgate -- -C target-feature=+crt-static";
+    let (profile, folder) = if debug {
+        ("dev", "debug")
+    } else {
+        ("release", "release")
+    };
+    let arguments = format!(
+        "rustc --locked --profile={profile} --bin=podgate -- -C target-feature=+crt-static"
+    );
     let status = shell.command("cargo").args(arguments.split(' ')).status()?;
     ensure!(status.success(), "the build failed");
     let metadata = shell.json("cargo metadata --no-deps --format-version=1")?;
     let target = metadata["target_directory"].as_str().unwrap_or("target");
-    Ok(PathBuf::from(target).join("release/podgate"))
+    Ok(PathBuf::from(target).join(folder).join("podgate"))
 }
