@@ -52,7 +52,7 @@ pub use manifest::{
     IMAGE, NEXT_IMAGE, Queue, Workload, condition, documents, files_in, merge, reference,
 };
 pub use observer::{History, PodState, Stage};
-pub use podgate::{Podgate, Replica, Setup, podgate_binary};
+pub use podgate::{Output, Podgate, Replica, Setup, command, podgate_binary, run, run_with};
 pub use runner::{Test, block_on, exclusive, shared, shared_with};
 pub use scene::Scene;
 pub use wait::{PATIENCE, eventually};

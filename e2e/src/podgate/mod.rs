@@ -1,6 +1,7 @@
 //! The program under test, as child processes behind one webhook address.
 
 mod binary;
+mod commands;
 mod replica;
 
 use std::sync::{Arc, Mutex};
@@ -8,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 
 pub use binary::podgate_binary;
+pub use commands::{Output, command, run, run_with};
 pub use replica::Replica;
 
 use crate::cluster::text;

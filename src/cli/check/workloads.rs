@@ -180,11 +180,7 @@ pub fn rollouts(snapshot: &mut Snapshot) -> Vec<Finding> {
         );
         let id = ObjectId::from(&view.workload);
         let finding = Finding::advised(Code::RolloutDeadlock, Some(&id), &text).at("spec.strategy");
-        match (is_certain, headroom.exhausted) {
-            (true, _) => found.push(finding),
-            (false, true) => found.push(finding.warning()),
-            (false, false) => {}
-        }
+        found.extend((is_certain || headroom.exhausted).then(|| finding.warning()));
     }
     found
 }

@@ -40,6 +40,7 @@ pub struct Source {
     pub manifests: Vec<Manifest>,
     pub errors: Vec<Unreadable>,
     pub repeated_keys: Vec<(String, usize)>,
+    documents: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -78,7 +79,11 @@ impl Inputs {
                 path.display()
             );
         }
-        Ok(files.iter().map(|path| load(path, namespace)).collect())
+        let sources: Vec<_> = files.iter().map(|path| load(path, namespace)).collect();
+        // Otherwise a failure earlier in a pipeline would pass as a clean check.
+        let has_content = |source: &Source| source.documents > 0 || !source.errors.is_empty();
+        ensure!(sources.iter().any(has_content), "the input holds no object");
+        Ok(sources)
     }
 }
 
@@ -132,10 +137,12 @@ impl Source {
             manifests: Vec::new(),
             errors: Vec::new(),
             repeated_keys: Vec::new(),
+            documents: 0,
         };
         match yaml::parse(text) {
             Ok(stream) => {
                 source.repeated_keys = stream.repeated_keys;
+                source.documents = stream.documents.len();
                 for document in &stream.documents {
                     source.add(document, None, namespace);
                 }
@@ -223,7 +230,11 @@ mod tests {
                 format!("{POD}spec: {{{{ .Values.spec }}}}\n"),
                 "f:5: a key is not text; if this is a template",
             ),
-            (format!("{POD}spec: [\n"), "f:"),
+            (format!("{POD}spec: [\n"), "f:5: "),
+            (
+                POD.replace(": p", ": Web"),
+                "f:4: the Pod's name \"Web\" is invalid",
+            ),
             (
                 POD.replace("name: p", "nam: p"),
                 "f:3: the Pod has no metadata.name",

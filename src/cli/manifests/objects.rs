@@ -120,7 +120,25 @@ fn identify(
         message: format!("the {kind} has no metadata.name, or one that is not text; write one"),
     })?;
     let namespace = namespaced.then(|| field("namespace").unwrap_or(namespace));
+    for (key, text) in [("name", Some(&*name)), ("namespace", namespace)] {
+        if let Some(text) = text.filter(|text| !is_subdomain(text)) {
+            return Err(SyntaxError {
+                line: node.nearest(&["metadata", key]).line,
+                message: format!(
+                    "the {kind}'s {key} \"{text:.64}\" is invalid; use up to 253 lower-case letters and digits, with - or . between them"
+                ),
+            });
+        }
+    }
     Ok(ObjectId::new(kind, namespace.unwrap_or_default(), &name))
+}
+
+fn is_subdomain(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    let is_label = |label: &str| {
+        !label.is_empty() && label.trim_matches('-') == label && label.chars().all(is_allowed)
+    };
+    name.len() <= 253 && name.split('.').all(is_label)
 }
 
 /// The object as written is tried first, because only its errors can be traced to a line.
@@ -131,15 +149,9 @@ fn translate(kind: Kind, node: &Node, id: &ObjectId) -> Result<Object, SyntaxErr
         let index = position.split(' ').next().and_then(|n| n.parse().ok());
         let line = index.and_then(|index: usize| lines.get(index.checked_sub(1)?));
         let cause = cause.split_once("be read (").map_or(cause, |parts| parts.1);
-        let is_unquoted = cause.ends_with("expected a string") && cause.contains('`');
-        let fix = if is_unquoted {
-            "; put the value in quotes"
-        } else {
-            ""
-        };
         SyntaxError {
             line: *line.unwrap_or(&node.line),
-            message: format!("{cause:.300}{fix}"),
+            message: in_plain_words(&format!("{cause:.300}")),
         }
     };
     let translator = Translator::new(crate::api::names::DEFAULT_NAMESPACE);
@@ -163,6 +175,22 @@ fn translate(kind: Kind, node: &Node, id: &ObjectId) -> Result<Object, SyntaxErr
     }
     attempt(&json)?;
     attempt(&stored(node.to_value(), id).to_string())
+}
+
+/// serde names Rust's types.
+fn in_plain_words(cause: &str) -> String {
+    let Some((found, wanted)) = cause.rsplit_once(", expected ") else {
+        return cause.into();
+    };
+    let wanted = match wanted {
+        "a string" if found.contains('`') => "a string; put the value in quotes",
+        "u32" | "u64" => "a whole number, 0 or more; write one without quotes",
+        "i32" | "i64" => "a whole number; write one without quotes",
+        "a sequence" => "a list",
+        _ if wanted.starts_with("struct ") => "a mapping",
+        _ => wanted,
+    };
+    format!("{found}, expected {wanted}")
 }
 
 /// Fills in what the API server would. Status is dropped, as it is when a file is applied.

@@ -111,7 +111,7 @@ fn relieve(shortage: &Shortage, view: &PodView) -> Vec<String> {
     }) {
         let (own, theirs) = (view.priority, last.priority);
         remedies.push(format!(
-            "raise the pod's priority from {own} to above {theirs}, so that it outranks enough holders"
+            "raise the pod's priority, now {own}, above {theirs} to outrank enough holders"
         ));
     }
     remedies

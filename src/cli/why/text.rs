@@ -57,7 +57,10 @@ impl Account {
             (None, _) => title.then(" does not wait: ").and(GOOD, "released"),
         });
         if let Some(wait) = &self.wait {
-            page.line(format!("{INDENT}{}", wait.message));
+            // A way out that the message ends with is shown with the others.
+            let advice = wait.remedies.first().map(|remedy| format!("; {remedy}"));
+            let problem = advice.and_then(|advice| wait.message.strip_suffix(&advice));
+            page.line(format!("{INDENT}{}", problem.unwrap_or(&wait.message)));
         }
         page.gap();
         let facts = self.facts(now).into_iter().filter(|(_, v)| !v.is_empty());
@@ -163,7 +166,7 @@ fn render_shortage(shortage: &Shortage, page: &mut Page) {
         "PRIORITY",
         "PODS",
         "AMOUNT",
-        "NO VICTIM BECAUSE",
+        "SAFE BECAUSE",
     ];
     page.table(INDENT, &header, rows.collect());
     if shortage.other_holders > 0 {
