@@ -89,8 +89,8 @@ spec:
                     x-kubernetes-validations:
                     - message: a weight is 0, or more than 1e-9
                       rule: >-
-                        quantity(string(self)).compareTo(quantity('0')) == 0 ||
-                        quantity(string(self)).isGreaterThan(quantity('1n'))
+                        type(self) == int || quantity(self).compareTo(quantity('0')) == 0 ||
+                        quantity(self).isGreaterThan(quantity('1n'))
                 type: object
               flavorFungibility:
                 description: When to settle for a flavor, and when to look at the next one.
@@ -286,7 +286,7 @@ spec:
                               x-kubernetes-validations:
                               - fieldPath: .lendingLimit
                                 message: a queue cannot lend more than its nominalQuota; lower the limit or remove it
-                                rule: "!has(self.lendingLimit) || !quantity(string(self.lendingLimit)).isGreaterThan(quantity(string(self.nominalQuota)))"
+                                rule: "!has(self.lendingLimit) || [self.lendingLimit].all(limit, [self.nominalQuota].all(nominal, !(type(limit) == int ? quantity('0').add(int(limit)) : quantity(limit)).isGreaterThan((type(nominal) == int ? quantity('0').add(int(nominal)) : quantity(nominal)))))"
                             maxItems: 64
                             minItems: 1
                             type: array
@@ -552,8 +552,8 @@ spec:
                     x-kubernetes-validations:
                     - message: a weight is 0, or more than 1e-9
                       rule: >-
-                        quantity(string(self)).compareTo(quantity('0')) == 0 ||
-                        quantity(string(self)).isGreaterThan(quantity('1n'))
+                        type(self) == int || quantity(self).compareTo(quantity('0')) == 0 ||
+                        quantity(self).isGreaterThan(quantity('1n'))
                 type: object
               flavorFungibility:
                 description: When to settle for a flavor, and when to look at the next one.
@@ -749,7 +749,7 @@ spec:
                               x-kubernetes-validations:
                               - fieldPath: .lendingLimit
                                 message: a queue cannot lend more than its nominalQuota; lower the limit or remove it
-                                rule: "!has(self.lendingLimit) || !quantity(string(self.lendingLimit)).isGreaterThan(quantity(string(self.nominalQuota)))"
+                                rule: "!has(self.lendingLimit) || [self.lendingLimit].all(limit, [self.nominalQuota].all(nominal, !(type(limit) == int ? quantity('0').add(int(limit)) : quantity(limit)).isGreaterThan((type(nominal) == int ? quantity('0').add(int(nominal)) : quantity(nominal)))))"
                             maxItems: 64
                             minItems: 1
                             type: array

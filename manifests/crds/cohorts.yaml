@@ -42,8 +42,8 @@ spec:
                     x-kubernetes-validations:
                     - message: a weight is 0, or more than 1e-9
                       rule: >-
-                        quantity(string(self)).compareTo(quantity('0')) == 0 ||
-                        quantity(string(self)).isGreaterThan(quantity('1n'))
+                        type(self) == int || quantity(self).compareTo(quantity('0')) == 0 ||
+                        quantity(self).isGreaterThan(quantity('1n'))
                 type: object
               parent:
                 description: The v1alpha1 spelling of parentName.
@@ -242,8 +242,8 @@ spec:
                     x-kubernetes-validations:
                     - message: a weight is 0, or more than 1e-9
                       rule: >-
-                        quantity(string(self)).compareTo(quantity('0')) == 0 ||
-                        quantity(string(self)).isGreaterThan(quantity('1n'))
+                        type(self) == int || quantity(self).compareTo(quantity('0')) == 0 ||
+                        quantity(self).isGreaterThan(quantity('1n'))
                 type: object
               parent:
                 description: The v1alpha1 spelling of parentName.
@@ -442,8 +442,8 @@ spec:
                     x-kubernetes-validations:
                     - message: a weight is 0, or more than 1e-9
                       rule: >-
-                        quantity(string(self)).compareTo(quantity('0')) == 0 ||
-                        quantity(string(self)).isGreaterThan(quantity('1n'))
+                        type(self) == int || quantity(self).compareTo(quantity('0')) == 0 ||
+                        quantity(self).isGreaterThan(quantity('1n'))
                 type: object
               parent:
                 description: The v1alpha1 spelling of parentName.

@@ -26,6 +26,7 @@ ClusterQueue | resourceGroups: [CPU(nominalQuota: 0.5)] | resources[0].nominalQu
 ClusterQueue | resourceGroups: [CPU(nominalQuota: '1e999999999')] | resources[0].nominalQuota:
 ClusterQueue | resourceGroups: [CPU(nominalQuota: 1, borrowingLimit: 1)] | borrowingLimit needs a cohort
 ClusterQueue | cohort: c, resourceGroups: [CPU(nominalQuota: 1, lendingLimit: 1001m)] | resources[0].lendingLimit:
+ClusterQueue | cohort: c, resourceGroups: [CPU(nominalQuota: 1500m, lendingLimit: 2)] | resources[0].lendingLimit:
 ClusterQueue | resourceGroups: [CPU(nominalQuota: 1), CPU(nominalQuota: 1)] | a resource is in the coveredResources of two
 ClusterQueue | resourceGroups: [CPU(nominalQuota: 1), CPU(nominalQuota: 1)] | a flavor is in two groups
 ClusterQueue | resourceGroups: [{coveredResources: [cpu], flavors: [{name: f, resources: [{name: pods, nominalQuota: 1}]}]}] | resourceGroups[0].flavors:
@@ -52,7 +53,8 @@ fn a_refusal_names_the_field() -> Result<()> {
             for version in ["v1beta1", "v1beta2"] {
                 let outcome = t.create(&object(t, version, kind, spec)?).await;
                 let message = refusal(outcome).context(line)?;
-                assert!(message.contains(field), "{line}: {message}");
+                let is_verdict = !message.contains("evaluating rule");
+                assert!(message.contains(field) && is_verdict, "{line}: {message}");
             }
         }
         let local = |target| {

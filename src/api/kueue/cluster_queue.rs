@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::quota::{FairSharing, ResourceGroup, group_list_rules};
-use super::schema::{add_parent_rules, add_rule, label_selector, opaque, reference};
+use super::schema::{add_parent_rules, add_rule, as_quantity, label_selector, opaque, reference};
 use crate::api::Name;
 
 /// The quota, who may use it, and how it is shared.
@@ -179,12 +179,18 @@ fn rules(schema: &mut Schema) {
         "size(self.flavors) * size(self.coveredResources) <= 512",
         "flavors times coveredResources is more than 512; split the group",
     );
+    // Before 1.34 the cost estimate disregards an amount's maxLength, and refuses the CRD unless
+    // the amounts reach `quantity` through variables.
     add_rule(
         schema,
         &format!("{GROUPS}/items/properties/flavors/items/properties/resources/items"),
         "lendingLimit",
-        "!has(self.lendingLimit) || \
-         !quantity(string(self.lendingLimit)).isGreaterThan(quantity(string(self.nominalQuota)))",
+        &format!(
+            "!has(self.lendingLimit) || [self.lendingLimit].all(limit, \
+             [self.nominalQuota].all(nominal, !{}.isGreaterThan({})))",
+            as_quantity("limit"),
+            as_quantity("nominal")
+        ),
         "a queue cannot lend more than its nominalQuota; lower the limit or remove it",
     );
     add_rule(

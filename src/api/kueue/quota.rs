@@ -105,8 +105,8 @@ fn weight_rule(schema: &mut Schema) {
         schema,
         "",
         "",
-        "quantity(string(self)).compareTo(quantity('0')) == 0 || \
-         quantity(string(self)).isGreaterThan(quantity('1n'))",
+        "type(self) == int || quantity(self).compareTo(quantity('0')) == 0 || \
+         quantity(self).isGreaterThan(quantity('1n'))",
         "a weight is 0, or more than 1e-9",
     );
 }

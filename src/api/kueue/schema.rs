@@ -90,6 +90,11 @@ pub fn conditions(_: &mut SchemaGenerator) -> Schema {
     })
 }
 
+/// CEL for an int-or-string as a quantity. Going through `string` would defeat the cost estimate.
+pub fn as_quantity(amount: &str) -> String {
+    format!("(type({amount}) == int ? quantity('0').add(int({amount})) : quantity({amount}))")
+}
+
 /// Adds a CEL rule to the schema at `pointer`. A refusal names `field`, unless that is empty.
 pub fn add_rule(schema: &mut Schema, pointer: &str, field: &str, rule: &str, message: &str) {
     let mut entry = json!({"rule": rule, "message": message});
