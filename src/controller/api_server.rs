@@ -90,6 +90,10 @@ impl ApiServer {
         }
     }
 
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
     pub fn with_timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }

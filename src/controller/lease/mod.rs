@@ -26,7 +26,7 @@ use super::observe::Health;
 use super::retry::{Backoff, jittered};
 
 const NAME: &str = "podgate";
-const POLL: Duration = Duration::from_millis(750);
+const POLL: Duration = Duration::from_millis(500);
 
 /// How a lease's duration is divided.
 #[derive(Clone, Copy)]
@@ -167,12 +167,19 @@ impl Election {
 
     /// Lets another replica take over at once. No write may be under way.
     pub async fn resign(&self) -> Result<(), Failure> {
-        let stored = self.read().await?;
-        if let Some(mut lease) = stored.filter(|lease| holder(lease) == Some(&self.identity)) {
-            lease.spec.get_or_insert_default().holder_identity = None;
-            self.write(lease).await?;
+        let attempt = async || {
+            let stored = self.read().await?;
+            if let Some(mut lease) = stored.filter(|lease| holder(lease) == Some(&self.identity)) {
+                lease.spec.get_or_insert_default().holder_identity = None;
+                self.write(lease).await?;
+            }
+            Ok::<_, Failure>(())
+        };
+        match attempt().await {
+            // The last renewal was still on its way.
+            Err(failure) if failure.code() == Some(409) => attempt().await,
+            result => result,
         }
-        Ok(())
     }
 
     fn collection(&self) -> String {

@@ -10,7 +10,7 @@ use futures::{Stream, StreamExt};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
-use tracing::{debug, warn};
+use tracing::warn;
 
 use super::watch::{Event, watch};
 use super::{Listing, Reader, is_dispensable, sweep};
@@ -97,6 +97,7 @@ impl Feed {
     async fn run(mut self) {
         let plural = self.kind.plural();
         let mut backoff = Backoff::default();
+        let mut has_warned = false;
         loop {
             match self.reader.list(self.kind, None).await {
                 Ok(listing) => {
@@ -111,7 +112,9 @@ impl Feed {
                     }
                 }
                 Err(failure) if is_dispensable(self.kind, &failure) => {
-                    debug!(error = failure.to_string(), "doing without {plural}");
+                    if failure.code() == Some(403) && !std::mem::replace(&mut has_warned, true) {
+                        warn!(error = failure.to_string(), "doing without {plural}");
+                    }
                     self.deliver(Listing::default(), 0, false).await;
                     sleep(jittered(LOOK_FOR_OPTIONAL_KIND.min(self.resync))).await;
                 }

@@ -84,11 +84,13 @@ impl Watch<'_> {
                 Err(cause) => cause,
             };
             let opened = (self.connection.take()).map_or_else(Instant::now, |c| c.opened);
-            if opened.elapsed() > LIFETIME / 2 {
+            let has_lasted = opened.elapsed() > LIFETIME / 2;
+            if has_lasted {
                 self.backoff = Backoff::default();
             }
             let kind = self.kind.name();
             match cause {
+                Break::Ended if has_lasted => continue,
                 Break::Ended => {}
                 Break::Silent => {
                     warn!(kind, "a watch has gone silent; restarting it");

@@ -125,8 +125,15 @@ impl Session {
         context.metrics.deciding.set(0);
         context.metrics.unschedulable.set(0);
         context.metrics.show(None);
-        while let Some(joined) = self.decisions.join_next().await {
-            self.join(joined);
+        let patience = context.settings.write_timeout;
+        let answers = async {
+            while let Some(joined) = self.decisions.join_next().await {
+                self.join(joined);
+            }
+        };
+        if timeout(patience, answers).await.is_err() {
+            self.decisions.shutdown().await;
+            self.last_doubt = Some(Instant::now());
         }
         let farewell = async {
             while self.start_event() || !self.chores.is_empty() {
@@ -137,12 +144,12 @@ impl Session {
         let last_doubt = self.last_doubt;
         drop(self);
         if let Some(doubt) = last_doubt {
-            sleep_until((doubt + context.settings.write_timeout).into()).await;
+            sleep_until((doubt + patience).into()).await;
         }
     }
 
     fn join(&mut self, joined: Result<Finished, JoinError>) {
-        let finished = joined.expect("a panic ends the process, and nothing aborts a request");
+        let finished = joined.expect("a panic ends the process, and no aborted task is joined");
         let now = self.clock.now();
         self.finish(now, finished);
     }

@@ -3,6 +3,8 @@
 //! The patches are JSON merge patches. Unlike a JSON patch, one applies to a pod of any shape, so
 //! a pod that has changed always gives a conflict and never an unexplained 422.
 
+use std::time::{Duration, Instant};
+
 use serde_json::{Value, json};
 
 use super::{Writer, verdict};
@@ -12,6 +14,9 @@ use crate::controller::api_server::{Failure, Verb, pod_path};
 use crate::controller::facts::Metadata;
 use crate::engine::effects::{Eviction, Outcome, Release};
 use crate::engine::selector::Toleration;
+
+/// Just over the longest time-out that a webhook can have.
+const WEBHOOK_PATIENCE: Duration = Duration::from_secs(32);
 
 /// Leaves only `other_gates` on a pod that is still at `version`.
 pub fn ungating_patch(version: u64, other_gates: &[Name]) -> Value {
@@ -27,7 +32,7 @@ pub fn ungating_patch(version: u64, other_gates: &[Name]) -> Value {
 
 impl Writer {
     pub(super) async fn release(&self, release: &Release) -> Result<Outcome, Failure> {
-        let mut path = path(&release.pod);
+        let path = path(&release.pod);
         let mut patch = ungating_patch(release.version, &release.other_gates);
         match &release.reservation {
             Some(reservation) => {
@@ -52,12 +57,26 @@ impl Writer {
             tolerations.extend(release.tolerations.iter().map(toleration));
             patch["spec"]["tolerations"] = tolerations.into();
         }
-        if release.dry_run {
-            path.push_str("?dryRun=All");
-        }
-        let outcome = verdict::conditional(self.write(Verb::Merge, &path, &patch).await)?;
+        let dry_run = format!("{path}?dryRun=All");
+        let target = if release.dry_run { &dry_run } else { &path };
+        let began = Instant::now();
+        let outcome = match verdict::conditional(self.write(Verb::Merge, target, &patch).await) {
+            Err(failure) if began.elapsed() >= self.reader.api.timeout() => {
+                self.slow_refusal(&dry_run, &patch).await.ok_or(failure)?
+            }
+            outcome => outcome?,
+        };
         self.verify(outcome, &release.pod, Some(release.version))
             .await
+    }
+
+    /// A webhook that hangs outlasts every write, and the pod would keep its quota for ever with
+    /// no answer. A dry run cannot land, so it may wait for the verdict.
+    async fn slow_refusal(&self, dry_run: &str, patch: &Value) -> Option<Outcome> {
+        let patient = self.reader.api.clone().with_timeout(WEBHOOK_PATIENCE);
+        let written = patient.write(Verb::Merge, dry_run, patch).await;
+        let outcome = verdict::conditional(written.map(drop)).ok();
+        outcome.filter(|outcome| matches!(outcome, Outcome::Refused(_)))
     }
 
     pub(super) async fn adopt(
