@@ -1,0 +1,13 @@
+//! What podgate does when things break, and the commands that an operator reaches for then.
+
+mod chaos;
+mod failover;
+mod kueue;
+mod migrate;
+mod monitoring;
+mod namespaces;
+mod obstacles;
+mod release;
+mod startup;
+mod support;
+mod watches;
