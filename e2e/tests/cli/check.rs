@@ -42,10 +42,8 @@ fn a_cluster_is_checked_from_its_queues_to_its_webhook() -> Result<()> {
         eventually("the check misses podgate", async || {
             let found = run(t, "check").await?.stdout;
             let codes = ["error[WebhookUnreachable]", "error[ControllerNotRunning]"];
-            Ok(ensure!(
-                codes.iter().all(|code| found.contains(code)),
-                "{found}"
-            ))
+            ensure!(codes.iter().all(|code| found.contains(code)), "{found}");
+            Ok(())
         })
         .await
     })

@@ -56,7 +56,8 @@ fn watching_shows_a_claim_while_it_is_under_way() -> Result<()> {
             .spawn(&t.name("watch"), watch.as_std_mut())?;
         let shows = async |words: &str| {
             eventually(words, async || {
-                Ok(ensure!(watch.log().contains(words), "{}", watch.log()))
+                ensure!(watch.log().contains(words), "{}", watch.log());
+                Ok(())
             })
             .await
         };
