@@ -136,6 +136,9 @@ async fn lose_and_regain_the_leader(
     // Held back too, or on a slow machine it could release `waiter` before `urgent` exists.
     new.link().partition();
     t.force_delete(&first).await?;
+    t.gone("first").await?;
+    // A paused leader has that news in its socket by now, and gets no more.
+    old.link().partition();
     let urgent = t
         .pod(&Workload::new("urgent", "a", 100).priority(102))
         .await?;
@@ -144,6 +147,7 @@ async fn lose_and_regain_the_leader(
 
     regain(&old)?;
     until_metric(&old, "podgate_leader", |leads| leads == 0.0).await?;
+    old.link().heal();
     t.decided().await?;
     assert_eq!(metric(&old, RELEASES).await?, releases);
     assert_eq!(metric(&old, "podgate_cluster_queue_").await?, 0.0);
