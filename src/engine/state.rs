@@ -14,7 +14,7 @@ use super::pods::{PodId, Pods, Templates};
 use super::preemption::Budgets;
 use super::queues::{Catalog, Queues};
 use super::quota::{Forest, NodeId, Pairs};
-use super::requests::Outbox;
+use super::requests::{Outbox, Task};
 use super::settings::Settings;
 use super::timers::{Timer, Timers};
 use super::waiting::Explainer;
@@ -193,6 +193,7 @@ impl State {
                 Timer::Hold(id) => self.drop_hold(id),
                 Timer::Family(owner) => _ = self.work.families.insert(owner),
                 Timer::Record(id) => self.retire_record(id),
+                Timer::Resave(id) => self.outbox.submit(Task::SaveRecord(id)),
                 Timer::Patience(queue) => self.revisit_queue(&queue),
                 Timer::Explain(id) => self.explainer.enqueue(id),
                 Timer::Review => self.review_reasons(),

@@ -18,6 +18,8 @@ pub enum Timer {
     Family(Name),
     /// A finished record has been kept long enough.
     Record(RecordId),
+    /// A save whose answer was lost can no longer land on top of a later one.
+    Resave(RecordId),
     /// A ClusterQueue has been patient with a budget for long enough.
     Patience(Name),
     /// A pod's reason is due.

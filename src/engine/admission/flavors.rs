@@ -52,6 +52,20 @@ impl Choice {
         acceptable && (self.height == 0 || !policy.try_next_before_borrowing)
     }
 
+    /// What hinders a pod in a flavor that it is not judged by still calls for action.
+    fn heeding(mut self, other: Self) -> Self {
+        if let (
+            Outcome::Blocked(Block::Short { hindrance, .. }),
+            Outcome::Blocked(Block::Short {
+                hindrance: theirs, ..
+            }),
+        ) = (&mut self.outcome, other.outcome)
+        {
+            hindrance.absorb(theirs);
+        }
+        self
+    }
+
     /// Lower is better.
     fn score(&self, policy: Fungibility) -> (bool, u32, u32) {
         let rank = self.outcome.rank();
@@ -125,12 +139,11 @@ impl State {
             if choice.ends_search(policy) {
                 return Ok(Some(choice));
             }
-            if best
-                .as_ref()
-                .is_none_or(|best| choice.score(policy) < best.score(policy))
-            {
-                best = Some(choice);
-            }
+            best = Some(match best {
+                Some(best) if best.score(policy) <= choice.score(policy) => best.heeding(choice),
+                Some(best) => choice.heeding(best),
+                None => choice,
+            });
         }
         match best {
             None if count > 0 => Err(Block::NoFlavor {

@@ -50,6 +50,7 @@ impl State {
             .and_then(|key| self.gangs.get_mut(key))
         {
             gang.ready.clear();
+            gang.placed = pods.len();
         }
     }
 

@@ -54,7 +54,7 @@ impl State {
             self.relink(id);
         }
         if let Some(claim) = claim {
-            self.spare_remaining_victims(claim);
+            self.spare_needless_victims(claim);
         }
     }
 

@@ -6,6 +6,7 @@ use crate::engine::State;
 use crate::engine::effects::Eviction;
 use crate::engine::pods::{PodId, Stage};
 use crate::engine::preemption::Spending;
+use crate::engine::quota::Ledger;
 use crate::engine::requests::Task;
 
 /// A running pod that has been chosen as a victim.
@@ -175,17 +176,33 @@ impl State {
     }
 
     pub fn spare_remaining_victims(&mut self, id: RecordId) {
+        self.spare_unsent(id, |_, _| true);
+    }
+
+    /// The claimant did without them. Where another place counts on their quota, they still go.
+    pub fn spare_needless_victims(&mut self, id: RecordId) {
+        self.spare_unsent(id, |state, victim| {
+            let doomed = state.gang_mates(victim, |pod| pod.doom.is_some() && !pod.departed);
+            let fits = |queue| {
+                state
+                    .forest
+                    .fits(queue, &state.charge_of(&doomed), Ledger::Settled)
+            };
+            state.pods[victim].queue.is_none_or(fits)
+        });
+    }
+
+    fn spare_unsent(&mut self, id: RecordId, test: impl Fn(&Self, PodId) -> bool) {
         let pending = self.records.get(id).map(|entry| entry.pending.clone());
-        let unsent = |id: &PodId| self.pods[*id].doom.as_ref().is_some_and(|doom| !doom.sent);
-        let mut spared: Vec<PodId> = pending
-            .unwrap_or_default()
-            .into_iter()
-            .filter(unsent)
-            .collect();
-        // A gang that has lost one member is evicted whole.
-        spared.retain(|victim| !self.gang_is_broken(*victim));
-        for victim in spared {
-            self.spare(victim);
+        for victim in pending.unwrap_or_default() {
+            let unsent = self.pods[victim]
+                .doom
+                .as_ref()
+                .is_some_and(|doom| !doom.sent);
+            // A gang that has lost one member is evicted whole.
+            if unsent && !self.gang_is_broken(victim) && test(self, victim) {
+                self.spare(victim);
+            }
         }
         self.send_evictions(id);
     }

@@ -70,6 +70,9 @@ impl State {
                 rule,
                 ..self.candidate(pods, queue)
             };
+            if candidate.in_flux || !candidate.is_within_budget() {
+                continue;
+            }
             if let Some((refused, _)) = candidate.refused {
                 if let Some(at) = self.pods[refused]
                     .standing_refusal()
@@ -77,7 +80,7 @@ impl State {
                 {
                     self.outbox.submit_at(Task::RehearseEviction(refused), at);
                 }
-            } else if !candidate.in_flux && candidate.is_within_budget() {
+            } else {
                 self.overdue.remove(&id);
                 self.open_claim(queue, &[], vec![candidate]);
             }

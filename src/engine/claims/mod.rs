@@ -160,7 +160,15 @@ impl State {
             entry.record.status.phase = phase;
             entry.record.status.finished_at = Some(now);
         });
-        self.spare_remaining_victims(id);
+        self.wind_up(id, phase);
+    }
+
+    fn wind_up(&mut self, id: RecordId, phase: Phase) {
+        match phase {
+            Phase::InProgress => self.send_evictions(id),
+            Phase::Fulfilled => self.spare_needless_victims(id),
+            Phase::TakenOver | Phase::Abandoned => self.spare_remaining_victims(id),
+        }
     }
 
     fn amend(&mut self, id: RecordId, change: impl FnOnce(&mut Entry)) {

@@ -52,6 +52,7 @@ impl State {
             .collect();
 
         let mut displaced = HashSet::new();
+        let mut endings = Vec::new();
         for (record, &id) in stored.iter().zip(&ids) {
             let overridden = |by: &FxHashMap<&Name, RecordId>| {
                 record
@@ -84,14 +85,17 @@ impl State {
                     displaced.insert(uid);
                 }
             }
-            if let Some(phase) = ended {
-                self.end_claim(id, phase);
-            } else if record.status.phase != Phase::InProgress
-                || self.records.get(id).is_some_and(|entry| entry.outdated)
-            {
+            endings.push(ended);
+        }
+        // Only now is it known which victims the other claims count on.
+        for ((record, &id), ended) in stored.iter().zip(&ids).zip(endings) {
+            if self.records.get(id).is_some_and(|entry| entry.outdated) {
                 self.spare_remaining_victims(id);
             }
-            self.send_evictions(id);
+            match ended {
+                Some(phase) => self.end_claim(id, phase),
+                None => self.wind_up(id, record.status.phase),
+            }
             self.retire_record(id);
         }
         self.work

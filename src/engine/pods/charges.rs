@@ -56,7 +56,8 @@ impl State {
             _ => return Default::default(),
         };
 
-        let own = pod.demand.own.clone();
+        // A chosen victim may yet be spared, so its room counts until it is really leaving.
+        let (own, has_room) = (pod.demand.own.clone(), !pod.departed);
         let overdraft = pod
             .grant
             .as_ref()
@@ -66,7 +67,7 @@ impl State {
             .or(self.drawn_from_parent(id))
             .cloned();
         let mut charge = self.price(queue, flavors, &own);
-        if ledgers.contains(Ledger::Settled) {
+        if has_room {
             charge.add_all(&self.price(queue, flavors, reserved_for_children));
         }
         if let Some(amounts) = uncharged {

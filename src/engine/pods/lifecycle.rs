@@ -209,6 +209,7 @@ impl State {
         {
             self.outbox.submit_at(Task::RehearseRelease(id), at);
         }
+        self.work.gangs.extend(self.pods[id].gang().cloned());
         self.revision += 1;
     }
 

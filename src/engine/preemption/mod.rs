@@ -48,6 +48,16 @@ pub struct Hindrance {
     pub owed: bool,
 }
 
+impl Hindrance {
+    pub fn absorb(&mut self, other: Self) {
+        self.kinship |= other.kinship;
+        self.chain |= other.chain;
+        self.owed |= other.owed;
+        self.budget = self.budget.take().or(other.budget);
+        self.refused.extend(other.refused);
+    }
+}
+
 impl Plan {
     pub fn overrides_budget(&self) -> bool {
         self.victims.iter().any(|victim| victim.over_budget)

@@ -196,28 +196,18 @@ impl<'a> Search<'a> {
         let overridable = self.leeway.override_budgets
             && matches!(candidate.basis, Basis::Hierarchy | Basis::Reclaim)
             && !candidate.spending.is_empty();
-        if let Some((pod, absolute)) = candidate
-            .refused
-            .filter(|(_, absolute)| *absolute || !overridable)
-        {
-            if !self.refused_in_the_way.contains(&pod) {
-                self.refused_in_the_way.push(pod);
-            }
-            let budget = candidate.spending.first().filter(|_| !absolute);
-            self.budget_in_the_way = self
-                .budget_in_the_way
-                .take()
-                .or(budget.map(|b| (b.namespace.clone(), b.name.clone())));
+        if let Some(budget) = overspent(candidate, &self.spent).filter(|_| !overridable) {
+            let name = || (budget.namespace.clone(), budget.name.clone());
+            self.budget_in_the_way.get_or_insert_with(name);
             return false;
         }
-        match overspent(candidate, &self.spent).filter(|_| !overridable) {
-            Some(budget) => {
-                self.budget_in_the_way
-                    .get_or_insert_with(|| (budget.namespace.clone(), budget.name.clone()));
-                false
-            }
-            None => true,
+        let refused = candidate
+            .refused
+            .filter(|(_, absolute)| *absolute || !overridable);
+        if let Some((pod, _)) = refused.filter(|(pod, _)| !self.refused_in_the_way.contains(pod)) {
+            self.refused_in_the_way.push(pod);
         }
+        refused.is_none()
     }
 
     pub(super) fn remove(&mut self, index: usize) {

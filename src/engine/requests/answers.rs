@@ -7,6 +7,7 @@ use crate::api::preemption::{Action, Phase};
 use crate::engine::State;
 use crate::engine::effects::{Outcome, RequestId};
 use crate::engine::pods::{PodId, Refusal, Stage};
+use crate::engine::timers::Timer;
 use crate::engine::waiting::printable;
 
 const FIRST_REHEARSAL: Duration = Duration::from_secs(1);
@@ -56,6 +57,8 @@ impl State {
             (&Task::SaveRecord(id), Outcome::Done) => self.note_saved(id, None),
             (&Task::SaveRecord(id), Outcome::Refused(error) | Outcome::Unknown(error)) => {
                 self.note_saved(id, Some(printable(&error)));
+                self.timers
+                    .set(Timer::Resave(id), self.now + self.settings.write_timeout);
                 return Next::Retry;
             }
             (_, Outcome::Unknown(_)) => return Next::Retry,

@@ -40,7 +40,12 @@ impl State {
                 return Some(Wait::new(Reason::BehindEarlierPod, text));
             }
             Verdict::Blocked(block) => block,
-            Verdict::Fits(_) | Verdict::Preempts(..) => Block::Deferred,
+            Verdict::Fits(_) => Block::Deferred,
+            // The search is greedy, so a pod can have a plan that the first of its class lacks.
+            Verdict::Preempts(offer, _) => Block::Short {
+                charge: offer.charge,
+                hindrance: Hindrance::default(),
+            },
         };
         Some(self.explain_block(leader, queue, &block))
     }

@@ -20,6 +20,8 @@ pub struct Gang {
     pub members: BTreeSet<PodId>,
     /// The members to be placed together, the one who stands in line first.
     pub ready: Vec<PodId>,
+    /// How many members took the latest place together.
+    pub placed: usize,
     pub partly_running: bool,
     /// Why the members in line that are not `ready` wait.
     pub wait: Option<Wait>,
@@ -57,7 +59,8 @@ impl State {
         if let Some(&first) = placed.first().or(in_line.first()) {
             let size = self.gang_size(key, first);
             let present = running.len() + self.finished_members(first, size) + placed.len();
-            if !placed.is_empty() && present < size {
+            // A Job's size lags behind its members' ends, so it cannot judge a replacement.
+            if !placed.is_empty() && placed.len() < self.gangs[key].placed {
                 self.unplace(first, Phase::Abandoned);
                 return self.review_gang(key);
             }

@@ -106,23 +106,27 @@ impl State {
             Stage::Parked(_) | Stage::InLine => revision(other) < revision(pod),
             _ => true,
         };
+        // A new replica that others have displaced would only be displaced again.
+        let displaced = |other: PodId| self.chain(other).iter().any(|owner| owner != pod.owner());
+        if self.families[pod.owner()].waiting_at(None).any(displaced) {
+            return;
+        }
         if !self.blocks_rollout(id) || self.relatives(pod.owner()).any(under_way) {
             return;
         }
-        let preemptible = self
-            .old_replicas(id)
-            .into_iter()
-            .filter(|old| self.is_preemptible(&self.pods[*old]));
-        let mut candidates = preemptible.map(|old| Candidate {
-            rule: Rule::RolloutSwap,
-            ..self.candidate(self.unit(old), queue)
-        });
-        let Some(victim) =
-            candidates.find(|old| old.is_within_budget() && old.refused.is_none() && !old.in_flux)
+        let swappable = |old: PodId| {
+            let pod = &self.pods[old];
+            let victim = Candidate {
+                rule: Rule::RolloutSwap,
+                ..self.candidate(self.unit(old), queue)
+            };
+            let free = victim.is_within_budget() && victim.refused.is_none() && !victim.in_flux;
+            (free && self.is_preemptible(pod)).then_some((victim, pod.ticket.history.queued_at))
+        };
+        let Some((victim, queued_at)) = self.old_replicas(id).into_iter().find_map(swappable)
         else {
             return;
         };
-        drop(candidates);
 
         self.forest.unpost(queue, &victim.frees, Ledger::Settled);
         let verdict = self.assess(
@@ -135,6 +139,9 @@ impl State {
         );
         self.forest.post(queue, &victim.frees, Ledger::Settled);
         if let Verdict::Fits(offer) = verdict {
+            // The seat passes to the new pod, and with it the place in line.
+            let history = &mut self.pods[id].ticket.history;
+            history.queued_at = history.queued_at.min(queued_at);
             let needed = !self.forest.fits(queue, &offer.charge, Ledger::Settled);
             let plan = needed.then(|| Plan {
                 victims: vec![victim],

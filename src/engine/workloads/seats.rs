@@ -208,7 +208,23 @@ impl State {
                 .iter()
                 .enumerate()
                 .filter(|(_, vacancy)| vacancy.index == pod.fact.index);
-            if let Some((position, _)) = open.min_by_key(|(_, vacancy)| vacancy.precedence()) {
+            // In a rollout each ReplicaSet replaces its own pods.
+            let controller = pod
+                .fact
+                .template
+                .controller
+                .as_ref()
+                .map(|owner| &owner.uid);
+            let is_foreign = |vacancy: &Vacancy| {
+                let victim = vacancy
+                    .ticket
+                    .origin
+                    .and_then(|origin| self.records.victim(origin));
+                victim.is_none_or(|victim| victim.controller.as_ref() != controller)
+            };
+            if let Some((position, _)) =
+                open.min_by_key(|(_, vacancy)| (is_foreign(vacancy), vacancy.precedence()))
+            {
                 let ticket = family.vacancies.remove(position).ticket;
                 self.give_ticket(id, ticket);
             }

@@ -135,6 +135,24 @@ fn describe(seed: u64) -> String {
     );
     if std::env::var_os("PODGATE_TRACE").is_some() {
         text += &scenario.to_string();
+        for record in run.checker.records.values() {
+            let claimants: Vec<_> = record
+                .spec
+                .claimants
+                .iter()
+                .map(|claimant| &claimant.pod.name)
+                .collect();
+            let victims: Vec<_> = record
+                .spec
+                .victims
+                .iter()
+                .map(|victim| (&victim.pod.name, victim.action))
+                .collect();
+            text += &format!(
+                "{} {:?}: {claimants:?} against {victims:?}\n",
+                record.name, record.status.phase
+            );
+        }
         for entry in run.sim.timeline().iter().take(300) {
             text += &format!(
                 "{:>9.3} {} {:?}\n",

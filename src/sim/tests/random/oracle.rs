@@ -49,6 +49,15 @@ impl<'a> Oracle<'a> {
         oracle
     }
 
+    /// The same limits with nothing charged.
+    pub fn idle(&self) -> Self {
+        Self {
+            nodes: self.nodes.clone(),
+            queues: self.queues.clone(),
+            charges: Vec::new(),
+        }
+    }
+
     /// With a negative `times`, takes the amounts off again.
     pub fn charge(&mut self, pod: &'a Pod, amounts: &'a Resources, times: i128) {
         let Some(granted) = pod

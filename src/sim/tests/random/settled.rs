@@ -5,6 +5,7 @@ use super::oracle::{Oracle, occupies};
 use crate::api::{Name, names};
 use crate::engine::config::{Reclaim, StopPolicy};
 use crate::engine::facts::{Fact, Pod};
+use crate::sim::cluster::Owned;
 use crate::sim::{Event, Kind, Simulation, Workload};
 
 impl Checker {
@@ -45,15 +46,26 @@ impl Checker {
             Fact::Record(record) => Some(record.status.waiting_seats.len()),
             _ => None,
         });
-        // A StatefulSet that waits for a lower ordinal has seats without pods.
-        let unfilled = sim
-            .cluster
-            .workloads
-            .iter()
-            .filter(|owned| matches!(owned.spec.kind, Kind::StatefulSet { .. }));
+        // An owner that waits for a lower ordinal, or for a dead node, has seats without pods.
+        let unfilled = |owned: &Owned| {
+            let live = sim.pods().filter(|(pod, workload)| {
+                workload.name == owned.spec.name && pod.deleted_at.is_none()
+            });
+            (owned.spec.replicas as usize).saturating_sub(live.count())
+        };
+        let replicated = |owned: &&Owned| {
+            matches!(
+                owned.spec.kind,
+                Kind::Deployment { .. } | Kind::StatefulSet { .. }
+            )
+        };
         let seats = gated.len()
-            + unfilled
-                .map(|owned| owned.spec.replicas as usize)
+            + sim
+                .cluster
+                .workloads
+                .iter()
+                .filter(replicated)
+                .map(unfilled)
                 .sum::<usize>();
         ensure(
             stored.clone().all(|waiting| waiting > 0) && stored.sum::<usize>() <= seats,
@@ -189,7 +201,6 @@ fn check_waiter(
     let excused = match reason {
         "OtherGate" => !pod.template.other_gates.is_empty(),
         "ReadyBackoff" => true,
-        "NominalQuotaOnly" => pod.template.never_preempt,
         "GangIncomplete" => pod
             .template
             .group
@@ -238,7 +249,14 @@ fn check_waiter(
     {
         return Ok(());
     }
-    let options = oracle.options(queue, pod);
+    let mut options = oracle.options(queue, pod);
+    if pod.template.never_preempt {
+        let mut pinned = oracle.idle();
+        for other in running.iter().filter(|other| other.template.never_preempt) {
+            pinned.charge(other, &other.template.requests, 1);
+        }
+        options.retain(|flavors| pinned.within_nominal(queue, flavors, &amounts));
+    }
     ensure(
         !options
             .iter()
