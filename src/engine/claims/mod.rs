@@ -195,6 +195,12 @@ impl State {
         if !unused {
             return;
         }
+        let task = Task::SaveRecord(id);
+        if !entry.saved && entry.save_error.is_none() && !self.outbox.is_in_flight(&task) {
+            // Nothing came of it, and the cluster has never heard of it.
+            self.records.entries.remove(&id);
+            return;
+        }
         // A victim that is still stopping must be recognised as one after a restart.
         let keep = self
             .settings
@@ -203,7 +209,7 @@ impl State {
         let due = status.finished_at.unwrap_or(entry.record.spec.decided_at) + keep;
         if due > self.now {
             self.timers.set(Timer::Record(id), due);
-        } else if self.outbox.is_pending(&Task::SaveRecord(id)) {
+        } else if self.outbox.is_pending(&task) {
             self.timers
                 .set(Timer::Record(id), self.now + self.settings.write_timeout);
         } else if let Some(entry) = self.records.entries.remove(&id) {

@@ -1,5 +1,7 @@
 //! Writes a decision down and takes its victims out of the settled ledger.
 
+use std::collections::BTreeSet;
+
 use super::{Origin, RecordId};
 use crate::api::preemption::{
     Action, Claimant, Phase, PreemptionSpec, PreemptionStatus, Rule, Seat, Victim,
@@ -36,14 +38,15 @@ impl State {
         let chain = merged(links);
         let mut victims = Vec::new();
         let mut displaced = Vec::new();
+        let mut seen = BTreeSet::new();
         for candidate in &candidates {
             match &candidate.target {
                 Target::Pods(pods) => {
-                    victims.extend(
-                        pods.iter()
-                            .map(|id| self.describe_pod(*id, candidate, &chain)),
-                    );
-                    displaced.extend(pods.iter().copied().map(Displaced::Pod));
+                    // A child can be chosen both with its parent and by itself.
+                    for &id in pods.iter().filter(|id| seen.insert(**id)) {
+                        victims.push(self.describe_pod(id, candidate, &chain));
+                        displaced.push(Displaced::Pod(id));
+                    }
                 }
                 Target::Seat(id) => {
                     victims.push(self.describe_seat(*id, candidate, &chain));

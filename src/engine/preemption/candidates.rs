@@ -346,6 +346,13 @@ impl State {
         let entries = || pods.iter().map(|id| &self.pods[*id]);
         let first = &self.pods[pods[0]];
         let idle = first.is_placed();
+        // What a child needs beyond its parent's room is freed by a candidate of its own.
+        let is_dependent = |id: &PodId| *id != pods[0] && self.drawn_from_parent(*id).is_some();
+        let payers: SmallVec<[PodId; 1]> = pods
+            .iter()
+            .copied()
+            .filter(|id| !is_dependent(id))
+            .collect();
         let mut spending = Vec::new();
         entries()
             .filter_map(|pod| self.budgets.spending(&pod.fact))
@@ -369,7 +376,7 @@ impl State {
                 .map(|pod| pod.priority)
                 .max()
                 .unwrap_or(first.priority),
-            frees: self.charge_of(&pods).minus(&self.left_behind(&pods)),
+            frees: self.charge_of(&payers).minus(&self.left_behind(&pods)),
             idle,
             spending,
             refused: pods

@@ -14,6 +14,9 @@ use crate::engine::quota::NodeId;
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const SLOWEST_RETRY: Duration = Duration::from_secs(10);
 
+/// What a burst leaves allocated.
+const IDLE_CAPACITY: usize = 256;
+
 /// A ClusterQueue, or `None` for everything else.
 type Lane = Option<NodeId>;
 
@@ -129,6 +132,8 @@ impl Outbox {
     pub fn finish(&mut self, task: Task) {
         if let Some(progress) = self.tasks.remove(&task).filter(|progress| progress.again) {
             self.submit_for(task, progress.lane);
+        } else if self.tasks.is_empty() {
+            self.tasks.shrink_to(IDLE_CAPACITY);
         }
     }
 

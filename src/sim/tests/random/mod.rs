@@ -22,7 +22,9 @@ use crate::sim::{Event, Simulation};
 
 const DEFAULT_SEEDS: Range<u64> = 0..2000;
 /// Far more than any run that settles needs.
-const MAX_STEPS: usize = 60_000;
+const MAX_STEPS: usize = 30_000;
+const MAX_STEPS_PER_INSTANT: usize = 200;
+const MAX_RECORDS: usize = 300;
 
 struct Run {
     sim: Simulation,
@@ -61,10 +63,16 @@ impl Run {
     }
 
     fn run_until(&mut self, limit: Time) -> Result<(), String> {
+        let mut instant = (self.sim.now(), self.steps);
         while self.sim.step(limit) {
+            if instant.0 != self.sim.now() {
+                instant = (self.sim.now(), self.steps);
+            } else if self.steps - instant.1 > MAX_STEPS_PER_INSTANT {
+                return Err("the engine spins".into());
+            }
             self.checker.check_step(&self.sim)?;
             self.steps += 1;
-            if self.steps > MAX_STEPS {
+            if self.steps > MAX_STEPS || self.checker.records.len() > MAX_RECORDS {
                 return Err("the run does not settle".into());
             }
         }
@@ -198,7 +206,8 @@ fn the_promises_hold_under_random_faults() {
     });
     failed.sort_unstable();
     if let Some(first) = failed.first() {
-        panic!("failing seeds: {failed:?}\n{}", describe(*first));
+        eprintln!("failing seeds: {failed:?}");
+        panic!("{}", describe(*first));
     }
 }
 

@@ -114,3 +114,18 @@ fn a_child_without_room_names_the_deadlock_and_spares_its_parent() {
     world.assert_waits("runner-child", &["ParentDeadlock", "reserve-for-children"]);
     world.assert_evicted(&[]);
 }
+
+#[test]
+fn a_child_that_outgrows_its_room_is_counted_once_as_a_victim() {
+    let mut world = World::single(queue(None, 300).preempting());
+    world.run(bare("peer", "a", 1, 100).priority(1));
+    world
+        .0
+        .apply(bare("runner", "a", 1, 100).with_child(100, 50));
+    world.pass(1);
+    world.0.apply(bare("too-large", "a", 1, 250).priority(1));
+    world.0.apply(bare("urgent", "a", 1, 200).priority(1));
+    world.pass(3);
+    world.assert_waits("too-large", &["InsufficientQuota"]);
+    world.assert_evicted(&[("runner", 1), ("runner-child", 1)]);
+}
