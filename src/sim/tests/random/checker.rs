@@ -74,8 +74,12 @@ impl Checker {
                     .get(&record.spec.sequence)
                     .is_none_or(|known| known.status != record.status)
             {
-                self.records
+                let known = self
+                    .records
                     .insert(record.spec.sequence, (**record).clone());
+                if known.is_none() {
+                    self.check_need(sim, record)?;
+                }
             }
         }
         for entry in &sim.timeline()[std::mem::replace(&mut self.seen, sim.timeline().len())..] {
@@ -155,6 +159,58 @@ impl Checker {
         ensure(
             oracle.fits(&granted.cluster_queue, &granted.flavors, &amounts),
             || format!("releasing {} overdrew {}", pod.name, granted.cluster_queue),
+        )
+    }
+
+    /// No needless eviction: a pod that fits once the stopping pods have ended takes no victim.
+    /// The cluster does not show places and held seats, so this judges only where there are none.
+    fn check_need(&self, sim: &Simulation, record: &Record) -> Result<(), String> {
+        let [claimant] = &record.spec.claimants[..] else {
+            return Ok(());
+        };
+        let since = |span: Duration| {
+            sim.timeline()
+                .iter()
+                .rev()
+                .take_while(move |entry| entry.at + span >= record.spec.decided_at)
+        };
+        let raced = since(self.lag).any(|entry| entry.event != Event::Created);
+        let replicated = |entry: &Entry| {
+            sim.cluster
+                .workloads
+                .iter()
+                .any(|owned| owned.spec.name == entry.workload && owned.spec.kind != Kind::Pod)
+        };
+        let seat_may_be_held = since(Duration::from_secs(120))
+            .any(|entry| entry.event == Event::Deleted && replicated(entry));
+        let alone = sim.pods().filter(|(pod, _)| pod.gated).count() == 1;
+        if raced
+            || seat_may_be_held
+            || !alone
+            || self.last_edit.is_some()
+            || self.watch_was_cut
+            || sim.driver.crashes > 0
+        {
+            return Ok(());
+        }
+        let mut oracle = Oracle::new(sim);
+        for (pod, _) in sim
+            .pods()
+            .filter(|(pod, _)| occupies(sim, pod) && pod.deleted_at.is_none())
+        {
+            oracle.charge(pod, &pod.template.requests, 1);
+            oracle.charge(pod, &pod.template.reserve_for_children, 1);
+        }
+        let flavored = claimant
+            .requests
+            .iter()
+            .filter(|(name, _)| claimant.flavors.get(name).is_some());
+        let amounts: Vec<_> = flavored
+            .map(|(name, amount)| (name, amount.millis()))
+            .collect();
+        ensure(
+            !oracle.fits(&record.spec.cluster_queue, &claimant.flavors, &amounts),
+            || format!("{} needed no victim", claimant.pod),
         )
     }
 

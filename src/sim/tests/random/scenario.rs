@@ -45,6 +45,8 @@ struct Dice {
     queues: usize,
     flavors: usize,
     memory: bool,
+    /// Deployments in queues that may all evict each other: the ground where loops grow.
+    rivals: bool,
     /// Percentages.
     exotic: u32,
     edits: u32,
@@ -55,11 +57,13 @@ struct Dice {
 impl Scenario {
     pub fn generate(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let mut level = |percent: u32| if rng.bool() { percent } else { 0 };
+        let rivals = rng.u32(0..4) == 0;
+        let mut level = |percent: u32| if rng.bool() && !rivals { percent } else { 0 };
         let (exotic, edits, churn, faults) = (level(15), level(12), level(35), level(8));
         let mut dice = Dice {
             cohorts: rng.usize(1..=3),
-            queues: rng.usize(1..=4),
+            queues: rng.usize(if rivals { 2..=3 } else { 1..=4 }),
+            rivals,
             flavors: if rng.u32(0..4) == 0 { 2 } else { 1 },
             memory: rng.u32(0..4) == 0,
             rng,
@@ -139,7 +143,9 @@ impl Dice {
             keep_place: self.rng.bool(),
         };
         Settings {
-            fair_sharing: self.chance(40).then(|| strategies.to_vec()),
+            fair_sharing: self
+                .chance(if self.rivals { 85 } else { 30 })
+                .then(|| strategies.to_vec()),
             ready_timeout: self.chance(self.exotic).then_some(ready_timeout),
             ..Settings::default()
         }
@@ -212,8 +218,13 @@ impl Dice {
 
     fn cohort(&mut self, index: usize) -> Fact {
         let parent = (index > 0).then(|| format!("c{}", self.rng.usize(..index)).into());
+        let nominals: &[i128] = if self.rivals && index == 0 {
+            &[300, 400, 600]
+        } else {
+            &[0, 0, 100, 300]
+        };
         let spec = Cohort {
-            resource_groups: self.groups(&[0, 0, 100, 300], index > 0),
+            resource_groups: self.groups(nominals, index > 0),
             parent,
             weight: self.weight(),
             fault: None,
@@ -231,11 +242,17 @@ impl Dice {
             Reclaim::Any,
             Reclaim::Any,
         ]);
+        let reclaim = if self.rivals { Reclaim::Any } else { reclaim };
         let threshold = self.pick(&[None, None, Some(1), Some(i32::MAX)]);
+        let nominals: &[i128] = if self.rivals {
+            &[0, 0, 100]
+        } else {
+            &[0, 100, 200, 300, 400]
+        };
         let spec = ClusterQueue {
             namespace_selector: Some(Selector::default()),
-            strict_fifo: self.chance(12),
-            resource_groups: self.groups(&[0, 100, 200, 300, 400], cohort.is_some()),
+            strict_fifo: self.chance(12) && !self.rivals,
+            resource_groups: self.groups(nominals, cohort.is_some()),
             cohort,
             fungibility: Fungibility {
                 try_next_before_borrowing: self.rng.bool(),
@@ -341,7 +358,7 @@ impl Dice {
         let replicas = self.pick(&[1, 1, 2, 2, 3]);
         let (max_surge, max_unavailable) =
             self.pick(&[(1, 0), (1, 0), (2, 0), (0, 1), (1, 1), (0, 0)]);
-        let kind = match self.rng.u32(0..10) {
+        let kind = match self.rng.u32(if self.rivals { 4..10 } else { 0..10 }) {
             0 | 1 => Kind::Pod,
             2 => Kind::StatefulSet {
                 ordered: self.rng.bool(),
