@@ -2,11 +2,10 @@
 
 use podgate_e2e::{
     Queue, Result, Setup, Stage, Test, Value, Workload, assert_says, ensure, eventually, exclusive,
-    free_address, json, reference,
+    free_address, json, reference, run,
 };
 
 use crate::kueue::lease;
-use crate::support::run;
 
 const GROUP: &str = "kueue.x-k8s.io";
 const IN_USE: &str = "kueue.x-k8s.io/resource-in-use";

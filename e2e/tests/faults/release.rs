@@ -3,10 +3,9 @@
 use std::process::Stdio;
 
 use podgate_e2e::{
-    Queue, Result, Setup, Stage, Workload, assert_says, ensure, exclusive, json, shared,
+    Queue, Result, Setup, Stage, Workload, assert_says, command, ensure, exclusive, json, run,
+    shared,
 };
-
-use crate::support::{command, run};
 
 #[test]
 fn a_pod_a_namespace_or_everything_is_released_with_podgate_dead() -> Result<()> {

@@ -3,10 +3,11 @@
 use std::process::Stdio;
 
 use podgate_e2e::{
-    Queue, Result, Setup, Value, Workload, assert_says, ensure, exclusive, free_address, reference,
+    Queue, Result, Setup, Value, Workload, assert_says, command, ensure, exclusive, free_address,
+    reference, run, run_with,
 };
 
-use crate::support::{command, run, run_with, until_metric};
+use crate::support::until_metric;
 
 #[test]
 fn each_obstacle_to_starting_is_named_with_the_way_out() -> Result<()> {

@@ -1,56 +1,12 @@
-//! Runs podgate's commands, and reads its metrics.
+//! Sets podgate up for failovers, and reads its metrics.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use podgate_e2e::{
-    Context, Replica, Result, Setup, Test, Value, ensure, eventually, json, podgate_binary,
-};
+use podgate_e2e::{Context, Replica, Result, Setup, Test, Value, ensure, eventually, json};
 
 /// Short enough to keep failovers quick, long enough for a loaded machine to renew.
 pub fn replicated() -> Setup {
     Setup::default().replicas(2).flags(&["--lease-duration=8s"])
-}
-
-pub struct Output {
-    pub succeeded: bool,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Output {
-    pub fn success(self) -> Result<String> {
-        ensure!(self.succeeded, "it failed: {}{}", self.stdout, self.stderr);
-        Ok(self.stdout)
-    }
-
-    pub fn failure(self) -> Result<String> {
-        ensure!(!self.succeeded, "it succeeded: {}", self.stdout);
-        Ok(self.stderr)
-    }
-}
-
-pub fn command(kubeconfig: &Path, words: &str) -> Result<tokio::process::Command> {
-    let mut command = tokio::process::Command::new(podgate_binary()?);
-    command.args(words.split_whitespace()).kill_on_drop(true);
-    command.env("KUBECONFIG", kubeconfig);
-    command.env_remove("HTTPS_PROXY").env_remove("https_proxy");
-    Ok(command)
-}
-
-pub async fn run_with(kubeconfig: &Path, words: &str) -> Result<Output> {
-    let output = command(kubeconfig, words)?.output();
-    let output = tokio::time::timeout(podgate_e2e::PATIENCE, output).await??;
-    Ok(Output {
-        succeeded: output.status.success(),
-        stdout: String::from_utf8(output.stdout)?,
-        stderr: String::from_utf8(output.stderr)?,
-    })
-}
-
-/// Runs a command as the cluster's administrator.
-pub async fn run(t: &Test, words: &str) -> Result<Output> {
-    run_with(t.control_plane().kubeconfig(), words).await
 }
 
 /// The sum of the series whose name and labels begin with `series`.
