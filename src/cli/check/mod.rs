@@ -74,7 +74,9 @@ async fn check_cluster(live: &Live) -> anyhow::Result<Vec<Finding>> {
     let mut snapshot = live.snapshot().await?;
     let mut found = installation::check(live).await;
     found.extend(queues::check(&snapshot));
-    found.extend(workloads::stuck(&mut snapshot));
+    found.extend(workloads::stuck(&mut snapshot, |view| {
+        (&view.workload).into()
+    }));
     found.extend(workloads::rollouts(&mut snapshot));
     let quotas = live.reader.list(Kind::ResourceQuota, None).await;
     for quota in quotas.unwrap_or_default().objects {

@@ -1,6 +1,6 @@
 //! Checks of pods and their owners. The engine gives the verdicts.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::finding::{Code, Finding};
@@ -11,7 +11,7 @@ use crate::cli::shared::ObjectId;
 use crate::engine::config::RolloutPolicy;
 use crate::engine::facts::{Fact, Owner, OwnerKind, OwnerRef, Pod, Template};
 use crate::engine::settings::Settings;
-use crate::engine::{PodState, Reason};
+use crate::engine::{PodState, PodView, Reason};
 
 /// One more than the largest gang.
 const MAX_GANG: u32 = 1001;
@@ -77,18 +77,14 @@ pub fn rehearse(
         Some(owner) if owner.gang => owner.replicas.min(MAX_GANG),
         _ => 1,
     });
-    for mut finding in stuck(&mut samples) {
-        // The engine has no name for the kinds that it does not watch.
-        let unnamed = finding.object.as_mut().filter(|id| &*id.kind == "Owner");
-        if let Some(id) = unnamed {
-            let is_it = |s: &&Subject| s.owner.is_none() && s.template.controller.is_some();
-            let mut ids = subjects.iter().filter(is_it).map(|subject| subject.id);
-            let same =
-                ids.find(|other| (&other.namespace, &other.name) == (&id.namespace, &id.name));
-            *id = same.unwrap_or(id).clone();
+    // The engine has no name for a CronJob or a DaemonSet.
+    let ids: BTreeMap<_, _> = subjects.iter().map(|s| (s.id.to_string(), s.id)).collect();
+    found.extend(stuck(&mut samples, |view| {
+        match ids.get(&*view.seat.owner) {
+            Some(&id) => id.clone(),
+            None => ObjectId::from(&view.workload),
         }
-        found.push(finding);
-    }
+    }));
     let mut services = with(|subject| match subject.owner {
         _ if subject.template.finite => 0,
         owner => owner.map_or(1, |owner| owner.replicas.min(MAX_PODS as u32 / 10)),
@@ -113,13 +109,13 @@ impl Subject<'_> {
 }
 
 /// Waiting pods that no freed quota would help. Faults of a queue are reported on the queue.
-pub fn stuck(snapshot: &mut Snapshot) -> Vec<Finding> {
+pub fn stuck(snapshot: &mut Snapshot, blame: impl Fn(&PodView) -> ObjectId) -> Vec<Finding> {
     let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
     for view in snapshot.survey.pods.clone() {
         let Some(wait) = snapshot.survey.wait(&view.pod.uid) else {
             continue;
         };
-        let id = ObjectId::from(&view.workload);
+        let id = blame(&view);
         let finding = |code| Finding::advised(code, Some(&id), &wait.text);
         let finding = match wait.reason {
             Reason::InvalidPod => finding(Code::InvalidSpec).at_what_it_names(),

@@ -36,13 +36,13 @@ impl World {
             families.entry(top).or_default().push(pod);
         }
 
-        for budget in read(live, Kind::Budget).await? {
+        for budget in self.read(live, Kind::Budget).await? {
             self.model.apply_budget(convert::budget(&budget)?);
         }
         let named = files.iter().flat_map(|file| &file.manifests);
         let named: Vec<_> = named.filter(|m| &*m.id.kind == "Namespace").collect();
         for kind in [Kind::Deployment, Kind::StatefulSet, Kind::Job] {
-            for mut manifest in read(live, kind).await? {
+            for mut manifest in self.read(live, kind).await? {
                 // The files may opt a namespace in, which charges what already runs there.
                 let namespace = &manifest.id.namespace;
                 let matters = self
@@ -82,21 +82,24 @@ impl World {
         let id = manifest.id.clone();
         self.imported.insert(id, (manifest, workload));
     }
-}
 
-/// Stored objects take the same path as files.
-async fn read(live: &Live, kind: Kind) -> anyhow::Result<Vec<Manifest>> {
-    let path = live.reader.catalog.collection(kind, None);
-    let head = format!(
-        r#"{{"apiVersion":"{}/v1","kind":"{}List""#,
-        kind.group(),
-        kind.name()
-    );
-    let mut manifests = Vec::new();
-    let listed = for_each_item(&live.reader.api, &path, |json| {
-        let list = format!(r#"{head},"items":[{json}]}}"#);
-        manifests.extend(Source::parse("cluster", &list, "").manifests);
-    });
-    listed.await.map_err(Failure::with_advice)?;
-    Ok(manifests)
+    /// Stored objects take the same path as files.
+    async fn read(&mut self, live: &Live, kind: Kind) -> anyhow::Result<Vec<Manifest>> {
+        let path = live.reader.catalog.collection(kind, None);
+        let (group, name) = (kind.group(), kind.name());
+        let mut manifests = Vec::new();
+        let listed = for_each_item(&live.reader.api, &path, |json| {
+            let list =
+                format!(r#"{{"apiVersion":"{group}/v1","kind":"{name}List","items":[{json}]}}"#);
+            let source = Source::parse("cluster", &list, "");
+            let left_out = source
+                .errors
+                .iter()
+                .map(|e| format!("a {name} is left out: {}", e.message));
+            self.notes.extend(left_out);
+            manifests.extend(source.manifests);
+        });
+        listed.await.map_err(Failure::with_advice)?;
+        Ok(manifests)
+    }
 }

@@ -67,9 +67,15 @@ struct Cause {
     message: String,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 struct Ending {
-    workload: Option<ObjectId>,
+    workload: ObjectId,
+    #[serde(flatten)]
+    tally: Tally,
+}
+
+#[derive(Default, Serialize)]
+struct Tally {
     released: u32,
     waiting: u32,
     stopping: u32,
@@ -126,7 +132,7 @@ impl Outcome {
         let events = || steps.iter().flat_map(|step| &step.events);
         let touched: BTreeSet<_> = events().map(|e| (&e.namespace, &e.workload)).collect();
         let applied = world.replicas.keys().cloned();
-        let mut endings: BTreeMap<_, _> = applied.map(|id| (id, Ending::default())).collect();
+        let mut endings: BTreeMap<_, _> = applied.map(|id| (id, Tally::default())).collect();
         for (pod, workload) in world.model.pods() {
             let (namespace, name) = (&pod.template.namespace, &workload.name);
             let set = ObjectId::new("ReplicaSet", namespace, name);
@@ -150,10 +156,9 @@ impl Outcome {
                 ending.cause = pod.waiting.as_deref().map(Cause::new);
             }
         }
-        let endings = endings.into_iter().map(|(id, ending)| Ending {
-            workload: Some(id),
-            ..ending
-        });
+        let endings = endings
+            .into_iter()
+            .map(|(workload, tally)| Ending { workload, tally });
         let is_eviction = |event: &&Event| matches!(event.change, Change::Evicted { .. });
         Self {
             evictions: events().filter(is_eviction).count(),
@@ -215,12 +220,12 @@ impl Answer for Outcome {
         }
         let evictions = count(self.evictions, "eviction");
         page.heading(format!("End state, after {evictions}"));
-        let rows = self.workloads.iter().map(|ending| {
-            let cause = ending.cause.as_ref();
+        let rows = self.workloads.iter().map(|Ending { workload, tally }| {
+            let cause = tally.cause.as_ref();
             vec![
-                ending.workload.as_ref().map(Cell::from).unwrap_or_default(),
-                ending.released.into(),
-                ending.waiting.into(),
+                workload.into(),
+                tally.released.into(),
+                tally.waiting.into(),
                 cause
                     .map(|c| Cell::styled(WARNING, &c.reason).then(": ").then(&c.message))
                     .unwrap_or_default(),
