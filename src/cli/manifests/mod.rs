@@ -231,6 +231,8 @@ mod tests {
                 "f:5: a key is not text; if this is a template",
             ),
             (format!("{POD}spec: [\n"), "f:5: "),
+            (POD.replace("Pod", "pod"), "f:2: there is no kind"),
+            (POD.replace("Pod", "Pod."), "f:2: there is no kind"),
             (
                 POD.replace(": p", ": Web"),
                 "f:4: the Pod's name \"Web\" is invalid",

@@ -44,6 +44,12 @@ impl Manifest {
         namespace: &str,
     ) -> Result<Option<Self>, SyntaxError> {
         let known = Kind::find(api_version, kind);
+        if known.is_none() && is_misspelt(api_version, kind) {
+            return Err(SyntaxError {
+                line: node.nearest(&["kind"]).line,
+                message: format!("there is no kind \"{kind:.64}\"; correct its spelling"),
+            });
+        }
         let template: Option<&[&str]> = match (api_version, kind) {
             ("v1", "Pod") => Some(&[]),
             ("apps/v1", "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet")
@@ -97,6 +103,14 @@ impl Manifest {
             content,
         }))
     }
+}
+
+/// Such an object would otherwise be skipped as one of an unrelated kind.
+fn is_misspelt(api_version: &str, kind: &str) -> bool {
+    let is_meant = |known: Kind| {
+        known.name().eq_ignore_ascii_case(kind) && Kind::find(api_version, known.name()).is_some()
+    };
+    !kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') || Kind::all().any(is_meant)
 }
 
 fn identify(
