@@ -193,6 +193,7 @@ fn the_promises_hold_under_random_faults() {
         });
         taken
             .filter(|seed| failure(&Scenario::generate(*seed)).is_some())
+            .inspect(|seed| eprintln!("seed {seed} fails"))
             .take(8)
             .collect::<Vec<_>>()
     };
@@ -206,7 +207,6 @@ fn the_promises_hold_under_random_faults() {
     });
     failed.sort_unstable();
     if let Some(first) = failed.first() {
-        eprintln!("failing seeds: {failed:?}");
         panic!("{}", describe(*first));
     }
 }
