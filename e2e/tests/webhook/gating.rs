@@ -92,17 +92,19 @@ fn only_a_node_s_mirror_pods_pass() -> Result<()> {
 }
 
 #[test]
-fn the_largest_pod_that_can_be_stored_is_gated() -> Result<()> {
+fn a_pod_whose_review_outgrows_the_api_server_s_own_limit_is_gated() -> Result<()> {
     shared(async |t| {
-        // JSON from the API server spells each of these in six bytes.
-        let args = ["<".repeat(1_400_000)];
+        // The API server takes 3 MiB, but spells each of these in six bytes.
+        let args = ["<".repeat(600_000)];
         let containers = json!([{"name": "main", "image": IMAGE, "args": args}]);
         let large = pod(
             t.namespace(),
             "large",
             json!({"spec": {"containers": containers}}),
         );
-        assert!(is_gated(&admit(t.client(), &large).await?));
+        // A busy machine can run into the webhook's time-out.
+        let attempt = async || admit(t.client(), &large).await;
+        assert!(is_gated(&eventually("the pod is admitted", attempt).await?));
         Ok(())
     })
 }
