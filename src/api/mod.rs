@@ -10,7 +10,7 @@ mod reservation;
 mod table;
 mod time;
 
-pub use quantity::{Quantity, QuantityError};
+pub use quantity::Quantity;
 pub use reservation::{Assignment, History, Overdraft, ParentShare, Reservation};
 pub use table::{Labels, Resources, Table};
 pub use time::Time;

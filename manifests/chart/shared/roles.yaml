@@ -69,9 +69,9 @@ rules:
 - apiGroups: [kueue.x-k8s.io]
   resources: [clusterqueues, cohorts, localqueues, resourceflavors, workloadpriorityclasses]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
-- apiGroups: ["", apps, batch, policy, podgate.dev, actions.github.com]
-  resources: [pods, namespaces, resourcequotas, deployments, replicasets, statefulsets, jobs,
-    poddisruptionbudgets, preemptions, ephemeralrunners]
+- apiGroups: ["", apps, batch, policy, scheduling.k8s.io, podgate.dev, actions.github.com]
+  resources: [pods, namespaces, resourcequotas, limitranges, deployments, replicasets, statefulsets,
+    jobs, poddisruptionbudgets, priorityclasses, preemptions, ephemeralrunners]
   verbs: [get, list, watch]
 ---
 # Part of the built-in view, edit and admin roles. Writing is left out because a LocalQueue can

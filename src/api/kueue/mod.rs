@@ -12,8 +12,6 @@ mod quota;
 mod schema;
 mod status;
 
-use kube::api::{ApiResource, GroupVersionKind};
-
 pub use cluster_queue::*;
 pub use cohort::CohortSpec;
 pub use flavor::ResourceFlavorSpec;
@@ -72,10 +70,5 @@ impl Kind {
             Self::Cohort => &["v1beta2", "v1beta1", "v1alpha1"],
             _ => &["v1beta2", "v1beta1"],
         }
-    }
-
-    pub fn api_resource(self, version: &str) -> ApiResource {
-        let gvk = GroupVersionKind::gvk(GROUP, version, self.name());
-        ApiResource::from_gvk_with_plural(&gvk, self.plural())
     }
 }
