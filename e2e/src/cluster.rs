@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use crate::eventually;
 use crate::manifest::{condition, reference};
-use crate::observer::Observer;
+use crate::observer::{Changes, Observer};
 
 const FIELD_MANAGER: &str = "podgate-e2e";
 
@@ -44,6 +44,11 @@ impl Cluster {
     /// The administrator's client.
     pub fn client(&self) -> Client {
         self.client.clone()
+    }
+
+    /// Every change to any pod from now on.
+    pub fn changes(&self) -> Changes {
+        Changes::from_now(&self.observer)
     }
 
     /// A client with only the rights that are bound to `user` and `groups`.

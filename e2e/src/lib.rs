@@ -47,12 +47,14 @@ pub use serde_json::{Value, json};
 
 pub use cluster::{Cluster, refusal};
 pub use host::{Process, Proxy, Sandbox, free_address, repository};
-pub use local::{AuditEntry, ControlPlane, node};
+pub use local::{AuditEntry, ControlPlane, node, read_audit_log};
 pub use manifest::{
     IMAGE, NEXT_IMAGE, Queue, Workload, condition, documents, files_in, merge, reference,
 };
-pub use observer::{History, PodState, Stage};
-pub use podgate::{Output, Podgate, Replica, Setup, command, podgate_binary, run, run_with};
+pub use observer::{Changes, History, PodState, Stage};
+pub use podgate::{
+    Output, Podgate, Replica, Setup, build_release, command, podgate_binary, run, run_with,
+};
 pub use runner::{Test, block_on, exclusive, shared, shared_with};
 pub use scene::Scene;
 pub use wait::{PATIENCE, eventually};

@@ -43,6 +43,7 @@ pub fn api_server_flags(sandbox: &Sandbox) -> Result<[String; 2]> {
     ])
 }
 
+/// Reads an API server's audit log in its JSON format.
 pub fn read(log: &Path) -> Result<Vec<AuditEntry>> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let log = std::fs::read_to_string(log)?;

@@ -13,7 +13,7 @@ use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-pub use audit::AuditEntry;
+pub use audit::{AuditEntry, read as read_audit_log};
 use credentials::{ADMIN, CONTROLLER_MANAGER, Credentials, PODGATE, SCHEDULER};
 use kubelet::Kubelet;
 pub use kubelet::node;
@@ -135,6 +135,12 @@ impl ControlPlane {
     /// The text of a kubeconfig for the user `podgate` that leads to `server`.
     pub fn podgate_kubeconfig(&self, server: SocketAddr) -> String {
         self.credentials.kubeconfig(PODGATE, server)
+    }
+
+    /// A client of the user `podgate`, so under the same rate limits and the same audit.
+    pub async fn podgate_client(&self) -> Result<kube::Client> {
+        let kubeconfig = self.podgate_kubeconfig(self.address);
+        crate::cluster::client_from(&self.sandbox.write("client.kubeconfig", kubeconfig)?).await
     }
 
     /// Every request that the user `podgate` has completed, oldest first.

@@ -47,6 +47,28 @@ impl Observer {
     }
 }
 
+/// Hands out each pod state once. Unlike a [`History`], it costs the same however many came before.
+pub struct Changes {
+    log: watch::Receiver<Log>,
+    read: usize,
+}
+
+impl Changes {
+    pub(crate) fn from_now(observer: &Observer) -> Self {
+        let log = observer.log.clone();
+        let read = log.borrow().states.len();
+        Self { log, read }
+    }
+
+    /// Waits for at least one. Safe to cancel.
+    pub async fn next_batch(&mut self) -> Result<Vec<Arc<PodState>>> {
+        let read = self.read;
+        let log = self.log.wait_for(|log| log.states.len() > read).await?;
+        self.read = log.states.len();
+        Ok(log.states[read..].to_vec())
+    }
+}
+
 impl Drop for Observer {
     fn drop(&mut self) {
         self.task.abort();

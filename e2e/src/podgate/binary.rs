@@ -19,18 +19,24 @@ pub fn podgate_binary() -> Result<&'static Path> {
         LazyLock::new(|| match env::var_os(BINARY_VARIABLE) {
             Some(path) => (repository().join(&path).canonicalize())
                 .with_context(|| format!("{BINARY_VARIABLE} names {}", path.display())),
-            None => build().context("cannot build podgate"),
+            // With `--examples`, cargo picks the same features as for `cargo test --workspace`.
+            None => build("podgate", &["--examples"]),
         });
     BINARY.as_deref().map_err(|error| anyhow!("{error:#}"))
 }
 
-fn build() -> Result<PathBuf> {
+/// A current release build of one of the workspace's programs.
+pub fn build_release(program: &str) -> Result<PathBuf> {
+    build(program, &["--release"])
+}
+
+fn build(program: &str, flags: &[&str]) -> Result<PathBuf> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    // With `--workspace` and `--examples`, cargo picks the same features as for
-    // `cargo test --workspace`, so no dependency is built a second time.
+    // With `--workspace`, every program gets the same features, so no dependency is built twice.
     cargo
         .current_dir(repository())
-        .args(["build", "--workspace", "--bin=podgate", "--examples"])
+        .args(["build", "--workspace", "--bin", program])
+        .args(flags)
         .args(["--quiet", "--message-format=json-render-diagnostics"]);
     // Cargo set these for this process, and some build scripts run again when they change.
     for (name, _) in env::vars_os() {
@@ -39,10 +45,10 @@ fn build() -> Result<PathBuf> {
             cargo.env_remove(&name);
         }
     }
-    let messages = output_of(&mut cargo)?;
+    let messages = output_of(&mut cargo).with_context(|| format!("cannot build {program}"))?;
     let messages = messages.lines().flat_map(serde_json::from_str::<Value>);
     messages
-        .filter(|message| message["target"]["name"] == "podgate")
+        .filter(|message| message["target"]["name"] == program)
         .find_map(|message| message["executable"].as_str().map(PathBuf::from))
         .context("cargo reported no executable")
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 
-pub use binary::podgate_binary;
+pub use binary::{build_release, podgate_binary};
 pub use commands::{Output, command, run, run_with};
 pub use replica::Replica;
 
@@ -20,6 +20,7 @@ use crate::{ControlPlane, PODGATE_NAMESPACE, Proxy, eventually};
 pub struct Setup {
     flags: Vec<String>,
     config: Option<String>,
+    direct: bool,
     pub(crate) replicas: usize,
     pub(crate) crds: bool,
     pub(crate) disposable: bool,
@@ -30,6 +31,7 @@ impl Default for Setup {
         Self {
             flags: Vec::new(),
             config: None,
+            direct: false,
             replicas: 1,
             crds: true,
             disposable: false,
@@ -57,6 +59,12 @@ impl Setup {
     /// How many replicas are ready when the test begins. With none, the test starts its own.
     pub fn replicas(mut self, replicas: usize) -> Self {
         self.replicas = replicas;
+        self
+    }
+
+    /// Leaves out the proxies between podgate and the API server. Only one replica can run at a time.
+    pub fn direct(mut self) -> Self {
+        self.direct = true;
         self
     }
 

@@ -34,7 +34,12 @@ impl Replica {
         let name = format!("podgate-{}", admin.port());
         let sandbox = control_plane.sandbox();
         let link = Proxy::start(&[control_plane.address()]).await?;
-        let kubeconfig = control_plane.podgate_kubeconfig(link.address());
+        let (api_server, called_at) = if setup.direct {
+            (control_plane.address(), webhook)
+        } else {
+            (link.address(), service.address())
+        };
+        let kubeconfig = control_plane.podgate_kubeconfig(api_server);
 
         let mut command = Command::new(binary);
         command
@@ -47,7 +52,7 @@ impl Replica {
             .arg("run")
             .arg(format!("--listen={webhook}"))
             .arg(format!("--admin-listen={admin}"))
-            .arg(format!("--webhook-url=https://{}", service.address()))
+            .arg(format!("--webhook-url=https://{called_at}"))
             .args(&setup.flags);
         if let Some(config) = &setup.config {
             command
