@@ -1,6 +1,6 @@
 //! Preemption by class and priority.
 
-use super::candidates::Basis;
+use super::candidate::Basis;
 use super::search::Search;
 use crate::engine::config::PreemptionPolicy;
 use crate::engine::quota::Ledger;

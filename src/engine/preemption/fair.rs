@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::candidates::{Basis, Candidate};
+use super::candidate::{Basis, Candidate};
 use super::search::Search;
 use crate::api::preemption::Rule;
 use crate::engine::quota::{Charge, Ledger, NodeId};

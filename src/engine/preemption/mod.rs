@@ -1,13 +1,14 @@
 //! Chooses victims. Plans are made against the settled ledger and change nothing.
 
 mod budgets;
-mod candidates;
+mod candidate;
 mod classic;
+mod eligibility;
 mod fair;
 mod search;
 
 pub use budgets::{Budgets, Spending};
-pub use candidates::{Candidate, Target};
+pub use candidate::{Candidate, Target};
 use search::{Leeway, Search};
 
 use super::State;

@@ -1,7 +1,7 @@
 //! What classic and fair preemption share: taking candidates out of the ledger, choosing among
 //! equals, trimming, and leaving the ledger as it was.
 
-use super::candidates::{Basis, Candidate};
+use super::candidate::{Basis, Candidate};
 use super::{Plan, Spending};
 use crate::api::Name;
 use crate::api::preemption::Rule;
