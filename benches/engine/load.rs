@@ -1,0 +1,275 @@
+//! A full cluster with a backlog in every queue, and just enough of an API server to keep it going.
+//!
+//! Queues sit in cohorts of up to twenty under their root, and may preempt and reclaim. Each has
+//! quota for about forty pods. Pods come in four sizes and three priorities. A pod that ends or is
+//! evicted is followed by a new one, so the backlog keeps its size.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use crate::api::{Name, Quantity, Time, names};
+use crate::engine::Engine;
+use crate::engine::config::*;
+use crate::engine::effects::{Effect, Outcome, Request};
+use crate::engine::facts::{Fact, Pod, PodPhase, Template};
+use crate::engine::selector::Selector;
+use crate::engine::settings::{FairStrategy, Settings};
+
+const SIZES: [i128; 4] = [500, 1000, 1000, 2000];
+const PRIORITIES: [i32; 4] = [0, 0, 10, 100];
+const NOMINAL: i128 = 45_000;
+const GIB: i128 = 1 << 30;
+
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub queues: usize,
+    pub trees: usize,
+    pub pods: usize,
+    pub fair: bool,
+}
+
+pub struct Load {
+    shape: Shape,
+    engine: Engine,
+    rng: Rng,
+    now: Time,
+    version: u64,
+    /// By pod number: its queue, its kind and when it was made.
+    pods: Vec<(u16, u8, Time)>,
+    running: Vec<u32>,
+    watch: VecDeque<Fact>,
+    list: Option<Fact>,
+}
+
+fn name(prefix: &str, number: usize) -> Name {
+    format!("{prefix}-{number}").into()
+}
+
+fn uid(number: u32) -> Name {
+    format!("00000000-0000-4000-8000-{number:012}").into()
+}
+
+fn number(uid: &str) -> u32 {
+    uid[24..].parse().expect("made by `uid`")
+}
+
+impl Load {
+    fn new(shape: Shape) -> Self {
+        let fair_sharing = shape.fair.then(|| FairStrategy::DEFAULT.to_vec());
+        let mut load = Self {
+            shape,
+            engine: Engine::new(Settings {
+                fair_sharing,
+                ..Settings::default()
+            }),
+            rng: Rng::with_seed(1),
+            now: Time(1_800_000_000_000),
+            version: 0,
+            pods: Vec::with_capacity(shape.pods),
+            running: Vec::with_capacity(shape.pods),
+            watch: VecDeque::new(),
+            list: None,
+        };
+        load.engine.handle(
+            load.now,
+            Fact::Flavor("default".into(), Some(Flavor::default())),
+        );
+        (0..shape.queues).for_each(|queue| load.add_queue(queue));
+        load
+    }
+
+    /// Every pod is gated, and the engine has not seen the list yet.
+    pub fn listed(shape: Shape) -> Self {
+        let mut load = Self::new(shape);
+        let pods = (0..shape.pods).map(|_| load.new_pod()).collect();
+        load.list = Some(Fact::PodList {
+            version: load.version,
+            pods,
+        });
+        load
+    }
+
+    pub fn plan(&mut self) {
+        self.list
+            .take()
+            .into_iter()
+            .for_each(|list| _ = self.engine.handle(self.now, list));
+        self.engine.decide(self.now);
+    }
+
+    pub fn settled(shape: Shape) -> Self {
+        let mut load = Self::listed(shape);
+        load.plan();
+        load.come_to_rest();
+        load
+    }
+
+    /// Without a list in memory, which would count against the engine.
+    pub fn gradually(shape: Shape) -> Self {
+        let mut load = Self::new(shape);
+        for _ in 0..shape.pods {
+            let pod = Fact::Pod(Box::new(load.new_pod()));
+            load.engine.handle(load.now, pod);
+        }
+        load.plan();
+        load.come_to_rest();
+        load
+    }
+
+    pub fn own_bytes(&self) -> usize {
+        size_of_val(&self.pods[..]) + size_of_val(&self.running[..])
+    }
+
+    fn come_to_rest(&mut self) {
+        while let Some(request) = self.engine.poll_request(self.now) {
+            self.carry_out(vec![request]);
+            self.watch
+                .drain(..)
+                .for_each(|fact| _ = self.engine.handle(self.now, fact));
+        }
+        self.engine.decide(self.now);
+    }
+
+    fn add_queue(&mut self, queue: usize) {
+        let quota = |resource: &str, millis| Quota {
+            resource: resource.into(),
+            nominal: Quantity::from_millis(millis),
+            ..Quota::default()
+        };
+        let resources = vec![quota("cpu", NOMINAL), quota("memory", NOMINAL * 4 * GIB)];
+        let cohort = name("cohort", queue / 20);
+        let spec = ClusterQueue {
+            cohort: Some(cohort.clone()),
+            namespace_selector: Some(Selector::default()),
+            resource_groups: vec![ResourceGroup {
+                flavors: vec![FlavorQuotas {
+                    name: "default".into(),
+                    resources,
+                }],
+            }],
+            preemption: PreemptionPolicy {
+                within: Within::LowerPriority,
+                reclaim: Reclaim::Any,
+                borrow_threshold: None,
+            },
+            ..ClusterQueue::default()
+        };
+        let parent = Some(name("root", queue / 20 % self.shape.trees));
+        let local = LocalQueue {
+            cluster_queue: name("queue", queue),
+            ..LocalQueue::default()
+        };
+        let opted_in = [(names::MANAGED_LABEL, Name::from("true"))]
+            .into_iter()
+            .collect();
+        for fact in [
+            Fact::Cohort(
+                cohort,
+                Some(Cohort {
+                    parent,
+                    ..Cohort::default()
+                }),
+            ),
+            Fact::ClusterQueue(name("queue", queue), Some(Box::new(spec))),
+            Fact::LocalQueue {
+                namespace: name("team", queue),
+                name: "main".into(),
+                queue: Some(local),
+            },
+            Fact::Namespace(name("team", queue), Some(opted_in)),
+        ] {
+            self.engine.handle(self.now, fact);
+        }
+    }
+
+    fn new_pod(&mut self) -> Pod {
+        let (queue, kind) = (self.rng.usize(..self.shape.queues), self.rng.u8(..16));
+        self.pods.push((queue as u16, kind, self.now));
+        self.pod(self.pods.len() as u32 - 1)
+    }
+
+    fn pod(&mut self, number: u32) -> Pod {
+        let (queue, kind, created_at) = self.pods[number as usize];
+        let size = SIZES[usize::from(kind % 4)];
+        let requests = [("cpu", size), ("memory", size * 2 * GIB)];
+        let template = Template {
+            namespace: name("team", queue.into()),
+            labels: [
+                (names::QUEUE_LABEL, Name::from("main")),
+                (names::MANAGED_LABEL, "true".into()),
+            ]
+            .into_iter()
+            .collect(),
+            requests: requests
+                .into_iter()
+                .map(|(resource, millis)| (resource, Quantity::from_millis(millis)))
+                .collect(),
+            priority: PRIORITIES[usize::from(kind / 4)],
+            finite: true,
+            ..Template::default()
+        };
+        self.version += 1;
+        Pod {
+            uid: uid(number),
+            name: name("worker-6d4cf56db6", number as usize),
+            version: self.version,
+            created_at,
+            template: Arc::new(template),
+            gated: true,
+            ..Pod::default()
+        }
+    }
+
+    /// What the engine's own writes caused, or else the end of a random running pod.
+    pub fn next_fact(&mut self) -> Fact {
+        if self.watch.is_empty() {
+            let ended = self
+                .running
+                .swap_remove(self.rng.usize(..self.running.len()));
+            self.replace(ended);
+        }
+        self.watch.pop_front().expect("just filled")
+    }
+
+    fn replace(&mut self, number: u32) {
+        let successor = Fact::Pod(Box::new(self.new_pod()));
+        self.watch.extend([Fact::PodGone(uid(number)), successor]);
+    }
+
+    pub fn decide(&mut self, fact: Fact) -> Vec<Request> {
+        self.now = self.now + Duration::from_millis(1);
+        self.engine.handle(self.now, fact);
+        self.engine.decide(self.now);
+        std::iter::from_fn(|| self.engine.poll_request(self.now)).collect()
+    }
+
+    pub fn carry_out(&mut self, requests: Vec<Request>) {
+        for Request { id, effect } in requests {
+            match effect {
+                Effect::Release(release) => {
+                    let number = number(&release.pod.uid);
+                    let pod = Pod {
+                        gated: false,
+                        phase: PodPhase::Running,
+                        reservation: release.reservation,
+                        ..self.pod(number)
+                    };
+                    self.running.push(number);
+                    self.watch.push_back(Fact::Pod(Box::new(pod)));
+                }
+                Effect::Evict(eviction) => {
+                    let number = number(&eviction.pod.uid);
+                    if let Some(position) = self.running.iter().position(|other| *other == number) {
+                        self.running.swap_remove(position);
+                        self.replace(number);
+                    }
+                }
+                _ => {}
+            }
+            self.engine.answer(self.now, id, Outcome::Done);
+        }
+    }
+}
