@@ -30,7 +30,7 @@ pub struct Faults {
     pub unanswered: u32,
     /// podgate dies as it sends the request, which still lands.
     pub crashes: u32,
-    /// Another admission policy denies releases and evictions of these workloads' pods.
+    /// Another admission policy denies every change to these workloads' pods.
     pub denied: Vec<Name>,
 }
 
@@ -167,6 +167,7 @@ impl Driver {
         let (uid, version) = match effect {
             Effect::Release(release) => (&release.pod.uid, Some(release.version)),
             Effect::Evict(eviction) => (&eviction.pod.uid, None),
+            Effect::Adopt { pod, .. } => (&pod.uid, None),
             _ => return false,
         };
         !self.faults.denied.is_empty()

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::flavors::{Choice, Outcome};
+use super::flavors::{Choice, NoFlavor, Outcome};
 use crate::api::Name;
 use crate::engine::State;
 use crate::engine::pods::{PodId, SharedDemand};
@@ -123,7 +123,12 @@ impl State {
                 let choice = match self.choose_flavor(&ask, &leave, set, group, &gross) {
                     Ok(Some(choice)) => choice,
                     Ok(None) => continue,
-                    Err(block) => return Verdict::Blocked(block),
+                    Err(NoFlavor) => {
+                        return Verdict::Blocked(Block::NoFlavor {
+                            group,
+                            pod: set.pods[0],
+                        });
+                    }
                 };
                 set.flavors.push((group, choice.flavor));
                 gross.add_all(&choice.adds);

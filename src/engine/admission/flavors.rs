@@ -15,6 +15,9 @@ pub enum Outcome {
     Blocked(Block),
 }
 
+/// No flavor of the group suits the pods.
+pub struct NoFlavor;
+
 pub struct Choice {
     pub flavor: usize,
     /// What the pod set needs from this flavor.
@@ -98,7 +101,7 @@ impl State {
         set: &PodSet,
         group: usize,
         so_far: &Charge,
-    ) -> Result<Option<Choice>, Block> {
+    ) -> Result<Option<Choice>, NoFlavor> {
         let policy = self.queues[ask.queue].spec.fungibility;
         let count = self.queues[ask.queue].groups[group].flavors.len();
         let mut best: Option<Choice> = None;
@@ -146,10 +149,7 @@ impl State {
             });
         }
         match best {
-            None if count > 0 => Err(Block::NoFlavor {
-                group,
-                pod: set.pods[0],
-            }),
+            None if count > 0 => Err(NoFlavor),
             best => Ok(best),
         }
     }

@@ -80,7 +80,7 @@ impl State {
     }
 
     /// Fills in what is only known at the moment of release.
-    pub(super) fn seal_grant(&mut self, id: PodId, queue: NodeId) {
+    pub fn seal_grant(&mut self, id: PodId, queue: NodeId) {
         let pod = &self.pods[id];
         let replaces = pod
             .ticket

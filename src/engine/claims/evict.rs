@@ -45,7 +45,8 @@ impl State {
 
     /// Pods under a budget go first: if one is refused, the others need not go at all.
     pub(super) fn send_evictions(&mut self, id: RecordId) {
-        let Some(entry) = self.records.get(id).filter(|entry| entry.saved) else {
+        let in_turn = self.records.awaited.first().is_none_or(|first| *first > id);
+        let Some(entry) = self.records.get(id).filter(|entry| entry.saved && in_turn) else {
             return;
         };
         let risky = |id: &PodId| {
@@ -217,13 +218,14 @@ impl State {
             return false;
         };
         let victims = entry.record.spec.victims.iter();
-        let mut mates = victims.filter(|victim| {
-            victim.seat.owner == *pod.owner() && victim.action != Action::TakeOver
-        });
-        mates.any(
-            |mate| match self.pods.find(&mate.pod.uid).map(|mate| &self.pods[mate]) {
-                Some(mate) => mate.departed || mate.doom.as_ref().is_some_and(|doom| doom.sent),
-                None => true,
+        let mut evicted = victims.filter(|victim| victim.action != Action::TakeOver);
+        evicted.any(
+            |victim| match self.pods.find(&victim.pod.uid).map(|mate| &self.pods[mate]) {
+                Some(mate) => {
+                    mate.gang() == pod.gang()
+                        && (mate.departed || mate.doom.as_ref().is_some_and(|doom| doom.sent))
+                }
+                None => victim.seat.owner == *pod.owner(),
             },
         )
     }

@@ -31,6 +31,9 @@ pub struct Origin {
 #[derive(Default)]
 pub struct Records {
     entries: BTreeMap<RecordId, Entry>,
+    /// Records that are being written for the first time. A later plan may count on what their
+    /// victims free, so its evictions wait for them.
+    awaited: BTreeSet<RecordId>,
     last_sequence: i64,
 }
 
@@ -90,6 +93,7 @@ impl Records {
             restrained: BTreeSet::new(),
         };
         self.entries.insert(id, entry);
+        self.awaited.extend((!saved).then_some(id));
         id
     }
 }
@@ -199,7 +203,7 @@ impl State {
         if !entry.saved && entry.save_error.is_none() && !self.outbox.is_in_flight(&task) {
             // Nothing came of it, and the cluster has never heard of it.
             self.records.entries.remove(&id);
-            return;
+            return self.stop_awaiting_save(id);
         }
         // A victim that is still stopping must be recognised as one after a restart.
         let keep = self
@@ -227,8 +231,20 @@ impl State {
         let queue = entry.record.spec.cluster_queue.clone();
         self.revision += 1;
         if first {
+            self.stop_awaiting_save(id);
             self.send_evictions(id);
             self.revisit_queue(&queue);
+        }
+    }
+
+    pub fn stop_awaiting_save(&mut self, id: RecordId) {
+        let was_first = self.records.awaited.first() == Some(&id);
+        self.records.awaited.remove(&id);
+        let next = self.records.awaited.first().copied();
+        let later = self.records.entries.range(id..).map(|(later, _)| *later);
+        let cleared = later.take_while(|later| was_first && next.is_none_or(|next| *later < next));
+        for later in cleared.collect::<Vec<_>>() {
+            self.send_evictions(later);
         }
     }
 

@@ -20,6 +20,8 @@ impl State {
         if stored.is_empty() {
             return;
         }
+        // A sequence near the end of its range would leave no numbers for later records.
+        stored.retain(|record| record.spec.sequence < i64::MAX / 2);
         stored.sort_by_key(|record| record.spec.sequence);
         let ids: Vec<RecordId> = stored
             .iter()

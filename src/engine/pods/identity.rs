@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::PodId;
+use super::{PodId, Stage};
 use crate::api::{Name, names};
 use crate::engine::State;
 use crate::engine::facts::{Owner, OwnerKind, OwnerRef};
@@ -21,6 +21,13 @@ pub struct Identity {
     pub revision: u64,
     pub gang: Option<Name>,
     pub parent: Option<PodId>,
+}
+
+impl OwnerKind {
+    /// Whether every cluster serves the kind, so that an owner that is not seen does not exist.
+    pub fn is_watched(self) -> bool {
+        !matches!(self, Self::Runner | Self::Other)
+    }
 }
 
 impl State {
@@ -52,9 +59,8 @@ impl State {
         let pod = &self.pods[id];
         let template = &pod.fact.template;
         let read = |owner: &OwnerRef| -> Result<Option<&Owner>, OwnerRef> {
-            let awaited = !matches!(owner.kind, OwnerKind::Runner | OwnerKind::Other);
             match self.owners.get(&owner.uid) {
-                None if awaited && !pod.owner_missing => Err(owner.clone()),
+                None if owner.kind.is_watched() && !pod.owner_missing => Err(owner.clone()),
                 found => Ok(found),
             }
         };
@@ -91,8 +97,11 @@ impl State {
 
     fn find_parent(&self, id: PodId, controller: Option<&Owner>) -> Option<PodId> {
         let pod = &self.pods[id];
-        // A released child cannot move to another parent's room by editing its labels.
-        let grant = pod.fact.reservation.as_ref().filter(|_| !pod.fact.gated);
+        // A child that has its share cannot move to another parent's room by editing its labels.
+        let grant = match pod.stage {
+            Stage::Placed(_) | Stage::Running => pod.grant.as_ref(),
+            _ => pod.fact.reservation.as_ref().filter(|_| !pod.fact.gated),
+        };
         if let Some(share) = grant.and_then(|grant| grant.from_parent.as_ref()) {
             return self.pods.find(&share.parent).filter(|parent| *parent != id);
         }
@@ -106,10 +115,22 @@ impl State {
         (parent != id && self.pods[parent].fact.created_at <= pod.fact.created_at).then_some(parent)
     }
 
-    /// The pod's own label, or else its top controller's.
+    /// The pod's own label, or else its top controller's, or else its direct controller's.
     pub fn label(&self, id: PodId, key: &str) -> Option<&Name> {
         let pod = &self.pods[id];
-        let inherited = || self.owners.get(pod.owner())?.labels.get(key);
-        pod.fact.template.labels.get(key).or_else(inherited)
+        let of_owner = |uid: &Name| self.owners.get(uid)?.labels.get(key);
+        let template = &pod.fact.template;
+        let own = template.labels.get(key).filter(|value| !value.is_empty());
+        own.or_else(|| of_owner(pod.owner()))
+            .or_else(|| of_owner(&template.controller.as_ref()?.uid))
+    }
+
+    /// Whether the pod relies on an owner for its queue, and that owner has been deleted.
+    pub fn has_lost_its_queue(&self, id: PodId) -> bool {
+        let pod = &self.pods[id];
+        let kind = pod.identity.as_ref().and_then(|identity| identity.kind);
+        kind.is_some_and(OwnerKind::is_watched)
+            && !self.owners.contains_key(pod.owner())
+            && self.label(id, names::QUEUE_LABEL).is_none()
     }
 }

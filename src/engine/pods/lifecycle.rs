@@ -55,13 +55,16 @@ impl State {
 
     /// The gate is seen to be gone, by podgate's patch or by an administrator's.
     fn note_release(&mut self, id: PodId) {
-        let pod = &mut self.pods[id];
+        let pod = &self.pods[id];
         if !pod.links.shows_gate() {
             return;
         }
-        if !matches!(pod.stage, Stage::Placed(_) | Stage::Running) {
-            pod.grant = None;
+        match (&pod.stage, pod.queue) {
+            (Stage::Running, _) => {}
+            (Stage::Placed(_), Some(queue)) => self.seal_grant(id, queue),
+            _ => self.pods[id].grant = None,
         }
+        let pod = &mut self.pods[id];
         pod.refusal = None;
         if let Some(origin) = pod.ticket.origin.take() {
             self.close_seat(origin);
@@ -80,7 +83,9 @@ impl State {
             if !matches!(self.pods[id].stage, Stage::Stopping(_)) {
                 self.pods[id].stage = Stage::Stopping(self.next_seq());
             }
-        } else if pod.doom.is_none() {
+        } else if pod.doom.is_none() || pod.stage == Stage::Over {
+            // A status writer can take back the end of a pod, also that of a victim.
+            pod.doom = None;
             pod.stage = Stage::Running;
             pod.departed = false;
             if self.expulsion(id).is_some_and(|(due, _)| due <= self.now) {
@@ -148,13 +153,10 @@ impl State {
             return;
         };
         // No webhook strips a forged record from a pod outside the opted-in namespaces.
-        if self.catalog.opted_in(pod.namespace()) == Some(false) {
-            let local = self
-                .catalog
-                .local_queue(pod.namespace(), &assignment.local_queue);
-            if local.is_none_or(|local| local.cluster_queue != assignment.cluster_queue) {
-                return;
-            }
+        if self.catalog.opted_in(pod.namespace()) == Some(false)
+            && !self.catalog.gives_access(pod.namespace(), assignment)
+        {
+            return;
         }
         pod.queue = self.queues.find(&assignment.cluster_queue);
         if pod.queue.is_none() {

@@ -60,6 +60,7 @@ pub struct PodEntry {
     pub demand: SharedDemand,
     /// Seen only by a sweep, so the watch will not report its end.
     pub unlabelled: bool,
+    pub adoption_refused: bool,
     pub gone: bool,
     /// The demand has changed since the pod was last looked at.
     pub reshaped: bool,
@@ -114,6 +115,7 @@ impl PodEntry {
             fact,
             demand,
             unlabelled: false,
+            adoption_refused: false,
             gone: false,
             reshaped: false,
             stage: Stage::New,

@@ -44,6 +44,10 @@ impl State {
                 ));
             }
         }
+        if self.has_lost_its_queue(id) {
+            let text = "the pod's owner no longer exists, so its queue is unknown; delete the pod, or remove its ownerReferences";
+            return Err(Wait::new(Reason::InvalidPod, text));
+        }
         let Some(name) = &pod.local_queue else {
             let controller = template.controller.clone();
             return Ok(Route::Exempt(Exemption::NoQueue { controller }));
@@ -76,9 +80,7 @@ impl State {
                 .map(|_| name)
         };
         let of_parent = || self.pods.get(pod.parent()?)?.local_queue.as_ref();
-        let labelled = self
-            .label(id, names::QUEUE_LABEL)
-            .filter(|name| !name.is_empty());
+        let labelled = self.label(id, names::QUEUE_LABEL);
         let name = labelled.or_else(of_parent).cloned().or_else(default);
         let local = name
             .as_ref()

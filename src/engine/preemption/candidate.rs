@@ -107,7 +107,9 @@ impl State {
     pub fn unit(&self, id: PodId) -> SmallVec<[PodId; 1]> {
         let pod = &self.pods[id];
         let mut unit = self.gang_mates(id, |mate| {
-            mate.stage == pod.stage && mate.queue == pod.queue
+            mate.stage == pod.stage
+                && mate.queue == pod.queue
+                && mate.is_pinned() == pod.is_pinned()
         });
         for parent in unit.clone() {
             let dependent = |child: &PodId| {
@@ -131,7 +133,9 @@ impl State {
     }
 
     pub fn is_evictable(&self, pod: &PodEntry) -> bool {
-        pod.identity.is_some() && self.catalog.opted_in(pod.namespace()) == Some(true)
+        // No watch would report the end of a pod that cannot be given the label.
+        let watchable = !(pod.unlabelled && pod.adoption_refused);
+        watchable && pod.identity.is_some() && self.catalog.opted_in(pod.namespace()) == Some(true)
     }
 
     /// A candidate of the pods' own queue; the caller sets what depends on the preemptor.

@@ -164,7 +164,11 @@ impl State {
                 Holder::Pod(id) => {
                     let pods = self.unit(id);
                     if self.pods[id].gang().is_some() {
-                        seen.extend(self.gang_mates(id, |mate| mate.stage == self.pods[id].stage));
+                        seen.extend(
+                            pods.iter()
+                                .filter(|mate| self.pods[**mate].gang() == self.pods[id].gang())
+                                .copied(),
+                        );
                     }
                     if !pods.iter().all(|id| self.is_preemptible(&self.pods[*id])) {
                         continue;

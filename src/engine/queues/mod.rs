@@ -16,7 +16,7 @@ use super::config::{ClusterQueue, Cohort, Fault, Flavor, LocalQueue};
 use super::pods::PodId;
 use super::quota::{Charge, NodeId, Pair};
 use super::workloads::HoldId;
-use crate::api::{Labels, Name, names};
+use crate::api::{Assignment, Labels, Name, names};
 
 #[derive(Default)]
 pub struct Catalog {
@@ -34,6 +34,17 @@ pub struct Catalog {
 impl Catalog {
     pub fn local_queue(&self, namespace: &Name, name: &Name) -> Option<&LocalQueue> {
         self.local_queues.get(&(namespace.clone(), name.clone()))
+    }
+
+    /// Whether the namespace could have been given this assignment.
+    pub fn gives_access(&self, namespace: &Name, assignment: &Assignment) -> bool {
+        let local = self.local_queue(namespace, &assignment.local_queue);
+        let queue = self.cluster_queues.get(&assignment.cluster_queue);
+        let selector = queue.and_then(|queue| queue.namespace_selector.as_ref());
+        local.is_some_and(|local| local.cluster_queue == assignment.cluster_queue)
+            && selector
+                .zip(self.namespaces.get(namespace))
+                .is_some_and(|(selector, labels)| selector.matches(labels))
     }
 
     /// `None` until the namespace has been seen.

@@ -55,7 +55,12 @@ impl State {
                 return Next::Retry;
             }
             (&Task::SaveRecord(id), Outcome::Done) => self.note_saved(id, None),
-            (&Task::SaveRecord(id), Outcome::Refused(error) | Outcome::Unknown(error)) => {
+            (&Task::SaveRecord(id), Outcome::Refused(error)) => {
+                self.note_saved(id, Some(printable(&error)));
+                self.stop_awaiting_save(id);
+                return Next::Retry;
+            }
+            (&Task::SaveRecord(id), Outcome::Unknown(error)) => {
                 self.note_saved(id, Some(printable(&error)));
                 self.timers
                     .set(Timer::Resave(id), self.now + self.settings.write_timeout);
@@ -95,6 +100,11 @@ impl State {
             }
             (&Task::Evict(id), Outcome::Stale) if !self.pods[id].departed => return Next::Retry,
             (&Task::Evict(id), _) => self.note_evicted(id),
+            (&Task::Adopt(id), Outcome::Refused(_)) => {
+                self.pods[id].adoption_refused = true;
+                self.revisit(id);
+                return Next::Retry;
+            }
             (&Task::Adopt(id), Outcome::Done) => {
                 self.pods[id].unlabelled = false;
                 self.revisit(id);

@@ -29,9 +29,16 @@ impl State {
             .any(|child| self.pods[child].stage == Stage::InLine)
     }
 
+    /// The parent whose room the pod may draw on. Gangs and pods with room of their own pay in full.
     pub fn parent_with_room(&self, child: PodId) -> Option<PodId> {
         let pod = &self.pods[child];
-        let id = pod.parent().filter(|_| pod.gang().is_none())?;
+        let may_draw = pod.gang().is_none() && pod.demand.reserve.is_empty();
+        self.paying_parent(child).filter(|_| may_draw)
+    }
+
+    fn paying_parent(&self, child: PodId) -> Option<PodId> {
+        let pod = &self.pods[child];
+        let id = pod.parent()?;
         let parent = self
             .pods
             .get(id)
@@ -47,7 +54,7 @@ impl State {
             pod.stage,
             Stage::Placed(_) | Stage::Running | Stage::Stopping(_)
         );
-        let parent = self.parent_with_room(child).filter(|_| charged)?;
+        let parent = self.paying_parent(child).filter(|_| charged)?;
         (self.pods[parent].fact.uid == share.parent).then_some(&share.amounts)
     }
 

@@ -116,19 +116,16 @@ impl State {
             .unwrap_or(0) as usize
     }
 
-    /// Members that have done their part. A Job already leaves them out of what it wants, and a
-    /// full set of them is an earlier run under the same name.
+    /// Members that have done their part. A Job already leaves them out of what it wants, and
+    /// each full set of them is an earlier run under the same name.
     fn finished_members(&self, member: PodId, size: usize) -> usize {
         let finished = self
             .gang_mates(member, |pod| {
                 pod.fact.phase == PodPhase::Succeeded && pod.doom.is_none()
             })
             .len();
-        if self.pods[member].fact.template.group.is_some() && finished < size {
-            finished
-        } else {
-            0
-        }
+        let is_group = self.pods[member].fact.template.group.is_some();
+        finished.checked_rem(size).filter(|_| is_group).unwrap_or(0)
     }
 
     fn check_gang(

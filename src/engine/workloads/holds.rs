@@ -227,8 +227,13 @@ impl State {
                 .waiting_at(hold.seat.index)
                 .find(|pod| self.line_of(*pod) == Some(queue));
             if let Some(heir) = heir.filter(|heir| !refused.contains(heir)) {
+                let heirs = self.gang_mates(heir, |pod| pod.stage == Stage::InLine);
                 let is_peer = |other: &&HoldId| {
-                    self.holds[**other].seat == hold.seat && self.holds[**other].queue == hold.queue
+                    let other = &self.holds[**other];
+                    other.queue == hold.queue
+                        && heirs
+                            .iter()
+                            .any(|heir| self.pods[*heir].seat() == other.seat)
                 };
                 let seats: Vec<HoldId> = family.holds.iter().filter(is_peer).copied().collect();
                 if !self.seat_heir(heir, queue, &seats) {

@@ -174,7 +174,11 @@ impl State {
                 .is_some()
         };
         let expired = self.families[pod.owner()].waiting_at(None).any(barred);
-        if loans >= deployment.max_surge as usize || expired || pod.demand.never_preempt {
+        if loans >= deployment.max_surge as usize
+            || expired
+            || pod.demand.never_preempt
+            || !pod.demand.reserve.is_empty()
+        {
             return;
         }
         let Some(&old) = self

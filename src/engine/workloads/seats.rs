@@ -238,7 +238,7 @@ impl State {
     pub(super) fn wanted(&self, owner: &Name, kind: OwnerKind) -> Option<u32> {
         match self.owners.get(owner) {
             Some(owner) if owner.kind != OwnerKind::Runner => Some(owner.replicas),
-            None if !matches!(kind, OwnerKind::Runner | OwnerKind::Other) => Some(0),
+            None if kind.is_watched() => Some(0),
             _ => None,
         }
     }
@@ -306,15 +306,20 @@ impl State {
         };
         family.vacancies = kept;
         let full = wanted.is_some_and(|wanted| wanted > 0 && family.holding >= wanted);
-        if kind == OwnerKind::Deployment && full && !family.waiting.is_empty() {
+        let first = family.waiting_at(None).next();
+        let is_empty =
+            family.members.is_empty() && family.vacancies.is_empty() && family.holds.is_empty();
+        let matters = if kind == OwnerKind::Deployment && full && first.is_some() {
             self.surging.insert(owner.clone());
-            let first = family.waiting_at(None).next();
-            first.into_iter().for_each(|id| self.revisit(id));
+            true
         } else {
-            self.surging.remove(owner);
-            if family.members.is_empty() && family.vacancies.is_empty() && family.holds.is_empty() {
-                self.families.remove(owner);
-            }
+            self.surging.remove(owner)
+        };
+        if let Some(id) = first.filter(|_| matters) {
+            self.revisit(id);
+        }
+        if is_empty {
+            self.families.remove(owner);
         }
     }
 }

@@ -159,6 +159,18 @@ impl Cluster {
         self.version
     }
 
+    /// As a user would, with the rights to.
+    #[cfg(test)]
+    pub fn edit_pod(&mut self, name: &str, change: impl FnOnce(&mut Pod)) {
+        let found = self
+            .pods
+            .iter()
+            .find(|(_, stored)| &*stored.pod.name == name);
+        let number = *found.expect("the pod exists").0;
+        self.update(number, None, |stored| change(&mut stored.pod));
+        self.schedule_start(number);
+    }
+
     /// Writes the pod, and tells the watch, its owner and its budgets.
     fn update(
         &mut self,

@@ -1,4 +1,4 @@
-//! Quota arithmetic done afresh from the cluster's objects. It shares no code with the engine.
+//! Quota arithmetic done afresh from the cluster's objects. It uses none of the engine's.
 
 use std::collections::BTreeMap;
 

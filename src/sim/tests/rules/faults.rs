@@ -2,6 +2,7 @@
 
 use super::preemption::guaranteed_tree;
 use super::*;
+use crate::engine::config::RolloutPolicy;
 
 /// Plays the scene once for each millisecond of its first 100, with a crash at that moment.
 fn with_a_crash_at_every_moment(set_up: impl Fn() -> World, check: impl Fn(&World)) {
@@ -128,4 +129,48 @@ fn records_go_when_their_seats_have_been_filled() {
     world.delete("urgent");
     world.pass(10);
     assert_eq!((world.running("low"), records(&world)), (1, 0));
+}
+
+#[test]
+fn a_scale_up_that_is_seen_after_its_pod_lets_that_pod_preempt() {
+    for seed in 0..20 {
+        let spec = ClusterQueue {
+            rollout: RolloutPolicy::Swap,
+            ..queue(None, 200).preempting()
+        };
+        let service = deployment("service", "a", 1, 100).priority(1);
+        let mut world = World::single(spec);
+        world.run(service.clone());
+        world.run(bare("low", "a", 1, 100));
+        world.0.driver.rng.seed(seed);
+        world.0.driver.faults.watch_lag = secs(10);
+        world.0.apply(service.scaled(2));
+        world.pass(60);
+        assert_eq!(world.running("service"), 2, "seed {seed}");
+    }
+}
+
+#[test]
+fn no_eviction_rests_on_an_earlier_claim_that_a_crash_could_lose() {
+    for seed in 0..40 {
+        let mut world = World::single(queue(None, 300).preempting());
+        world.run(bare("large", "a", 1, 150));
+        world.run(bare("larger", "a", 3, 50).priority(1));
+        world.0.driver.rng.seed(seed);
+        world.0.driver.faults.dropped = 500;
+        world.0.apply(bare("urgent", "a", 2, 100).priority(2));
+        world.pass_millis(100);
+        let records = world
+            .0
+            .cluster
+            .objects
+            .keys()
+            .filter(|key| key.0 == "Record")
+            .count();
+        let second_victim = world
+            .pods("larger")
+            .iter()
+            .any(|pod| pod.deleted_at.is_some());
+        assert!(records == 2 || !second_victim, "seed {seed}");
+    }
 }

@@ -129,3 +129,41 @@ fn a_child_that_outgrows_its_room_is_counted_once_as_a_victim() {
     world.assert_waits("too-large", &["InsufficientQuota"]);
     world.assert_evicted(&[("runner", 1), ("runner-child", 1)]);
 }
+
+#[test]
+fn a_child_with_room_of_its_own_is_not_placed_beyond_the_quota() {
+    let reserving = |workload: Workload, cpu| {
+        workload.with(|t| t.reserve_for_children = resources(&[("cpu", cpu)]))
+    };
+    let mut world = World::single(queue(None, 300));
+    world.run(reserving(bare("parent", "a", 1, 100), 200));
+    world.run(
+        reserving(bare("child", "a", 1, 100), 100)
+            .with(|template| template.parent = Some("parent".into())),
+    );
+    world.assert_waits("child", &["needs 200m cpu"]);
+}
+
+#[test]
+fn a_stateful_gang_gets_all_its_seats_back() {
+    let mut world = World::single(queue(None, 300));
+    let kind = Kind::StatefulSet { ordered: false };
+    world.run(workload(kind, "gang", "a", 3, 100).in_group("g", 3));
+    world.run(bare("rival", "a", 1, 100));
+    world.delete_pod("gang");
+    world.delete_pod("gang");
+    world.pass(60);
+    assert_eq!((world.running("gang"), world.running("rival")), (3, 0));
+}
+
+#[test]
+fn an_earlier_run_under_the_same_name_does_not_block_a_replacement() {
+    let member = |name, count| bare(name, "a", count, 100).in_group("g", 2);
+    let mut world = World::single(queue(None, 200));
+    world.run(member("earlier", 2).runs_for(1));
+    world.0.apply(member("quick", 1).runs_for(1));
+    world.run(member("lost", 1));
+    world.delete_pod("lost");
+    world.run(member("replacement", 1));
+    assert_eq!(world.running("replacement"), 1);
+}
