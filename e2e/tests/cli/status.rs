@@ -1,9 +1,8 @@
+use podgate_e2e::scenarios::reclaim_one_replica;
 use podgate_e2e::{
     Context, Queue, Result, Setup, Value, Workload, assert_says, command, ensure, eventually, json,
     run, shared, shared_with,
 };
-
-use crate::reclaim_one_replica;
 
 #[test]
 fn the_tree_shows_loans_and_waiting_pods() -> Result<()> {

@@ -1,6 +1,5 @@
+use podgate_e2e::scenarios::reclaim_one_replica;
 use podgate_e2e::{Result, Test, Value, Workload, assert_says, json, run, run_with, shared};
-
-use crate::reclaim_one_replica;
 
 async fn why(t: &Test, words: &str) -> Result<String> {
     run(t, &format!("why -n {} {words}", t.namespace()))

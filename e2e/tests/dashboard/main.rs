@@ -1,11 +1,15 @@
+//! The dashboard, in headless Chromium. It needs `chromedriver` on `PATH`, so it runs only by name.
+
+mod browser;
+
 use std::net::SocketAddr;
 
+use podgate_e2e::scenarios::reclaim_one_replica;
 use podgate_e2e::{
     Context, Process, Result, Test, Workload, assert_says, command, eventually, json, run, shared,
 };
 
 use crate::browser::{Browser, send};
-use crate::reclaim_one_replica;
 
 const MARKUP: &str = "<img src=x onerror=alert(1)><b>bold</b>";
 
