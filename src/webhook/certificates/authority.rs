@@ -160,7 +160,7 @@ impl Pair {
         let mut params = params(&name, Vec::new(), now, CA_LIFE)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Self::new(&params.self_signed(&key)?, &key)
     }
 
@@ -171,7 +171,7 @@ impl Pair {
         params.use_authority_key_identifier_extension = true;
         let ca_key = KeyPair::from_pem(&self.key_pem)?;
         let issuer = Issuer::from_ca_cert_der(&self.certificate.der, ca_key)?;
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Self::new(&params.signed_by(&key, &issuer)?, &key)
     }
 
@@ -182,6 +182,12 @@ impl Pair {
             key_pem: key.serialize_pem(),
         })
     }
+}
+
+/// In a burst the API server opens a connection for nearly every review, and a handshake costs
+/// both sides far more with rcgen's default, P-384.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
 
 fn params(

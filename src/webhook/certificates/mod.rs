@@ -69,7 +69,11 @@ impl ResolvesServerCert for Serving {
 /// the alternative is a large C build.
 #[allow(deprecated)]
 pub fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
+    let mut provider = rustls::crypto::ring::default_provider();
+    // ring's list begins with P-384, its slowest group.
+    let groups = &mut provider.kx_groups;
+    groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
+    provider
 }
 
 fn without_bom(text: &[u8]) -> &[u8] {
