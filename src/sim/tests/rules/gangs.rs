@@ -151,6 +151,7 @@ fn a_stateful_gang_gets_all_its_seats_back() {
     world.run(workload(kind, "gang", "a", 3, 100).in_group("g", 3));
     world.run(bare("rival", "a", 1, 100));
     world.delete_pod("gang");
+    world.pass_millis(500);
     world.delete_pod("gang");
     world.pass(60);
     assert_eq!((world.running("gang"), world.running("rival")), (3, 0));
