@@ -107,15 +107,18 @@ impl Load {
         load
     }
 
-    /// Without a list in memory, which would count against the engine.
+    /// As a cluster fills over time, so that no list is in memory and waiting pods have reasons.
     pub fn gradually(shape: Shape) -> Self {
         let mut load = Self::new(shape);
-        for _ in 0..shape.pods {
+        for number in 0..shape.pods {
             let pod = Fact::Pod(Box::new(load.new_pod()));
             load.engine.handle(load.now, pod);
+            if number % 1000 == 999 {
+                load.plan();
+                load.come_to_rest();
+                load.now = load.now + Duration::from_secs(2);
+            }
         }
-        load.plan();
-        load.come_to_rest();
         load
     }
 
@@ -124,13 +127,28 @@ impl Load {
     }
 
     fn come_to_rest(&mut self) {
-        while let Some(request) = self.engine.poll_request(self.now) {
+        while let Some(request) = self.next_request() {
             self.carry_out(vec![request]);
-            self.watch
-                .drain(..)
-                .for_each(|fact| _ = self.engine.handle(self.now, fact));
+            for fact in self.watch.drain(..) {
+                self.engine.handle(self.now, fact);
+            }
         }
-        self.engine.decide(self.now);
+    }
+
+    /// In the controller's order, but with a decision only when there is nothing else to do.
+    fn next_request(&mut self) -> Option<Request> {
+        let (engine, now) = (&mut self.engine, self.now);
+        loop {
+            let request = engine.poll_request(now).or_else(|| {
+                engine.decide(now);
+                engine
+                    .poll_request(now)
+                    .or_else(|| engine.poll_explanation(now))
+            });
+            if request.is_some() || engine.wake_at().is_none_or(|at| at > now) {
+                return request;
+            }
+        }
     }
 
     fn add_queue(&mut self, queue: usize) {
@@ -266,6 +284,13 @@ impl Load {
                         self.running.swap_remove(position);
                         self.replace(number);
                     }
+                }
+                Effect::Explain { pod, text, .. } => {
+                    let pod = Pod {
+                        waiting: Some(text),
+                        ..self.pod(number(&pod.uid))
+                    };
+                    self.watch.push_back(Fact::Pod(Box::new(pod)));
                 }
                 _ => {}
             }

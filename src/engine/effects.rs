@@ -1,5 +1,6 @@
 //! What the engine asks for, and the answers that it expects.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::facts::OwnerRef;
@@ -24,7 +25,7 @@ pub enum Effect {
     /// Puts the managed label and the record on a running pod, conditional on its UID alone.
     Adopt {
         pod: PodRef,
-        reservation: Box<Reservation>,
+        reservation: Arc<Reservation>,
     },
     Evict(Box<Eviction>),
     /// Sets the waiting annotation, conditional on `version`.
@@ -57,7 +58,7 @@ pub struct Release {
     pub pod: PodRef,
     pub version: u64,
     /// `None` when the namespace has opted out: the patch then removes the managed label too.
-    pub reservation: Option<Reservation>,
+    pub reservation: Option<Arc<Reservation>>,
     /// Keys to merge into the pod's own.
     pub node_selector: Labels,
     /// Tolerations to append to the pod's own; none of them is there yet.

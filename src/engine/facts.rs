@@ -60,7 +60,7 @@ pub struct Pod {
     pub template: Arc<Template>,
     /// Whether podgate's own gate is on the pod.
     pub gated: bool,
-    pub reservation: Option<Reservation>,
+    pub reservation: Option<Arc<Reservation>>,
     /// The current text of the waiting annotation.
     pub waiting: Option<Name>,
     pub phase: PodPhase,

@@ -58,7 +58,12 @@ impl State {
             Fact::PodList { version, pods } => return self.take_list(version, pods),
             Fact::UnlabelledPods { namespace, pods } => return self.take_sweep(&namespace, pods),
             Fact::Namespace(name, labels) => {
-                if store(&mut self.catalog.namespaces, name.clone(), labels) {
+                let namespaces = &mut self.catalog.namespaces;
+                let old = match labels.clone() {
+                    Some(labels) => namespaces.insert(name.clone(), labels),
+                    None => namespaces.remove(&name),
+                };
+                if old != labels {
                     self.refresh_namespace(&name);
                 }
             }
@@ -67,11 +72,16 @@ impl State {
                 name,
                 queue,
             } => {
-                if store(
-                    &mut self.catalog.local_queues,
-                    (namespace.clone(), name),
-                    queue,
-                ) {
+                let queues = self
+                    .catalog
+                    .local_queues
+                    .entry(namespace.clone())
+                    .or_default();
+                let changed = store(queues, name, queue);
+                if queues.is_empty() {
+                    self.catalog.local_queues.remove(&namespace);
+                }
+                if changed {
                     self.refresh_namespace(&namespace);
                 }
             }
@@ -118,6 +128,10 @@ impl State {
             return false;
         }
         let demand = self.templates.intern(&mut fact.template, &self.settings);
+        fact.waiting = fact.waiting.map(|text| self.reasons.intern(text));
+        if let Some(record) = fact.reservation.as_mut().map(Arc::make_mut) {
+            record.charged_to = record.charged_to.take().map(|a| self.assignments.intern(a));
+        }
         let id = match known {
             Some(id) => {
                 let pod = &mut self.pods[id];

@@ -20,6 +20,7 @@ mod admission;
 mod claims;
 mod intake;
 mod pods;
+mod pool;
 mod preemption;
 mod queues;
 mod quota;

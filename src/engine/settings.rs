@@ -27,6 +27,8 @@ pub struct Settings {
     pub record_retention: Duration,
     /// After this long, a write that was sent can no longer land.
     pub write_timeout: Duration,
+    /// How many candidates a preemption compares, unless it needs more.
+    pub shortlist: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +74,7 @@ impl Default for Settings {
             max_overdraft: Duration::from_secs(10 * 60),
             record_retention: Duration::from_secs(60 * 60),
             write_timeout: Duration::from_secs(5),
+            shortlist: 128,
         }
     }
 }

@@ -5,21 +5,21 @@ use std::mem::take;
 
 use rustc_hash::FxHashMap;
 
-use super::admission::Assignments;
 use super::claims::Records;
 use super::effects::{Exemption, Record};
 use super::facts::Owner;
 use super::intake::ListMemory;
 use super::pods::{PodId, Pods, Templates};
+use super::pool::Pool;
 use super::preemption::Budgets;
 use super::queues::{Catalog, Queues};
-use super::quota::{Forest, NodeId, Pairs};
+use super::quota::{Charge, Forest, NodeId, Pairs};
 use super::requests::{Outbox, Task};
 use super::settings::Settings;
 use super::timers::{Timer, Timers};
 use super::waiting::Explainer;
 use super::workloads::{Departure, Family, Gang, Holds};
-use crate::api::{Name, Time};
+use crate::api::{Assignment, Name, Time};
 
 /// Orders events within one engine's life.
 pub type Seq = u64;
@@ -69,7 +69,9 @@ pub struct State {
     // Shared copies.
     pub pairs: Pairs,
     pub templates: Templates,
-    pub assignments: Assignments,
+    pub assignments: Pool<Assignment>,
+    pub charges: Pool<Charge>,
+    pub reasons: Pool<str>,
 }
 
 /// What needs another look.

@@ -107,7 +107,7 @@ impl State {
                 }
             }
         }
-        for ((namespace, name), local) in &self.catalog.local_queues {
+        for (namespace, name, local) in self.catalog.local_queues_in_order() {
             let tally = by_local.remove(&(namespace, name)).unwrap_or_default();
             let own = |pair, ledger| {
                 if ledger == Ledger::Now {

@@ -94,7 +94,7 @@ pub enum Event {
     /// The new text of the waiting annotation.
     Waiting(Name),
     /// `None` when the namespace has opted out.
-    Released(Option<Reservation>),
+    Released(Option<Arc<Reservation>>),
     Evicted {
         rule: Rule,
         message: String,

@@ -28,7 +28,11 @@ impl Sharing {
             self.share_parts(Arc::make_mut(&mut pod.template));
         }
         share(&mut self.templates, &mut pod.template);
-        if let Some(assignment) = pod.reservation.as_mut().and_then(|r| r.charged_to.as_mut()) {
+        if let Some(assignment) = pod
+            .reservation
+            .as_mut()
+            .and_then(|r| Arc::make_mut(r).charged_to.as_mut())
+        {
             share(&mut self.assignments, assignment);
         }
         if let Some(text) = &mut pod.waiting {

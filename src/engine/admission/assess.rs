@@ -113,6 +113,7 @@ impl State {
         let ask = Ask {
             queue,
             leader: id,
+            priority: self.pods[id].priority,
             members: &members,
         };
 
@@ -219,21 +220,16 @@ impl State {
 
     /// Withholding binds the blocked pod's own queue, and other queues only where they borrow.
     fn withheld_from(&self, queue: NodeId, charge: &Charge, fits: bool) -> Option<PodId> {
-        let withheld = &self.queues.tree(queue).withheld;
-        if withheld.is_empty() {
-            return None;
-        }
-        let own = withheld
-            .iter()
-            .find(|w| w.queue == queue && w.short.overlaps(charge));
-        let of_others = || {
-            let borrows = !self.forest.within_nominal(queue, charge);
-            let intrudes = fits && borrows && !self.forest.fits(queue, charge, Ledger::Withheld);
-            withheld
-                .iter()
-                .find(|w| intrudes && w.charge.overlaps(charge))
-        };
-        own.or_else(of_others).map(|withheld| withheld.pod)
+        self.queues[queue].withheld_for(charge).or_else(|| {
+            let withholding = &self.queues.tree(queue).withholding;
+            let intrudes = fits
+                && !withholding.is_empty()
+                && !self.forest.within_nominal(queue, charge)
+                && !self.forest.fits(queue, charge, Ledger::Withheld);
+            let others = intrudes.then_some(withholding)?.iter();
+            let mut withheld = others.flat_map(|other| &self.queues[*other].withheld);
+            Some(withheld.find(|w| w.charge.overlaps(charge))?.pod)
+        })
     }
 
     fn pod_sets(&self, leader: PodId) -> SmallVec<[PodSet; 1]> {

@@ -1,33 +1,11 @@
 //! Drafts the record that a pod will be released with.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::api::{Assignment, Name, Overdraft, ParentShare, Reservation, Table, Time};
 use crate::engine::State;
 use crate::engine::pods::PodId;
 use crate::engine::quota::{Charge, NodeId};
-
-/// Keeps one copy of each assignment.
-#[derive(Default)]
-pub struct Assignments {
-    known: HashSet<Arc<Assignment>>,
-    purge_at: usize,
-}
-
-impl Assignments {
-    pub fn intern(&mut self, assignment: &mut Arc<Assignment>) {
-        if let Some(known) = self.known.get(&**assignment) {
-            *assignment = known.clone();
-            return;
-        }
-        if self.known.len() >= self.purge_at {
-            self.known.retain(|known| Arc::strong_count(known) > 1);
-            self.purge_at = 2 * self.known.len() + 64;
-        }
-        self.known.insert(assignment.clone());
-    }
-}
 
 impl State {
     pub fn assignment(
@@ -37,16 +15,14 @@ impl State {
         flavors: Table<Name>,
     ) -> Arc<Assignment> {
         let (pod, queue) = (&self.pods[id], &self.queues[queue]);
-        let mut assignment = Arc::new(Assignment {
+        self.assignments.intern(Arc::new(Assignment {
             cluster_queue: queue.name.clone(),
             local_queue: pod.local_queue.clone().unwrap_or_default(),
             cohort: queue.spec.cohort.clone(),
             flavors,
             reserved_for_children: pod.demand.reserve.clone(),
             never_preempt: pod.demand.never_preempt,
-        });
-        self.assignments.intern(&mut assignment);
-        assignment
+        }))
     }
 
     pub fn draft_grant(&mut self, id: PodId, queue: NodeId, flavors: Table<Name>) -> Reservation {
@@ -93,7 +69,7 @@ impl State {
         let moved = moved.map(|granted| granted.flavors.clone());
         let moved = moved.map(|flavors| self.assignment(id, queue, flavors));
         let pod = &mut self.pods[id];
-        if let Some(grant) = &mut pod.grant {
+        if let Some(grant) = pod.grant.as_mut().map(Arc::make_mut) {
             grant.charged_to = moved.or(grant.charged_to.take());
             grant.released_at = self.now;
             grant.priority = pod.priority;

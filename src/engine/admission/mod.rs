@@ -9,4 +9,3 @@ mod release;
 mod tournament;
 
 pub use assess::{Block, Leave, Offer, Verdict};
-pub use grant::Assignments;

@@ -1,6 +1,7 @@
 //! One pass over one tree: first the pods whose quota is theirs already, then the lines.
 
 use std::collections::BTreeSet;
+use std::mem::take;
 
 use rustc_hash::FxHashMap;
 
@@ -26,9 +27,11 @@ struct Scan {
 
 impl State {
     pub fn run_pass(&mut self, root: NodeId) {
-        for withheld in std::mem::take(&mut self.queues.tree_mut(root).withheld) {
-            self.forest
-                .unpost(withheld.queue, &withheld.charge, Ledger::Withheld);
+        for queue in take(&mut self.queues.tree_mut(root).withholding) {
+            for withheld in take(&mut self.queues[queue].withheld) {
+                self.forest
+                    .unpost(queue, &withheld.charge, Ledger::Withheld);
+            }
         }
         self.settle_overdrafts(root);
         self.recheck_places(root);
@@ -229,12 +232,7 @@ impl State {
         let starves = || {
             self.now.since(self.pods[id].ticket.history.queued_at) >= spec.max_bypass.0
                 && self.forest.fits(queue, charge, Ledger::Lasting)
-                && !self
-                    .queues
-                    .tree(queue)
-                    .withheld
-                    .iter()
-                    .any(|w| w.queue == queue && w.short.overlaps(charge))
+                && self.queues[queue].withheld_for(charge).is_none()
         };
         (guards_nominal || starves()).then_some(charge)
     }
@@ -246,7 +244,7 @@ impl State {
         let forest = &self.forest;
         let borrows = !forest.within_nominal(queue, charge);
         let capped = |(pair, amount): (_, i128)| {
-            let unused = forest.quota(queue, pair) - forest.used(queue, pair, Ledger::Settled);
+            let unused = forest.unused(queue, pair);
             let limit = forest.borrowing_limit(queue, pair).filter(|_| borrows);
             (
                 pair,
@@ -256,11 +254,11 @@ impl State {
         let short = forest.shortfall(queue, charge, Ledger::Settled);
         let charge: Charge = charge.iter().map(capped).collect();
         self.forest.post(queue, &charge, Ledger::Withheld);
-        self.queues.tree_mut(queue).withheld.push(Withheld {
-            pod,
-            queue,
-            charge,
-            short,
-        });
+        if self.queues[queue].withheld.is_empty() {
+            self.queues.tree_mut(queue).withholding.push(queue);
+        }
+        self.queues[queue]
+            .withheld
+            .push(Withheld { pod, charge, short });
     }
 }

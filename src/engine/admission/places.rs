@@ -26,7 +26,7 @@ impl State {
             for &id in &set.pods {
                 let mut grant = self.draft_grant(id, offer.queue, flavors.clone());
                 self.apply_credit(id, offer.queue, &mut grant, &offer.credit, overdraft_until);
-                self.pods[id].grant = Some(grant);
+                self.pods[id].grant = Some(grant.into());
             }
         }
         let pods: Vec<PodId> = offer.pods().collect();
@@ -101,7 +101,7 @@ impl State {
         let postings: Vec<(NodeId, Charge)> = places
             .iter()
             .filter_map(|(_, id)| self.pods[*id].links.quota.as_ref())
-            .map(|link| (link.queue, link.charge.clone()))
+            .map(|link| (link.queue, Charge::clone(&link.charge)))
             .chain(holds.iter().filter_map(|id| self.holds[*id].posting()))
             .collect();
 

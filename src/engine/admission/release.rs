@@ -1,5 +1,7 @@
 //! Releases placed pods once they also fit beside the pods that are still stopping.
 
+use std::sync::Arc;
+
 use crate::api::Reservation;
 use crate::engine::State;
 use crate::engine::effects::Exemption;
@@ -100,11 +102,13 @@ impl State {
             return;
         }
         pod.queue = None;
-        pod.grant = (*exemption != Exemption::OptedOut).then(|| Reservation {
-            released_at: self.now,
-            priority: pod.priority,
-            history: pod.ticket.history,
-            ..Reservation::default()
+        pod.grant = (*exemption != Exemption::OptedOut).then(|| {
+            Arc::new(Reservation {
+                released_at: self.now,
+                priority: pod.priority,
+                history: pod.ticket.history,
+                ..Reservation::default()
+            })
         });
         self.send_release(id);
         self.relink(id);

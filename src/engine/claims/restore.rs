@@ -144,7 +144,7 @@ impl State {
             let mut grant = self.draft_grant(pod, queue, claimant.flavors.clone());
             let room = self.room_in_parent(pod);
             self.apply_credit(pod, queue, &mut grant, &room, None);
-            self.pods[pod].grant = Some(grant);
+            self.pods[pod].grant = Some(grant.into());
             self.pods[pod].claim = Some(id);
         }
         let pods: Vec<PodId> = waiting.iter().map(|(pod, _)| *pod).collect();

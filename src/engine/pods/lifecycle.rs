@@ -101,20 +101,12 @@ impl State {
         if let Some(record) = pod.fact.reservation.as_ref().filter(|_| !pod.grant_unsaved) {
             if pod.grant.as_ref() != Some(record) {
                 pod.ticket.history = record.history;
-                pod.grant = Some(record.clone());
             }
-            if let Some(assignment) = pod
-                .grant
-                .as_mut()
-                .and_then(|grant| grant.charged_to.as_mut())
-            {
-                self.assignments.intern(assignment);
-            }
-            pod.fact.reservation.clone_from(&pod.grant);
+            pod.grant = Some(record.clone());
         }
         let opted_in = self.catalog.opted_in(pod.namespace());
         if pod.grant.is_none() && opted_in == Some(true) && pod.identity.is_some() {
-            self.pods[id].grant = self.adoption(id);
+            self.pods[id].grant = self.adoption(id).map(Into::into);
         }
         let pod = &self.pods[id];
         let unwritten =

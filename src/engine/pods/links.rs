@@ -1,9 +1,11 @@
 //! Keeps the ledgers and every index in step with the pods.
 
+use std::sync::Arc;
+
 use super::{PodId, Stage};
 use crate::api::{Name, Time};
 use crate::engine::facts::{OwnerKind, PodPhase, Readiness};
-use crate::engine::queues::{Class, Holder, Rank};
+use crate::engine::queues::{Class, Holder, Holding, Rank};
 use crate::engine::quota::{Charge, Ledger, Ledgers, NodeId};
 use crate::engine::timers::Timer;
 use crate::engine::{Seq, State};
@@ -22,7 +24,7 @@ pub struct Links {
 pub struct QuotaLink {
     pub queue: NodeId,
     pub standing: Standing,
-    pub charge: Charge,
+    pub charge: Arc<Charge>,
     pub ledgers: Ledgers,
 }
 
@@ -227,6 +229,10 @@ impl State {
             Stage::Stopping(since) => Standing::Stop { since },
         };
         let (charge, ledgers) = self.posting(id, queue);
+        let charge = match &self.pods[id].links.quota {
+            Some(link) if *link.charge == charge => link.charge.clone(),
+            _ => self.charges.intern(Arc::new(charge)),
+        };
         Some(QuotaLink {
             queue,
             standing,
@@ -260,11 +266,8 @@ impl State {
                 set(&mut tree.favoured, id, present && favoured);
             }
             Standing::Place { since, rank } => {
-                set(
-                    &mut queue.holders,
-                    (rank.priority.0, Holder::Pod(id)),
-                    present,
-                );
+                let holding = Holding::idle(rank.priority.0, Holder::Pod(id));
+                queue.holders.set(holding, present);
                 set(&mut queue.placed, rank, present);
                 set(
                     &mut self.queues.tree_mut(link.queue).places,
@@ -276,7 +279,7 @@ impl State {
                 priority,
                 overdraft,
             } => {
-                set(&mut queue.holders, (priority, Holder::Pod(id)), present);
+                queue.holders.set(Holding::running(priority, id), present);
                 set(
                     &mut self.queues.tree_mut(link.queue).overdrafts,
                     id,

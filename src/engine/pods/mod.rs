@@ -13,6 +13,7 @@ mod route;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
 pub use demand::{Demand, Mismatch, SharedDemand, Templates, conflict};
 pub use identity::Identity;
@@ -74,7 +75,7 @@ pub struct PodEntry {
     pub priority: i32,
     pub ticket: Ticket,
     /// What the pod holds or, once a release was refused, what it was offered.
-    pub grant: Option<Reservation>,
+    pub grant: Option<Arc<Reservation>>,
     /// The grant has changed since the release and is yet to be written.
     pub grant_unsaved: bool,
     /// The version that the release on its way is conditional on.
@@ -209,7 +210,8 @@ impl PodEntry {
 pub struct Pods {
     entries: FxHashMap<PodId, Box<PodEntry>>,
     by_uid: FxHashMap<Name, PodId>,
-    by_name: BTreeSet<(Name, Name, PodId)>,
+    /// By namespace.
+    by_name: FxHashMap<Name, BTreeSet<(Name, PodId)>>,
     last_id: u64,
 }
 
@@ -218,8 +220,8 @@ impl Pods {
         self.last_id += 1;
         let id = PodId(self.last_id);
         self.by_uid.insert(fact.uid.clone(), id);
-        self.by_name
-            .insert((fact.template.namespace.clone(), fact.name.clone(), id));
+        let names = self.by_name.entry(fact.template.namespace.clone());
+        names.or_default().insert((fact.name.clone(), id));
         self.entries
             .insert(id, Box::new(PodEntry::new(fact, demand)));
         id
@@ -228,8 +230,12 @@ impl Pods {
     pub fn remove(&mut self, id: PodId) {
         if let Some(pod) = self.entries.remove(&id) {
             self.by_uid.remove(&pod.fact.uid);
-            self.by_name
-                .remove(&(pod.namespace().clone(), pod.fact.name.clone(), id));
+            if let Some(names) = self.by_name.get_mut(pod.namespace()) {
+                names.remove(&(pod.fact.name.clone(), id));
+                if names.is_empty() {
+                    self.by_name.remove(pod.namespace());
+                }
+            }
         }
     }
 
@@ -247,19 +253,17 @@ impl Pods {
 
     /// The newest pod of that name.
     pub fn named(&self, namespace: &Name, name: &Name) -> Option<PodId> {
-        let key = |id| (namespace.clone(), name.clone(), id);
-        let newest = self
+        let key = |id| (name.clone(), id);
+        let mut namesakes = self
             .by_name
-            .range(key(PodId::MIN)..=key(PodId::MAX))
-            .next_back();
-        newest.map(|entry| entry.2)
+            .get(namespace)?
+            .range(key(PodId::MIN)..=key(PodId::MAX));
+        namesakes.next_back().map(|entry| entry.1)
     }
 
-    pub fn in_namespace<'a>(&'a self, namespace: &'a Name) -> impl Iterator<Item = PodId> + 'a {
-        self.by_name
-            .range((namespace.clone(), Name::default(), PodId::MIN)..)
-            .take_while(move |entry| entry.0 == *namespace)
-            .map(|entry| entry.2)
+    pub fn in_namespace(&self, namespace: &Name) -> impl Iterator<Item = PodId> + use<'_> {
+        let names = self.by_name.get(namespace).into_iter().flatten();
+        names.map(|entry| entry.1)
     }
 
     /// In no particular order, but the same one in every run.

@@ -6,7 +6,7 @@ use crate::engine::config::PreemptionPolicy;
 use crate::engine::quota::Ledger;
 
 impl Search<'_> {
-    pub(super) fn classic(&mut self, policy: PreemptionPolicy) -> bool {
+    pub(super) fn classic(&mut self, policy: PreemptionPolicy, more_elsewhere: bool) -> bool {
         let has = |basis: Basis| {
             self.candidates
                 .iter()
@@ -14,10 +14,7 @@ impl Search<'_> {
         };
         let elsewhere = has(Basis::Hierarchy) || has(Basis::Borrowing) || has(Basis::Reclaim);
         let may_borrow = policy.borrow_threshold.is_some();
-        let at_nominal = self.contested.iter().any(|(pair, _)| {
-            self.forest.used(self.queue, pair, Ledger::Settled)
-                >= self.forest.quota(self.queue, pair)
-        });
+        let at_nominal = self.forest.at_nominal(self.queue, &self.contested);
         let passes: &[bool] = if !elsewhere || (!may_borrow && at_nominal) {
             &[false]
         } else if !may_borrow && !has(Basis::Hierarchy) {
@@ -27,11 +24,11 @@ impl Search<'_> {
         };
         passes
             .iter()
-            .any(|&reclaiming| self.classic_pass(reclaiming))
+            .any(|&reclaiming| self.classic_pass(reclaiming, more_elsewhere))
     }
 
     /// A reclaiming pass may use every candidate, but must end within nominal quota.
-    fn classic_pass(&mut self, reclaiming: bool) -> bool {
+    fn classic_pass(&mut self, reclaiming: bool, more_elsewhere: bool) -> bool {
         self.restore_all();
         self.strict = reclaiming || self.leeway.end_within_nominal;
         let usable = |index: &usize| reclaiming || self.candidates[*index].basis != Basis::Reclaim;
@@ -40,6 +37,15 @@ impl Search<'_> {
             |a: &usize, b: &usize| self.candidates[*a].tier() == self.candidates[*b].tier();
         let tiers: Vec<Vec<usize>> = order.chunk_by(same_tier).map(<[usize]>::to_vec).collect();
         for mut tier in tiers {
+            let first = &self.candidates[tier[0]];
+            let own_turn = first.basis == Basis::OwnQueue && !first.idle;
+            // Borrowers that missed the shortlist go before the preemptor's own queue.
+            if more_elsewhere
+                && own_turn
+                && !self.forest.fits(self.queue, self.charge, Ledger::Settled)
+            {
+                return false;
+            }
             while let Some(index) = self.take_best(&mut tier) {
                 if !self.is_borrower(index, Some(&self.contested)) {
                     let queue = self.candidates[index].queue;

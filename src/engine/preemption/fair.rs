@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::candidate::{Basis, Candidate};
 use super::search::Search;
 use crate::api::preemption::Rule;
-use crate::engine::quota::{Charge, Ledger, NodeId};
+use crate::engine::quota::{Ledger, NodeId};
 use crate::engine::settings::FairStrategy;
 
 /// Each queue's candidates, in order.
@@ -99,11 +99,7 @@ impl Search<'_> {
 
     /// Whether the preemptor's queue stays within nominal quota on the contested pairs.
     fn is_owed(&self) -> bool {
-        let needed: Charge = self
-            .contested
-            .iter()
-            .map(|(pair, _)| (pair, self.charge.get(pair)))
-            .collect();
+        let needed = self.charge.among(&self.contested);
         self.forest.within_nominal(self.queue, &needed)
     }
 

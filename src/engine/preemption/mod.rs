@@ -6,10 +6,13 @@ mod classic;
 mod eligibility;
 mod fair;
 mod search;
+mod shortlist;
+mod sources;
 
 pub use budgets::{Budgets, Spending};
 pub use candidate::{Candidate, Target};
 use search::{Leeway, Search};
+use shortlist::Shortlist;
 
 use super::State;
 use super::config::Reclaim;
@@ -22,6 +25,7 @@ pub struct Ask<'a> {
     pub queue: NodeId,
     /// The pod whose priority and age count.
     pub leader: PodId,
+    pub priority: i32,
     pub members: &'a [PodId],
 }
 
@@ -63,19 +67,44 @@ impl Plan {
     pub fn overrides_budget(&self) -> bool {
         self.victims.iter().any(|victim| victim.over_budget)
     }
+
+    fn spares_budgets(&self) -> bool {
+        self.victims.iter().all(|victim| victim.spending.is_empty())
+    }
 }
 
 impl State {
     pub fn plan(&mut self, ask: &Ask, charge: &Charge) -> Result<Plan, Hindrance> {
         let contested = self.forest.shortfall(ask.queue, charge, Ledger::Settled);
-        let mut hindrance = Hindrance {
-            entitled: self.may_preempt(ask.queue, charge, &contested),
-            ..Hindrance::default()
-        };
-        if !hindrance.entitled {
-            return Err(hindrance);
+        if !self.may_preempt(ask.queue, charge, &contested) {
+            return Err(Hindrance::default());
         }
-        let mut candidates = self.candidates(ask, charge, &contested, &mut hindrance);
+        let mut length = self.settings.shortlist;
+        loop {
+            let mut hindrance = Hindrance {
+                entitled: true,
+                ..Hindrance::default()
+            };
+            let shortlist = self.shortlist(ask, charge, &contested, length, &mut hindrance);
+            let is_complete = shortlist.is_complete();
+            let outcome = self.plan_among(ask, charge, &contested, shortlist, hindrance);
+            // A shortlist never decides that a pod must wait, or that a budget must be spent.
+            if is_complete || outcome.as_ref().is_ok_and(Plan::spares_budgets) {
+                return outcome;
+            }
+            length = length.saturating_mul(8);
+        }
+    }
+
+    fn plan_among(
+        &mut self,
+        ask: &Ask,
+        charge: &Charge,
+        contested: &Charge,
+        shortlist: Shortlist,
+        mut hindrance: Hindrance,
+    ) -> Result<Plan, Hindrance> {
+        let mut candidates = shortlist.candidates;
         if candidates.is_empty() {
             return Err(hindrance);
         }
@@ -97,7 +126,7 @@ impl State {
             &mut self.forest,
             ask.queue,
             charge,
-            contested,
+            contested.clone(),
             &mut candidates,
         );
         let strategies = self.settings.fair_sharing.as_deref();
@@ -105,7 +134,7 @@ impl State {
         let attempt = |search: &mut Search, leeway: Leeway| {
             let run = |search: &mut Search| match strategies {
                 Some(strategies) => search.fair(strategies),
-                None => search.classic(policy),
+                None => search.classic(policy, shortlist.more_elsewhere),
             };
             // A queue that ends within its nominal quota is bound by no chain.
             let unbound = Leeway {

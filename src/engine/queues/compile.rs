@@ -54,7 +54,8 @@ impl Catalog {
                 line: Default::default(),
                 halted_by: None,
                 placed: BTreeSet::new(),
-                holders: BTreeSet::new(),
+                holders: Default::default(),
+                withheld: Vec::new(),
             });
         }
 

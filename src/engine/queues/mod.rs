@@ -1,13 +1,15 @@
 //! The configuration as stored, and the queues and trees that are compiled from it.
 
 mod compile;
+mod holders;
 mod line;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 pub use compile::stopped_fault;
+pub use holders::{Holder, Holders, Holding};
 pub use line::{Class, Line, Rank};
 use rustc_hash::FxHashMap;
 
@@ -27,13 +29,22 @@ pub struct Catalog {
     pub flavors: BTreeMap<Name, Arc<Flavor>>,
     pub priority_classes: BTreeMap<Name, i32>,
     /// By namespace and name.
-    pub local_queues: BTreeMap<(Name, Name), LocalQueue>,
-    pub namespaces: BTreeMap<Name, Labels>,
+    pub local_queues: FxHashMap<Name, BTreeMap<Name, LocalQueue>>,
+    pub namespaces: FxHashMap<Name, Labels>,
 }
 
 impl Catalog {
-    pub fn local_queue(&self, namespace: &Name, name: &Name) -> Option<&LocalQueue> {
-        self.local_queues.get(&(namespace.clone(), name.clone()))
+    pub fn local_queue(&self, namespace: &str, name: &str) -> Option<&LocalQueue> {
+        self.local_queues.get(namespace)?.get(name)
+    }
+
+    pub fn local_queues_in_order(&self) -> impl Iterator<Item = (&Name, &Name, &LocalQueue)> {
+        let namespaces: BTreeMap<_, _> = self.local_queues.iter().collect();
+        namespaces.into_iter().flat_map(|(namespace, queues)| {
+            queues
+                .iter()
+                .map(move |(name, queue)| (namespace, name, queue))
+        })
     }
 
     /// Whether the namespace could have been given this assignment.
@@ -58,7 +69,7 @@ impl Catalog {
 #[derive(Default)]
 pub struct Queues {
     list: Vec<Queue>,
-    by_name: HashMap<Name, NodeId>,
+    by_name: FxHashMap<Name, NodeId>,
     /// By root.
     trees: FxHashMap<NodeId, Tree>,
 }
@@ -76,14 +87,9 @@ pub struct Queue {
     pub halted_by: Option<PodId>,
     /// Pods that have a place in the settled ledger and wait for stopping pods.
     pub placed: BTreeSet<Rank>,
-    /// Everything in the settled ledger, by priority.
-    pub holders: BTreeSet<(i32, Holder)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Holder {
-    Pod(PodId),
-    Seat(HoldId),
+    pub holders: Holders,
+    /// Quota that later pods may not take from blocked ones. Worked out anew in each pass.
+    pub withheld: Vec<Withheld>,
 }
 
 /// A resource group. Each flavor's pairs follow the order of `resources`.
@@ -111,15 +117,14 @@ pub struct Tree {
     /// Children with reserved room and the missing members of running gangs.
     pub favoured: BTreeSet<PodId>,
     pub overdrafts: BTreeSet<PodId>,
-    pub withheld: Vec<Withheld>,
+    /// The queues that withhold quota, in the order in which they began to.
+    pub withholding: Vec<NodeId>,
     /// Settled usage has grown without a fit check, so places may no longer fit.
     pub unchecked: bool,
 }
 
-/// Quota that later pods may not take from a blocked one. Worked out anew in each pass.
 pub struct Withheld {
     pub pod: PodId,
-    pub queue: NodeId,
     pub charge: Charge,
     pub short: Charge,
 }
@@ -160,6 +165,15 @@ impl IndexMut<NodeId> for Queues {
 }
 
 impl Queue {
+    /// The blocked pod of this queue that lacks something of `charge`.
+    pub fn withheld_for(&self, charge: &Charge) -> Option<PodId> {
+        let lacks = |withheld: &&Withheld| withheld.short.overlaps(charge);
+        self.withheld
+            .iter()
+            .find(lacks)
+            .map(|withheld| withheld.pod)
+    }
+
     pub fn group_of(&self, resource: &str) -> Option<&Group> {
         let covers = |group: &&Group| group.resources.iter().any(|name| &**name == resource);
         self.groups.iter().find(covers)

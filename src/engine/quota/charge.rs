@@ -61,13 +61,16 @@ impl Pairs {
 }
 
 /// Positive amounts in thousandths, sorted by pair.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Charge(SmallVec<[(Pair, i128); 2]>);
 
 impl Charge {
     pub fn add(&mut self, pair: Pair, amount: i128) {
         if amount <= 0 {
             return;
+        }
+        if self.0.last().is_none_or(|last| last.0 < pair) {
+            return self.0.push((pair, amount));
         }
         match self.0.binary_search_by_key(&pair, |entry| entry.0) {
             Ok(index) => self.0[index].1 += amount,
@@ -85,6 +88,13 @@ impl Charge {
     pub fn minus(&self, other: &Self) -> Self {
         self.iter()
             .map(|(pair, amount)| (pair, amount - other.get(pair)))
+            .collect()
+    }
+
+    /// The amounts of the pairs that `other` has too.
+    pub fn among(&self, other: &Self) -> Self {
+        self.iter()
+            .filter(|(pair, _)| other.get(*pair) > 0)
             .collect()
     }
 

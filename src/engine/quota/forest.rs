@@ -4,7 +4,7 @@
 
 use std::iter::successors;
 
-use super::{Charge, Ledger, Ledgers, Pair};
+use super::{Charge, Ledger, Ledgers, Pair, Share};
 use crate::api::Name;
 use crate::engine::config::{Quota, Weight};
 
@@ -27,6 +27,8 @@ pub(super) struct Node {
     pub cells: Vec<Cell>,
     /// Per resource, what this node could give its children if the tree were idle.
     pub lendable: Vec<(u32, i128)>,
+    /// Among the children. Forgotten whenever their usage changes.
+    pub highest_share: Option<Share>,
 }
 
 #[derive(Clone)]
@@ -54,6 +56,10 @@ impl Cell {
     fn kept(&self) -> i128 {
         self.lending_limit
             .map_or(0, |lent| (self.quota - lent).max(0))
+    }
+
+    fn kept_unused(&self) -> i128 {
+        (self.kept() - self.used[Ledger::Settled as usize]).max(0)
     }
 }
 
@@ -90,6 +96,7 @@ impl Forest {
             weight,
             cells: Vec::new(),
             lendable: Vec::new(),
+            highest_share: None,
         };
         for (pair, quota) in quotas {
             let cell = node.cell_mut(pair);
@@ -149,7 +156,7 @@ impl Forest {
         &self.nodes[id.0 as usize]
     }
 
-    fn node_mut(&mut self, id: NodeId) -> &mut Node {
+    pub(super) fn node_mut(&mut self, id: NodeId) -> &mut Node {
         &mut self.nodes[id.0 as usize]
     }
 
@@ -189,48 +196,48 @@ impl Forest {
 
     pub fn post(&mut self, id: NodeId, charge: &Charge, ledgers: impl Into<Ledgers>) {
         self.shift(id, charge, ledgers.into(), 1);
+        self.forget_shares(id, charge);
     }
 
     pub fn unpost(&mut self, id: NodeId, charge: &Charge, ledgers: impl Into<Ledgers>) {
         self.shift(id, charge, ledgers.into(), -1);
+        self.forget_shares(id, charge);
+    }
+
+    fn forget_shares(&mut self, mut id: NodeId, charge: &Charge) {
+        while let Some(parent) = self.parent(id).filter(|_| !charge.is_empty()) {
+            self.node_mut(parent).highest_share = None;
+            id = parent;
+        }
     }
 
     fn shift(&mut self, id: NodeId, charge: &Charge, ledgers: Ledgers, sign: i128) {
         for (pair, amount) in charge.iter() {
-            let mut deltas: [i128; Ledger::COUNT] = std::array::from_fn(|index| {
-                if ledgers.has_index(index) {
-                    sign * amount
-                } else {
-                    0
-                }
-            });
-            let mut next = Some(id);
-            while let Some(id) = next {
-                let node = self.node_mut(id);
-                next = node.parent;
-                let cell = node.cell_mut(pair);
-                let kept = cell.kept();
-                for (used, delta) in cell.used.iter_mut().zip(&mut deltas) {
-                    if *delta != 0 {
-                        let drawn = (*used - kept).max(0);
-                        *used += *delta;
-                        *delta = (*used - kept).max(0) - drawn;
-                    }
+            for ledger in ledgers.indexes() {
+                let (mut next, mut delta) = (Some(id), sign * amount);
+                while let Some(id) = next {
+                    let node = self.node_mut(id);
+                    next = node.parent;
+                    let cell = node.cell_mut(pair);
+                    let (kept, used) = (cell.kept(), &mut cell.used[ledger]);
+                    let drawn = (*used - kept).max(0);
+                    *used += delta;
+                    delta = (*used - kept).max(0) - drawn;
                 }
             }
         }
     }
 
-    /// Runs `look` as if `charge` had been admitted.
+    /// Runs `look` as if `charge` had been admitted. It must not ask for a highest share.
     pub fn supposing<T>(
         &mut self,
         id: NodeId,
         charge: &Charge,
         look: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        self.post(id, charge, Ledger::Settled);
+        self.shift(id, charge, Ledger::Settled.into(), 1);
         let seen = look(self);
-        self.unpost(id, charge, Ledger::Settled);
+        self.shift(id, charge, Ledger::Settled.into(), -1);
         seen
     }
 
@@ -315,11 +322,22 @@ impl Forest {
     }
 
     pub fn within_nominal(&self, id: NodeId, charge: &Charge) -> bool {
-        self.overshoot(id, charge, Ledger::Settled).is_empty()
+        (charge.iter()).all(|(pair, amount)| amount <= self.unused(id, pair))
+    }
+
+    /// Whether the node's own quota is used up for some pair.
+    pub fn at_nominal(&self, id: NodeId, among: &Charge) -> bool {
+        among.iter().any(|(pair, _)| self.unused(id, pair) <= 0)
+    }
+
+    /// Of the node's own quota, once settled. Negative where it borrows.
+    pub fn unused(&self, id: NodeId, pair: Pair) -> i128 {
+        let cell = self.node(id).cell(pair);
+        cell.map_or(0, |cell| cell.quota - cell.used[Ledger::Settled as usize])
     }
 
     pub fn borrows(&self, id: NodeId, pair: Pair) -> bool {
-        self.used(id, pair, Ledger::Settled) > self.quota(id, pair)
+        self.unused(id, pair) < 0
     }
 
     pub fn borrows_any(&self, id: NodeId, among: &Charge) -> bool {
@@ -332,9 +350,11 @@ impl Forest {
         self.path(id).find(|&node| {
             let covers = self.within_nominal(node, &rest);
             if !covers {
-                let unused = |cell: &Cell| cell.kept() - cell.used[Ledger::Settled as usize];
-                let cells = self.node(node).cells.iter();
-                rest = rest.minus(&cells.map(|cell| (cell.pair, unused(cell))).collect());
+                let kept = |pair| self.node(node).cell(pair).map_or(0, Cell::kept_unused);
+                rest = rest
+                    .iter()
+                    .map(|(pair, amount)| (pair, amount - kept(pair)))
+                    .collect();
             }
             covers
         })

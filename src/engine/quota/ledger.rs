@@ -38,11 +38,11 @@ impl Ledgers {
     }
 
     pub fn contains(self, ledger: Ledger) -> bool {
-        self.has_index(ledger as usize)
+        self.0 & Self::from(ledger).0 != 0
     }
 
-    pub(super) fn has_index(self, index: usize) -> bool {
-        self.0 & (1 << index) != 0
+    pub(super) fn indexes(self) -> impl Iterator<Item = usize> {
+        (0..Ledger::COUNT).filter(move |index| self.0 & (1 << index) != 0)
     }
 }
 

@@ -39,6 +39,9 @@ impl Share {
 
 impl Ord for Share {
     fn cmp(&self, other: &Self) -> Ordering {
+        if self.weight == other.weight && self.lendable == other.lendable {
+            return self.borrowed.cmp(&other.borrowed);
+        }
         self.is_infinite().cmp(&other.is_infinite()).then_with(|| {
             // Equal weights cancel, which also orders two infinite shares by their ratios.
             let (mine, theirs) = if self.weight == other.weight {
@@ -73,6 +76,13 @@ impl PartialEq for Share {
 impl Eq for Share {}
 
 impl Forest {
+    pub fn highest_share_under(&mut self, cohort: NodeId) -> Share {
+        let shares = || self.children(cohort).iter().map(|child| self.share(*child));
+        let highest = self.node(cohort).highest_share.or_else(|| shares().max());
+        self.node_mut(cohort).highest_share = highest;
+        highest.unwrap_or(Share::ZERO)
+    }
+
     pub fn share(&self, id: NodeId) -> Share {
         let Some(parent) = self.parent(id) else {
             return Share::ZERO;

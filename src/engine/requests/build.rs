@@ -53,7 +53,7 @@ impl State {
                     .filter(|_| pod.unlabelled || pod.grant != pod.fact.reservation)?;
                 Effect::Adopt {
                     pod: pod.reference(),
-                    reservation: Box::new(grant.clone()),
+                    reservation: grant.clone(),
                 }
             }
             Task::Evict(id) => {
@@ -128,7 +128,7 @@ impl State {
             reservation: pod
                 .grant
                 .clone()
-                .or((dry_run && opted_in).then(Reservation::default)),
+                .or((dry_run && opted_in).then(Default::default)),
             node_selector: labels.into_iter().collect(),
             tolerations,
             own_tolerations: template.tolerations.len(),

@@ -10,7 +10,7 @@ use crate::api::{Assignment, History, Name, Time};
 use crate::engine::State;
 use crate::engine::admission::{Leave, Verdict};
 use crate::engine::pods::{PodId, Stage};
-use crate::engine::queues::Holder;
+use crate::engine::queues::{Holder, Holding};
 use crate::engine::quota::{Charge, Ledger, Ledgers, NodeId};
 use crate::engine::timers::Timer;
 
@@ -34,6 +34,10 @@ pub struct Hold {
 impl Hold {
     pub fn posting(&self) -> Option<(NodeId, Charge)> {
         Some((self.queue?, self.charge.clone()))
+    }
+
+    fn holding(&self, id: HoldId) -> Holding {
+        Holding::idle(self.priority, Holder::Seat(id))
     }
 
     fn ledgers(&self) -> Ledgers {
@@ -148,9 +152,7 @@ impl State {
             return self.drop_hold(id);
         };
         self.forest.post(queue, &hold.charge, hold.ledgers());
-        self.queues[queue]
-            .holders
-            .insert((hold.priority, Holder::Seat(id)));
+        self.queues[queue].holders.set(hold.holding(id), true);
         let tree = self.queues.tree_mut(queue);
         tree.holds.insert(id);
         tree.unchecked = true;
@@ -175,9 +177,7 @@ impl State {
         self.work.families.insert(hold.seat.owner.clone());
         let Some(queue) = hold.queue else { return };
         self.forest.unpost(queue, &hold.charge, hold.ledgers());
-        self.queues[queue]
-            .holders
-            .remove(&(hold.priority, Holder::Seat(id)));
+        self.queues[queue].holders.set(hold.holding(id), false);
         self.queues.tree_mut(queue).holds.remove(&id);
         self.work.trees.insert(self.queues[queue].root);
         self.revision += 1;

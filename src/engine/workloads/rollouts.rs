@@ -1,6 +1,8 @@
 //! A Deployment's surge pod at full quota: the old replica goes only once the new one runs, and the
 //! new one runs only once the old one has gone.
 
+use std::sync::Arc;
+
 use std::cmp::Reverse;
 
 use crate::api::Name;
@@ -217,9 +219,9 @@ impl State {
             let owed = self.price(queue, &granted.flavors, &loan.amounts);
             if self.forest.fits(queue, &owed, Ledger::Settled) {
                 let pod = &mut self.pods[id];
-                pod.grant
-                    .iter_mut()
-                    .for_each(|grant| grant.overdraft = None);
+                if let Some(grant) = &mut pod.grant {
+                    Arc::make_mut(grant).overdraft = None;
+                }
                 pod.grant_unsaved = true;
                 self.outbox.submit(Task::Adopt(id));
                 self.relink(id);

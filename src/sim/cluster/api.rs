@@ -20,7 +20,7 @@ impl Cluster {
             Effect::Adopt { pod, reservation } => {
                 self.update(self.find(&pod.uid, None)?, None, |stored| {
                     stored.managed = true;
-                    stored.pod.reservation = Some(*reservation);
+                    stored.pod.reservation = Some(reservation);
                 })
             }
             Effect::Evict(eviction) => self.evict(*eviction)?,

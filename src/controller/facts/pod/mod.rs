@@ -120,7 +120,7 @@ impl RawPod<Spec> {
             template: Arc::new(template),
             gated: (spec.scheduling_gates.iter()).any(|gate| self.is_ours(gate)),
             reservation: annotation(names::RESERVATION_ANNOTATION)
-                .and_then(|text| Reservation::from_annotation(text)),
+                .and_then(|text| Reservation::from_annotation(text).map(Arc::new)),
             waiting: annotation(names::WAITING_ANNOTATION).cloned(),
             phase: match status.phase.as_str() {
                 "Succeeded" => PodPhase::Succeeded,

@@ -1,6 +1,7 @@
 //! The promises that must hold after every step, judged from the cluster alone.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::oracle::{Oracle, occupies};
@@ -22,7 +23,7 @@ pub struct Checker {
     /// Workloads that were scaled, rolled out or deleted.
     pub(super) changed: BTreeSet<Name>,
     /// By pod UID.
-    pub(super) released: BTreeMap<Name, Option<Reservation>>,
+    pub(super) released: BTreeMap<Name, Option<Arc<Reservation>>>,
     pub(super) deleted: BTreeSet<Name>,
     evicted: BTreeSet<Name>,
     loans: BTreeMap<Name, Resources>,

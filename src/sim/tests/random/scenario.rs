@@ -147,6 +147,8 @@ impl Dice {
                 .chance(if self.rivals { 85 } else { 30 })
                 .then(|| strategies.to_vec()),
             ready_timeout: self.chance(self.exotic).then_some(ready_timeout),
+            // These clusters are too small to overflow a shortlist of the usual length.
+            shortlist: [1, 3, 128, 128][self.rng.usize(..4)],
             ..Settings::default()
         }
     }

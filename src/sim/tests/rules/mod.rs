@@ -7,6 +7,7 @@ mod gangs;
 mod limits;
 mod preemption;
 mod replicas;
+mod scale;
 mod tampering;
 
 use std::collections::BTreeMap;

@@ -1,7 +1,10 @@
 //! Who is evicted, and who is not.
 
+use std::sync::Arc;
+
 use super::*;
 use crate::engine::config::Weight;
+use crate::engine::facts::{Owner, OwnerKind, OwnerRef};
 use crate::sim::BudgetLimit;
 
 /// `g` has a cohort's quota behind it; `a` and `b` only borrow.
@@ -293,4 +296,31 @@ fn a_borrower_leaves_alone_a_pod_that_would_reclaim_at_once() {
     world.run(deployment("borrowed", "b", 1, 200));
     world.run(deployment("all", "a", 1, 400));
     world.assert_evicted(&[]);
+}
+
+#[test]
+fn an_idle_runner_goes_before_a_newer_busy_one() {
+    let mut world = World::single(queue(None, 200).preempting());
+    for (name, idle) in [("idle", true), ("busy", false)] {
+        world.run(bare(name, "a", 1, 100));
+        let kind = OwnerKind::Runner;
+        let runner = Owner {
+            kind,
+            idle,
+            ..Owner::default()
+        };
+        world
+            .0
+            .configure(Fact::Owner(name.into(), Some(Box::new(runner))));
+        let controller = Some(OwnerRef {
+            kind,
+            name: name.into(),
+            uid: name.into(),
+        });
+        world.0.cluster.edit_pod(name, |pod| {
+            Arc::make_mut(&mut pod.template).controller = controller
+        });
+    }
+    world.run(bare("urgent", "a", 1, 100).priority(1));
+    world.assert_evicted(&[("idle", 1)]);
 }

@@ -66,14 +66,14 @@ fn a_record_from_outside_charges_no_queue_that_is_closed_to_its_namespace() {
         flavors: labels(&[("cpu", FLAVOR)]),
         ..Assignment::default()
     };
-    let reservation = Some(Reservation {
+    let reservation = Arc::new(Reservation {
         charged_to: Some(Arc::new(charged_to)),
         ..Reservation::default()
     });
     let pod = Pod {
         uid: "forged".into(),
         template: forged.template.clone(),
-        reservation,
+        reservation: Some(reservation),
         ..Pod::default()
     };
     world.0.import(forged, "none".into(), vec![pod]);

@@ -1,0 +1,102 @@
+//! The first candidates in the order of their use, so that a plan need not read a whole tree.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::sources::Source;
+use super::{Ask, Candidate, Hindrance};
+use crate::engine::State;
+use crate::engine::quota::Charge;
+
+#[derive(Default)]
+pub(super) struct Shortlist {
+    /// Sorted by tier, then newest first. Empty if all of them together would not be enough.
+    pub candidates: Vec<Candidate>,
+    pub more_in_own_queue: bool,
+    pub more_elsewhere: bool,
+}
+
+impl Shortlist {
+    pub fn is_complete(&self) -> bool {
+        !self.more_in_own_queue && !self.more_elsewhere
+    }
+
+    fn frees(&self) -> Charge {
+        let amounts = self.candidates.iter().flat_map(|one| one.frees.iter());
+        amounts.collect()
+    }
+}
+
+impl State {
+    /// Up to `length` candidates from the preemptor's own queue, and as many from the others.
+    pub(super) fn shortlist(
+        &mut self,
+        ask: &Ask,
+        charge: &Charge,
+        contested: &Charge,
+        length: usize,
+        hindrance: &mut Hindrance,
+    ) -> Shortlist {
+        let mut list = Shortlist::default();
+        let own = self.own_source(ask);
+        let found = &mut list.candidates;
+        list.more_in_own_queue =
+            self.gather(ask, own.as_slice(), contested, length, hindrance, found);
+
+        let sources = self.sources_elsewhere(ask, charge, contested, &list.frees(), length);
+        let found = &mut list.candidates;
+        list.more_elsewhere =
+            self.gather(ask, &sources.list, contested, length, hindrance, found) || sources.partial;
+
+        if contested.exceeds(&list.frees()) {
+            list.candidates.clear();
+        }
+        list.candidates
+            .sort_by_cached_key(|candidate| (candidate.tier(), Reverse(candidate.started)));
+        list
+    }
+
+    /// Merges the holders of the sources: by tier, or under fair sharing one from each in turn.
+    /// Returns whether it stopped short of the last.
+    fn gather(
+        &self,
+        ask: &Ask,
+        sources: &[Source],
+        contested: &Charge,
+        length: usize,
+        hindrance: &mut Hindrance,
+        found: &mut Vec<Candidate>,
+    ) -> bool {
+        if sources.is_empty() {
+            return false;
+        }
+        let holders =
+            |source: &Source| self.queues[source.queue].holders.up_to(source.max_priority);
+        let mut streams: SmallVec<[_; 1]> =
+            sources.iter().map(|s| holders(s).enumerate()).collect();
+        let mut next_of = |index: usize| {
+            let (position, holding) = streams[index].next()?;
+            let turn = match self.settings.fair_sharing {
+                Some(_) => position,
+                None => usize::from(!sources[index].covered),
+            };
+            Some(Reverse((holding.running, turn, holding, index)))
+        };
+        let mut heads: BinaryHeap<_> = (0..sources.len()).filter_map(&mut next_of).collect();
+        let mut seen = FxHashSet::default();
+        let enough = found.len().saturating_add(length);
+        while found.len() < enough
+            && let Some(Reverse((_, _, holding, index))) = heads.pop()
+        {
+            let source = &sources[index];
+            heads.extend(next_of(index));
+            let candidate = self.displaceable(holding.holder.0, source.queue, &mut seen);
+            let candidate = candidate.filter(|candidate| candidate.frees.overlaps(contested));
+            found.extend(candidate.and_then(|one| self.eligible(ask, source, one, hindrance)));
+        }
+        !heads.is_empty()
+    }
+}

@@ -1,0 +1,94 @@
+//! Large backlogs, and more candidates than a shortlist holds.
+
+use super::*;
+use crate::sim::BudgetLimit;
+
+const GPU: &str = "example.com/gpu";
+
+fn with_shortlist(shortlist: usize, settings: Settings) -> World {
+    World::with(Settings {
+        shortlist,
+        ..settings
+    })
+}
+
+#[test]
+fn a_gpu_backlog_neither_delays_cpu_pods_nor_costs_writes() {
+    let mut spec = queue(None, 20_000);
+    spec.resource_groups[0].flavors[0]
+        .resources
+        .push(quota(GPU, 1000));
+    let mut world = World::single(spec);
+    let requests = resources(&[("cpu", 100), (GPU, 1000)]);
+    world.run(bare("gpu", "a", 10_001, 0).with(|template| template.requests = requests));
+    let reasons = |world: &World| world.count(|event| matches!(event, Event::Waiting(_)));
+    assert_eq!(reasons(&world), 10_000);
+
+    world.0.apply(bare("cpu", "a", 100, 100));
+    world.pass_millis(1);
+    assert!(world.pods("cpu").iter().all(|pod| !pod.gated));
+    world.pass(600);
+    assert_eq!((world.running("cpu"), reasons(&world)), (100, 10_000));
+}
+
+#[test]
+fn a_shortlist_grows_until_there_are_enough_victims() {
+    for settings in [Settings::default(), fair()] {
+        let mut world = with_shortlist(2, settings);
+        world.queue("a", queue(None, 4000).preempting());
+        world.run(deployment("low", "a", 40, 100));
+        world.run(bare("urgent", "a", 1, 3000).priority(1));
+        world.assert_evicted(&[("low", 30)]);
+    }
+}
+
+#[test]
+fn a_shortlist_starts_with_the_lowest_priority_of_the_whole_tree() {
+    for lowest in ["b", "c"] {
+        let mut world = with_shortlist(2, Settings::default());
+        world.queue("a", queue(Some("root"), 1000).reclaiming(Reclaim::Any));
+        for name in ["b", "c"] {
+            world.queue(name, queue(Some("root"), 0));
+            world.run(deployment(name, name, 5, 100).priority(i32::from(name != lowest)));
+        }
+        world.run(bare("owner", "a", 1, 100));
+        world.assert_evicted(&[(lowest, 1)]);
+    }
+}
+
+#[test]
+fn a_shortlist_under_fair_sharing_starts_with_the_highest_share() {
+    let mut world = with_shortlist(1, fair());
+    world.queue("a", queue(Some("root"), 1000).reclaiming(Reclaim::Any));
+    for name in ["b", "c", "d", "e", "f", "g", "h", "i", "j"] {
+        world.queue(name, queue(Some("root"), 0));
+        world.run(deployment(name, name, 1 + u32::from(name == "f"), 100));
+    }
+    world.run(bare("owner", "a", 1, 100));
+    world.assert_evicted(&[("f", 1)]);
+}
+
+#[test]
+fn an_unprotected_pod_beyond_the_shortlist_goes_first() {
+    let mut world = with_shortlist(2, Settings::default());
+    world.queue("a", queue(None, 500).preempting());
+    world
+        .0
+        .apply_budget(budget("newer", BudgetLimit::MaxUnavailable(1)));
+    world.run(deployment("older", "a", 1, 100));
+    world.run(deployment("newer", "a", 4, 100));
+    world.run(bare("urgent", "a", 1, 100).priority(1));
+    world.assert_evicted(&[("older", 1)]);
+}
+
+#[test]
+fn borrowers_beyond_the_shortlist_go_before_the_own_queue() {
+    let mut world = with_shortlist(1, Settings::default());
+    let policy = queue(Some("root"), 500).preempting();
+    world.queue("a", policy.reclaiming(Reclaim::Any));
+    world.queue("b", queue(Some("root"), 0));
+    world.run(deployment("own", "a", 1, 200));
+    world.run(deployment("borrower", "b", 3, 100));
+    world.run(bare("urgent", "a", 1, 300).priority(1));
+    world.assert_evicted(&[("borrower", 3)]);
+}
