@@ -4,7 +4,8 @@
 //! quota for about forty pods. Pods come in four sizes and three priorities. A pod that ends or is
 //! evicted is followed by a new one, so the backlog keeps its size.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,6 +22,7 @@ use crate::engine::settings::{FairStrategy, Settings};
 const SIZES: [i128; 4] = [500, 1000, 1000, 2000];
 const PRIORITIES: [i32; 4] = [0, 0, 10, 100];
 const NOMINAL: i128 = 45_000;
+const COHORT: usize = 20;
 const GIB: i128 = 1 << 30;
 
 #[derive(Clone, Copy)]
@@ -84,7 +86,17 @@ impl Load {
     /// Every pod is gated, and the engine has not seen the list yet.
     pub fn listed(shape: Shape) -> Self {
         let mut load = Self::new(shape);
-        let pods = (0..shape.pods).map(|_| load.new_pod()).collect();
+        let mut pods: Vec<_> = (0..shape.pods)
+            .map(|_| load.new_pod(0..shape.queues))
+            .collect();
+        // The controller does the same while it reads a list.
+        let mut templates = HashMap::new();
+        for pod in &mut pods {
+            let first = templates
+                .entry(pod.template.clone())
+                .or_insert_with_key(Arc::clone);
+            pod.template = first.clone();
+        }
         load.list = Some(Fact::PodList {
             version: load.version,
             pods,
@@ -107,14 +119,15 @@ impl Load {
         load
     }
 
-    /// As a cluster fills over time, so that no list is in memory and waiting pods have reasons.
+    /// One cohort at a time, so that no list is in memory and waiting pods have their reasons.
     pub fn gradually(shape: Shape) -> Self {
         let mut load = Self::new(shape);
-        for number in 0..shape.pods {
-            let pod = Fact::Pod(Box::new(load.new_pod()));
-            load.engine.handle(load.now, pod);
-            if number % 1000 == 999 {
-                load.plan();
+        for first in (0..shape.queues).step_by(COHORT) {
+            for _ in 0..shape.pods * COHORT / shape.queues {
+                let pod = Fact::Pod(Box::new(load.new_pod(first..first + COHORT)));
+                load.engine.handle(load.now, pod);
+            }
+            for _ in 0..2 {
                 load.come_to_rest();
                 load.now = load.now + Duration::from_secs(2);
             }
@@ -158,7 +171,7 @@ impl Load {
             ..Quota::default()
         };
         let resources = vec![quota("cpu", NOMINAL), quota("memory", NOMINAL * 4 * GIB)];
-        let cohort = name("cohort", queue / 20);
+        let cohort = name("cohort", queue / COHORT);
         let spec = ClusterQueue {
             cohort: Some(cohort.clone()),
             namespace_selector: Some(Selector::default()),
@@ -175,7 +188,7 @@ impl Load {
             },
             ..ClusterQueue::default()
         };
-        let parent = Some(name("root", queue / 20 % self.shape.trees));
+        let parent = Some(name("root", queue / COHORT % self.shape.trees));
         let local = LocalQueue {
             cluster_queue: name("queue", queue),
             ..LocalQueue::default()
@@ -203,8 +216,8 @@ impl Load {
         }
     }
 
-    fn new_pod(&mut self) -> Pod {
-        let (queue, kind) = (self.rng.usize(..self.shape.queues), self.rng.u8(..16));
+    fn new_pod(&mut self, queues: Range<usize>) -> Pod {
+        let (queue, kind) = (self.rng.usize(queues), self.rng.u8(..16));
         self.pods.push((queue as u16, kind, self.now));
         self.pod(self.pods.len() as u32 - 1)
     }
@@ -253,7 +266,7 @@ impl Load {
     }
 
     fn replace(&mut self, number: u32) {
-        let successor = Fact::Pod(Box::new(self.new_pod()));
+        let successor = Fact::Pod(Box::new(self.new_pod(0..self.shape.queues)));
         self.watch.extend([Fact::PodGone(uid(number)), successor]);
     }
 

@@ -1,8 +1,9 @@
 //! Keeps one copy of each value that many pods have in common.
 
-use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
+
+use foldhash::HashSet;
 
 pub struct Pool<T: ?Sized> {
     known: HashSet<Arc<T>>,
@@ -12,7 +13,7 @@ pub struct Pool<T: ?Sized> {
 impl<T: ?Sized> Default for Pool<T> {
     fn default() -> Self {
         Self {
-            known: HashSet::new(),
+            known: HashSet::default(),
             purge_at: 0,
         }
     }

@@ -141,14 +141,9 @@ impl State {
             if take(&mut self.work.configuration) {
                 self.recompile();
             }
-            // Released pods first: they are the parents and predecessors of the gated ones.
-            let pods = take(&mut self.work.pods).into_iter();
-            let (gated, released): (Vec<_>, Vec<_>) =
-                pods.partition(|id| self.pods.get(*id).is_some_and(|pod| pod.fact.gated));
-            released
-                .into_iter()
-                .chain(gated)
-                .for_each(|id| self.refresh(id));
+            for id in self.pods.in_working_order(take(&mut self.work.pods)) {
+                self.refresh(id);
+            }
             if self.work.configuration {
                 continue;
             }

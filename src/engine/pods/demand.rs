@@ -1,7 +1,10 @@
 //! What a pod asks of its queue, after exclusions and transformations.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
+use rustc_hash::FxHashMap;
 
 use crate::api::{Labels, Name, Quantity, Resources, names};
 use crate::engine::config::Flavor;
@@ -125,6 +128,8 @@ fn charged(requests: &Resources, settings: &Settings) -> BTreeMap<Name, Quantity
 #[derive(Default)]
 pub struct Templates {
     templates: HashMap<Arc<Template>, SharedDemand>,
+    /// The same by address: the pods of a list come with their templates shared already.
+    by_address: FxHashMap<usize, SharedDemand>,
     demands: HashMap<Arc<Demand>, u64>,
     last_number: u64,
     purge_at: usize,
@@ -132,13 +137,18 @@ pub struct Templates {
 
 impl Templates {
     pub fn intern(&mut self, template: &mut Arc<Template>, settings: &Settings) -> SharedDemand {
+        if let Some(demand) = self.by_address.get(&address(template)) {
+            return demand.clone();
+        }
         if let Some((known, demand)) = self.templates.get_key_value(&**template) {
             *template = known.clone();
             return demand.clone();
         }
         if self.templates.len() >= self.purge_at {
-            self.templates
-                .retain(|template, _| Arc::strong_count(template) > 1);
+            let unused = |template: &Arc<Template>, _: &mut _| Arc::strong_count(template) == 1;
+            for (template, _) in self.templates.extract_if(unused) {
+                self.by_address.remove(&address(&template));
+            }
             self.demands
                 .retain(|demand, _| Arc::strong_count(demand) > 1);
             self.purge_at = 2 * self.templates.len() + 64;
@@ -153,6 +163,11 @@ impl Templates {
         });
         let shared = SharedDemand { number, demand };
         self.templates.insert(template.clone(), shared.clone());
+        self.by_address.insert(address(template), shared.clone());
         shared
     }
+}
+
+fn address(template: &Arc<Template>) -> usize {
+    Arc::as_ptr(template).addr()
 }

@@ -12,6 +12,8 @@ mod route;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::hash::BuildHasher;
+use std::num::NonZeroU64;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
@@ -19,7 +21,7 @@ pub use demand::{Demand, Mismatch, SharedDemand, Templates, conflict};
 pub use identity::Identity;
 pub use lifecycle::DEAD_NODE_PATIENCE;
 pub use links::{Links, Role, Standing};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Seq;
 use super::claims::{Doom, RecordId};
@@ -33,11 +35,11 @@ use crate::api::{Assignment, History, Name, Reservation, Time};
 
 /// Numbers pods in the order in which they were first seen. Never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PodId(u64);
+pub struct PodId(NonZeroU64);
 
 impl PodId {
-    pub const MIN: Self = Self(0);
-    pub const MAX: Self = Self(u64::MAX);
+    pub const MIN: Self = Self(NonZeroU64::MIN);
+    pub const MAX: Self = Self(NonZeroU64::MAX);
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -210,18 +212,20 @@ impl PodEntry {
 pub struct Pods {
     entries: FxHashMap<PodId, Box<PodEntry>>,
     by_uid: FxHashMap<Name, PodId>,
-    /// By namespace.
-    by_name: FxHashMap<Name, BTreeSet<(Name, PodId)>>,
+    /// By namespace and the hash of the name.
+    by_name: FxHashMap<Name, BTreeSet<(u64, PodId)>>,
     last_id: u64,
 }
 
 impl Pods {
     pub fn insert(&mut self, fact: Pod, demand: SharedDemand) -> PodId {
         self.last_id += 1;
-        let id = PodId(self.last_id);
+        let id = PodId(NonZeroU64::MIN.saturating_add(self.last_id));
         self.by_uid.insert(fact.uid.clone(), id);
         let names = self.by_name.entry(fact.template.namespace.clone());
-        names.or_default().insert((fact.name.clone(), id));
+        names
+            .or_default()
+            .insert((FxBuildHasher.hash_one(&fact.name), id));
         self.entries
             .insert(id, Box::new(PodEntry::new(fact, demand)));
         id
@@ -231,7 +235,7 @@ impl Pods {
         if let Some(pod) = self.entries.remove(&id) {
             self.by_uid.remove(&pod.fact.uid);
             if let Some(names) = self.by_name.get_mut(pod.namespace()) {
-                names.remove(&(pod.fact.name.clone(), id));
+                names.remove(&(FxBuildHasher.hash_one(&pod.fact.name), id));
                 if names.is_empty() {
                     self.by_name.remove(pod.namespace());
                 }
@@ -253,12 +257,24 @@ impl Pods {
 
     /// The newest pod of that name.
     pub fn named(&self, namespace: &Name, name: &Name) -> Option<PodId> {
-        let key = |id| (name.clone(), id);
-        let mut namesakes = self
-            .by_name
-            .get(namespace)?
-            .range(key(PodId::MIN)..=key(PodId::MAX));
-        namesakes.next_back().map(|entry| entry.1)
+        let hash = FxBuildHasher.hash_one(name);
+        let names = self.by_name.get(namespace)?;
+        let alike = names.range((hash, PodId::MIN)..=(hash, PodId::MAX));
+        alike
+            .map(|entry| entry.1)
+            .rfind(|id| self[*id].fact.name == *name)
+    }
+
+    /// Released pods first: they are the parents and predecessors of the gated ones. Keeping each
+    /// namespace together keeps its queues in the processor's cache.
+    pub fn in_working_order(&self, ids: BTreeSet<PodId>) -> impl Iterator<Item = PodId> + use<> {
+        let key = |id| {
+            let pod = self.get(id)?;
+            Some((pod.fact.gated, FxBuildHasher.hash_one(pod.namespace()), id))
+        };
+        let mut keys: Vec<_> = ids.into_iter().filter_map(key).collect();
+        keys.sort_unstable();
+        keys.into_iter().map(|key| key.2)
     }
 
     pub fn in_namespace(&self, namespace: &Name) -> impl Iterator<Item = PodId> + use<'_> {

@@ -1,7 +1,6 @@
 //! Amounts per flavor and resource.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::api::{Name, Quantity, Resources};

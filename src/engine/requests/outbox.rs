@@ -1,6 +1,6 @@
 //! Queues tasks, so that each is under way at most once, and spaces out their retries.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::hash::BuildHasher;
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ type Lane = Option<NodeId>;
 
 #[derive(Default)]
 pub struct Outbox {
-    tasks: HashMap<Task, Progress>,
+    tasks: FxHashMap<Task, Progress>,
     lanes: FxHashMap<Lane, VecDeque<Task>>,
     /// The lanes that have tasks, next first.
     turns: VecDeque<Lane>,
