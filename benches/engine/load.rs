@@ -4,7 +4,7 @@
 //! quota for about forty pods. Pods come in four sizes and three priorities. A pod that ends or is
 //! evicted is followed by a new one, so the backlog keeps its size.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,6 +16,7 @@ use crate::engine::Engine;
 use crate::engine::config::*;
 use crate::engine::effects::{Effect, Outcome, Request};
 use crate::engine::facts::{Fact, Pod, PodPhase, Template};
+use crate::engine::pool::{Parts, Pool};
 use crate::engine::selector::Selector;
 use crate::engine::settings::{FairStrategy, Settings};
 
@@ -90,12 +91,10 @@ impl Load {
             .map(|_| load.new_pod(0..shape.queues))
             .collect();
         // The controller does the same while it reads a list.
-        let mut templates = HashMap::new();
+        let (mut templates, mut parts) = (Pool::default(), Parts::default());
         for pod in &mut pods {
-            let first = templates
-                .entry(pod.template.clone())
-                .or_insert_with_key(Arc::clone);
-            pod.template = first.clone();
+            parts.share_template(Arc::make_mut(&mut pod.template));
+            pod.template = templates.intern(pod.template.clone());
         }
         load.list = Some(Fact::PodList {
             version: load.version,

@@ -29,6 +29,11 @@ impl<V> Table<V> {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+
+    /// Swaps the entries for the equal copy that `shared` returns.
+    pub fn share(&mut self, shared: impl FnOnce(Arc<[(Name, V)]>) -> Arc<[(Name, V)]>) {
+        self.0 = shared(self.0.clone());
+    }
 }
 
 impl<V> Default for Table<V> {

@@ -127,11 +127,8 @@ impl State {
         if known.is_some_and(|id| self.pods[id].fact.version >= fact.version) {
             return false;
         }
-        let demand = self.templates.intern(&mut fact.template, &self.settings);
-        fact.waiting = fact.waiting.map(|text| self.reasons.intern(text));
-        if let Some(record) = fact.reservation.as_mut().map(Arc::make_mut) {
-            record.charged_to = record.charged_to.take().map(|a| self.assignments.intern(a));
-        }
+        let demand = (self.templates).intern(&mut fact.template, &self.settings, &mut self.parts);
+        self.parts.share_state(&mut fact);
         let id = match known {
             Some(id) => {
                 let pod = &mut self.pods[id];

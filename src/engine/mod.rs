@@ -12,6 +12,7 @@
 pub mod config;
 pub mod effects;
 pub mod facts;
+pub mod pool;
 pub mod report;
 pub mod selector;
 pub mod settings;
@@ -20,7 +21,6 @@ mod admission;
 mod claims;
 mod intake;
 mod pods;
-mod pool;
 mod preemption;
 mod queues;
 mod quota;

@@ -5,6 +5,47 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::facts::{Pod, Template};
+use crate::api::{Assignment, Name, Quantity};
+
+/// What facts about pods are made of.
+#[derive(Default)]
+pub struct Parts {
+    pub texts: Pool<str>,
+    pub assignments: Pool<Assignment>,
+    labels: Pool<[(Name, Name)]>,
+    requests: Pool<[(Name, Quantity)]>,
+}
+
+impl Parts {
+    /// All but the template.
+    pub fn share_state(&mut self, pod: &mut Pod) {
+        pod.waiting = pod.waiting.take().map(|text| self.texts.intern(text));
+        if let Some(record) = pod.reservation.as_mut().map(Arc::make_mut) {
+            let assignment = record.charged_to.take();
+            record.charged_to = assignment.map(|one| self.assignments.intern(one));
+        }
+    }
+
+    /// For templates that differ in little, as those of a StatefulSet's pods do.
+    pub fn share_template(&mut self, template: &mut Template) {
+        let mut text = |text: &Name| self.texts.intern(text.clone());
+        template.namespace = text(&template.namespace);
+        let labels = template.labels.iter();
+        template.labels = labels
+            .map(|(key, value)| (text(key), text(value)))
+            .collect();
+        for toleration in &mut template.tolerations {
+            toleration.key = text(&toleration.key);
+            toleration.effect = text(&toleration.effect);
+        }
+        template.labels.share(|labels| self.labels.intern(labels));
+        template
+            .requests
+            .share(|amounts| self.requests.intern(amounts));
+    }
+}
+
 pub struct Pool<T: ?Sized> {
     known: HashSet<Arc<T>>,
     purge_at: usize,

@@ -10,7 +10,7 @@ use super::effects::{Exemption, Record};
 use super::facts::Owner;
 use super::intake::ListMemory;
 use super::pods::{PodId, Pods, Templates};
-use super::pool::Pool;
+use super::pool::{Parts, Pool};
 use super::preemption::Budgets;
 use super::queues::{Catalog, Queues};
 use super::quota::{Charge, Forest, NodeId, Pairs};
@@ -19,7 +19,7 @@ use super::settings::Settings;
 use super::timers::{Timer, Timers};
 use super::waiting::Explainer;
 use super::workloads::{Departure, Family, Gang, Holds};
-use crate::api::{Assignment, Name, Time};
+use crate::api::{Name, Time};
 
 /// Orders events within one engine's life.
 pub type Seq = u64;
@@ -69,9 +69,8 @@ pub struct State {
     // Shared copies.
     pub pairs: Pairs,
     pub templates: Templates,
-    pub assignments: Pool<Assignment>,
+    pub parts: Parts,
     pub charges: Pool<Charge>,
-    pub reasons: Pool<str>,
 }
 
 /// What needs another look.

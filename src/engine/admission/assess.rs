@@ -113,7 +113,6 @@ impl State {
         let ask = Ask {
             queue,
             leader: id,
-            priority: self.pods[id].priority,
             members: &members,
         };
 

@@ -203,7 +203,7 @@ impl State {
     }
 }
 
-fn needs(group: &Group, flavor: &GroupFlavor, demand: &Demand, pods: usize) -> Charge {
+pub(super) fn needs(group: &Group, flavor: &GroupFlavor, demand: &Demand, pods: usize) -> Charge {
     let amount = |name: &Name| {
         demand
             .total

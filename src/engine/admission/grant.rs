@@ -15,7 +15,7 @@ impl State {
         flavors: Table<Name>,
     ) -> Arc<Assignment> {
         let (pod, queue) = (&self.pods[id], &self.queues[queue]);
-        self.assignments.intern(Arc::new(Assignment {
+        self.parts.assignments.intern(Arc::new(Assignment {
             cluster_queue: queue.name.clone(),
             local_queue: pod.local_queue.clone().unwrap_or_default(),
             cohort: queue.spec.cohort.clone(),

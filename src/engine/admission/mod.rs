@@ -6,6 +6,8 @@ mod grant;
 mod pass;
 mod places;
 mod release;
+mod stall;
 mod tournament;
 
 pub use assess::{Block, Leave, Offer, Verdict};
+pub use stall::Stall;

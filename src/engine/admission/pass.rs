@@ -135,14 +135,27 @@ impl State {
 
     /// Moves on to the queue's next pod that can move or must withhold quota.
     fn scan_on(&mut self, queue: NodeId, scan: &mut Scan, moves: usize) -> Option<Entrant> {
+        if self.is_stalled(queue) {
+            // The simulation holds the shortcut to the long way.
+            #[cfg(test)]
+            assert!(
+                self.next_entrant(queue, &mut Scan::default(), moves)
+                    .is_none()
+            );
+        } else if let entrant @ Some(_) = self.next_entrant(queue, scan, moves) {
+            return entrant;
+        }
+        self.examine_stall(queue);
+        if !scan.kept_waiting && !self.kept_waiting_since.is_empty() {
+            self.kept_waiting_since.remove(&self.queues[queue].name);
+        }
+        None
+    }
+
+    fn next_entrant(&mut self, queue: NodeId, scan: &mut Scan, moves: usize) -> Option<Entrant> {
         loop {
             let head = self.queues[queue].line.head_after(scan.cursor);
-            let Some(rank) = head.into_iter().chain(scan.extra.first().copied()).min() else {
-                if !scan.kept_waiting && !self.kept_waiting_since.is_empty() {
-                    self.kept_waiting_since.remove(&self.queues[queue].name);
-                }
-                return None;
-            };
+            let rank = head.into_iter().chain(scan.extra.first().copied()).min()?;
             scan.extra.remove(&rank);
             scan.cursor = scan.cursor.max(Some(rank));
             if self.line_of(rank.pod).is_none() {

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::api::{Labels, Name, Quantity, Resources, names};
 use crate::engine::config::Flavor;
 use crate::engine::facts::Template;
+use crate::engine::pool::Parts;
 use crate::engine::selector::{Selector, Toleration};
 use crate::engine::settings::Settings;
 
@@ -136,7 +137,12 @@ pub struct Templates {
 }
 
 impl Templates {
-    pub fn intern(&mut self, template: &mut Arc<Template>, settings: &Settings) -> SharedDemand {
+    pub fn intern(
+        &mut self,
+        template: &mut Arc<Template>,
+        settings: &Settings,
+        parts: &mut Parts,
+    ) -> SharedDemand {
         if let Some(demand) = self.by_address.get(&address(template)) {
             return demand.clone();
         }
@@ -152,6 +158,9 @@ impl Templates {
             self.demands
                 .retain(|demand, _| Arc::strong_count(demand) > 1);
             self.purge_at = 2 * self.templates.len() + 64;
+        }
+        if let Some(template) = Arc::get_mut(template) {
+            parts.share_template(template);
         }
         let entry = self
             .demands

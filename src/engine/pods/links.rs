@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{PodId, Stage};
 use crate::api::{Name, Time};
+use crate::engine::admission::Stall;
 use crate::engine::facts::{OwnerKind, PodPhase, Readiness};
 use crate::engine::queues::{Class, Holder, Holding, Rank};
 use crate::engine::quota::{Charge, Ledger, Ledgers, NodeId};
@@ -248,6 +249,7 @@ impl State {
             self.forest.unpost(link.queue, &link.charge, link.ledgers);
         }
         let queue = &mut self.queues[link.queue];
+        queue.stall = Stall::Unexamined;
         self.work.trees.insert(queue.root);
         match link.standing {
             Standing::Line {

@@ -25,7 +25,6 @@ pub struct Ask<'a> {
     pub queue: NodeId,
     /// The pod whose priority and age count.
     pub leader: PodId,
-    pub priority: i32,
     pub members: &'a [PodId],
 }
 

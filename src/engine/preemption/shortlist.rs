@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::sources::Source;
+use super::sources::{Source, Sources};
 use super::{Ask, Candidate, Hindrance};
 use crate::engine::State;
 use crate::engine::quota::Charge;
@@ -41,12 +41,16 @@ impl State {
         hindrance: &mut Hindrance,
     ) -> Shortlist {
         let mut list = Shortlist::default();
-        let own = self.own_source(ask);
+        let (queue, priority) = (ask.queue, self.pods[ask.leader].priority);
+        let own = self.own_source(queue, priority);
         let found = &mut list.candidates;
         list.more_in_own_queue =
             self.gather(ask, own.as_slice(), contested, length, hindrance, found);
 
-        let sources = self.sources_elsewhere(ask, charge, contested, &list.frees(), length);
+        let mut sources = Sources::default();
+        for opening in self.reach(queue, priority, charge, contested, &list.frees()) {
+            self.add_borrowers(opening, contested, length, &mut sources);
+        }
         let found = &mut list.candidates;
         list.more_elsewhere =
             self.gather(ask, &sources.list, contested, length, hindrance, found) || sources.partial;

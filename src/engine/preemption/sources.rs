@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::Ask;
+use smallvec::SmallVec;
+
 use crate::engine::State;
 use crate::engine::config::{Reclaim, Within};
 use crate::engine::quota::{Charge, NodeId, Share};
@@ -11,13 +12,20 @@ use crate::engine::quota::{Charge, NodeId, Share};
 const RICHEST_QUEUES: usize = 4;
 
 #[derive(Clone, Copy)]
-pub(super) struct Source {
+pub struct Source {
     pub queue: NodeId,
     /// The lowest node above both this queue and the preemptor's.
     pub junction: NodeId,
     /// The preemptor's side of the junction has room for the whole request.
     pub covered: bool,
     pub max_priority: i32,
+}
+
+/// The other children of one junction.
+pub struct Opening {
+    own_side: Source,
+    /// Only a higher share than this can be made to give way.
+    floor: Option<Share>,
 }
 
 #[derive(Default)]
@@ -28,41 +36,41 @@ pub(super) struct Sources {
 }
 
 impl State {
-    pub(super) fn own_source(&self, ask: &Ask) -> Option<Source> {
-        let max_priority = match self.queues[ask.queue].spec.preemption.within {
+    pub fn own_source(&self, queue: NodeId, priority: i32) -> Option<Source> {
+        let max_priority = match self.queues[queue].spec.preemption.within {
             Within::Never => None,
-            Within::LowerPriority => ask.priority.checked_sub(1),
-            Within::LowerOrNewerEqualPriority => Some(ask.priority),
+            Within::LowerPriority => priority.checked_sub(1),
+            Within::LowerOrNewerEqualPriority => Some(priority),
         }?;
         Some(Source {
-            queue: ask.queue,
-            junction: ask.queue,
+            queue,
+            junction: queue,
             covered: false,
             max_priority,
         })
     }
 
-    /// `own` is the most that victims in the preemptor's own queue could free.
-    pub(super) fn sources_elsewhere(
+    /// Where the preemptor may look beyond its own queue, from the nearest junction up. `own` is
+    /// the most that victims in its own queue could free.
+    pub fn reach(
         &mut self,
-        ask: &Ask,
+        queue: NodeId,
+        priority: i32,
         charge: &Charge,
         contested: &Charge,
         own: &Charge,
-        length: usize,
-    ) -> Sources {
-        let mut sources = Sources::default();
-        let queue = ask.queue;
+    ) -> SmallVec<[Opening; 2]> {
+        let mut openings = SmallVec::new();
         let policy = self.queues[queue].spec.preemption;
         let limit = match policy.reclaim {
             Reclaim::Never => None,
-            Reclaim::LowerPriority => ask.priority.checked_sub(1),
+            Reclaim::LowerPriority => priority.checked_sub(1),
             Reclaim::Any => Some(i32::MAX),
         };
         let Some(limit) = limit else {
-            return sources;
+            return openings;
         };
-        let while_borrowing = policy.borrow_threshold.zip(ask.priority.checked_sub(1));
+        let while_borrowing = policy.borrow_threshold.zip(priority.checked_sub(1));
         let while_borrowing = while_borrowing.map(|(a, b)| a.min(b).min(limit));
 
         let fair = self.settings.fair_sharing.is_some();
@@ -84,29 +92,29 @@ impl State {
             if let Some(max_priority) = reclaims.then_some(limit).or(while_borrowing)
                 && floor.is_none_or(|floor| self.forest.highest_share_under(junction) > floor)
             {
-                let source = Source {
+                let own_side = Source {
                     queue: side,
                     junction,
                     covered,
                     max_priority,
                 };
-                self.add_borrowers(source, floor, contested, length, &mut sources);
+                openings.push(Opening { own_side, floor });
             }
             side = junction;
         }
-        sources
+        openings
     }
 
-    /// Adds the borrowing queues beside `own_side`. Fair sharing takes from the highest shares
-    /// first, so it needs only enough of those to fill a shortlist.
-    fn add_borrowers(
+    /// Adds the borrowing queues of an opening. Fair sharing takes from the highest shares first,
+    /// so it needs only enough of those to fill a shortlist.
+    pub(super) fn add_borrowers(
         &self,
-        own_side: Source,
-        floor: Option<Share>,
+        opening: Opening,
         contested: &Charge,
         length: usize,
         sources: &mut Sources,
     ) {
+        let Opening { own_side, floor } = opening;
         let (forest, fair) = (&self.forest, self.settings.fair_sharing.is_some());
         let borrowers_under = |node| {
             let children = forest.children(node).iter().copied();

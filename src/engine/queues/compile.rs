@@ -55,6 +55,7 @@ impl Catalog {
                 halted_by: None,
                 placed: BTreeSet::new(),
                 holders: Default::default(),
+                stall: Default::default(),
                 withheld: Vec::new(),
             });
         }

@@ -74,6 +74,10 @@ impl Line {
         self.heads.is_empty()
     }
 
+    pub fn heads(&self) -> impl Iterator<Item = Rank> + '_ {
+        self.heads.iter().copied()
+    }
+
     /// The first class head behind `rank`, or the very first.
     pub fn head_after(&self, rank: Option<Rank>) -> Option<Rank> {
         let start = rank.map_or(Unbounded, Excluded);

@@ -14,6 +14,7 @@ pub use line::{Class, Line, Rank};
 use rustc_hash::FxHashMap;
 
 use super::Seq;
+use super::admission::Stall;
 use super::config::{ClusterQueue, Cohort, Fault, Flavor, LocalQueue};
 use super::pods::PodId;
 use super::quota::{Charge, NodeId, Pair};
@@ -88,6 +89,7 @@ pub struct Queue {
     /// Pods that have a place in the settled ledger and wait for stopping pods.
     pub placed: BTreeSet<Rank>,
     pub holders: Holders,
+    pub stall: Stall,
     /// Quota that later pods may not take from blocked ones. Worked out anew in each pass.
     pub withheld: Vec<Withheld>,
 }
