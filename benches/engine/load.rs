@@ -87,8 +87,17 @@ impl Load {
     /// Every pod is gated, and the engine has not seen the list yet.
     pub fn listed(shape: Shape) -> Self {
         let mut load = Self::new(shape);
-        let mut pods: Vec<_> = (0..shape.pods)
-            .map(|_| load.new_pod(0..shape.queues))
+        let mut numbers: Vec<u32> = (0..shape.pods)
+            .map(|_| load.add_pod(0..shape.queues))
+            .collect();
+        // An API server lists by namespace.
+        numbers.sort_by_key(|number| load.pods[*number as usize].0);
+        let mut pods: Vec<_> = numbers
+            .into_iter()
+            .map(|number| Pod {
+                version: u64::from(number) + 1,
+                ..load.pod(number)
+            })
             .collect();
         // The controller does the same while it reads a list.
         let (mut templates, mut parts) = (Pool::default(), Parts::default());
@@ -216,9 +225,14 @@ impl Load {
     }
 
     fn new_pod(&mut self, queues: Range<usize>) -> Pod {
+        let number = self.add_pod(queues);
+        self.pod(number)
+    }
+
+    fn add_pod(&mut self, queues: Range<usize>) -> u32 {
         let (queue, kind) = (self.rng.usize(queues), self.rng.u8(..16));
         self.pods.push((queue as u16, kind, self.now));
-        self.pod(self.pods.len() as u32 - 1)
+        self.pods.len() as u32 - 1
     }
 
     fn pod(&mut self, number: u32) -> Pod {

@@ -49,7 +49,8 @@ impl State {
             Fact::Pod(pod) => {
                 let predates_list =
                     pod.version <= self.lists.version && self.pods.find(&pod.uid).is_none();
-                return usize::from(!predates_list && self.store_pod(*pod, false));
+                let new_id = self.pods.next_id();
+                return usize::from(!predates_list && self.store_pod(*pod, new_id, false));
             }
             Fact::PodGone(uid) => {
                 self.lists.remember_gone(self.now, &uid);
@@ -122,7 +123,7 @@ impl State {
         0
     }
 
-    fn store_pod(&mut self, mut fact: Pod, unlabelled: bool) -> bool {
+    fn store_pod(&mut self, mut fact: Pod, new_id: PodId, unlabelled: bool) -> bool {
         let known = self.pods.find(&fact.uid);
         if known.is_some_and(|id| self.pods[id].fact.version >= fact.version) {
             return false;
@@ -138,7 +139,10 @@ impl State {
                 (pod.fact, pod.demand, pod.gone) = (fact, demand, false);
                 id
             }
-            None => self.pods.insert(fact, demand),
+            None => {
+                self.pods.insert(new_id, fact, demand);
+                new_id
+            }
         };
         self.pods[id].unlabelled = unlabelled;
         self.work.pods.insert(id);
@@ -153,7 +157,7 @@ impl State {
         ids.len()
     }
 
-    fn take_list(&mut self, version: u64, mut pods: Vec<Pod>) -> usize {
+    fn take_list(&mut self, version: u64, pods: Vec<Pod>) -> usize {
         // Versions fall only when etcd is restored from a backup.
         if version < std::mem::replace(&mut self.lists.version, version) {
             self.pods
@@ -168,14 +172,21 @@ impl State {
                 && !listed.contains(&pod.fact.uid)
         });
         let mut changed = self.lose_pods(missing.map(|(id, _)| id).collect());
-        pods.sort_by_key(|pod| (pod.created_at, pod.version));
-        for pod in pods {
+        // Numbered by age but stored as listed, which keeps a namespace together in memory.
+        let mut by_age: Vec<usize> = (0..pods.len()).collect();
+        by_age.sort_by_cached_key(|index| (pods[*index].created_at, pods[*index].version));
+        let mut ids = vec![PodId::MIN; pods.len()];
+        for index in by_age {
+            ids[index] = self.pods.next_id();
+        }
+        self.pods.reserve(pods.len());
+        for (pod, new_id) in pods.into_iter().zip(ids) {
             let known = self
                 .pods
                 .find(&pod.uid)
                 .is_some_and(|id| !self.pods[id].gone);
             if known || !self.lists.is_gone(&pod.uid) {
-                changed += usize::from(self.store_pod(pod, false));
+                changed += usize::from(self.store_pod(pod, new_id, false));
             }
         }
         changed
@@ -193,7 +204,8 @@ impl State {
         for mut pod in pods {
             // Nothing has guarded the annotations of a pod without the label.
             pod.reservation = None;
-            changed += usize::from(self.store_pod(pod, true));
+            let new_id = self.pods.next_id();
+            changed += usize::from(self.store_pod(pod, new_id, true));
         }
         changed
     }

@@ -33,7 +33,7 @@ use super::workloads::{HoldId, Ticket};
 use crate::api::preemption::PodRef;
 use crate::api::{Assignment, History, Name, Reservation, Time};
 
-/// Numbers pods in the order in which they were first seen. Never reused.
+/// Grows in the order in which pods were first seen. Never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PodId(NonZeroU64);
 
@@ -218,9 +218,18 @@ pub struct Pods {
 }
 
 impl Pods {
-    pub fn insert(&mut self, fact: Pod, demand: SharedDemand) -> PodId {
+    pub fn next_id(&mut self) -> PodId {
         self.last_id += 1;
-        let id = PodId(NonZeroU64::MIN.saturating_add(self.last_id));
+        PodId(NonZeroU64::MIN.saturating_add(self.last_id))
+    }
+
+    pub fn reserve(&mut self, total: usize) {
+        let more = total.saturating_sub(self.entries.len());
+        self.entries.reserve(more);
+        self.by_uid.reserve(more);
+    }
+
+    pub fn insert(&mut self, id: PodId, fact: Pod, demand: SharedDemand) {
         self.by_uid.insert(fact.uid.clone(), id);
         let names = self.by_name.entry(fact.template.namespace.clone());
         names
@@ -228,7 +237,6 @@ impl Pods {
             .insert((FxBuildHasher.hash_one(&fact.name), id));
         self.entries
             .insert(id, Box::new(PodEntry::new(fact, demand)));
-        id
     }
 
     pub fn remove(&mut self, id: PodId) {

@@ -1,6 +1,7 @@
 //! Quota that a lost replica leaves to its successor.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU64;
 use std::ops::Index;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +19,7 @@ use crate::engine::timers::Timer;
 pub(super) const EMPTY_SEAT_LIMIT: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct HoldId(u64);
+pub struct HoldId(NonZeroU64);
 
 pub struct Hold {
     pub pod: PodRef,
@@ -114,7 +115,7 @@ impl State {
     }
 
     pub(super) fn add_hold(&mut self, hold: Hold) {
-        let id = HoldId(self.next_seq());
+        let id = HoldId(NonZeroU64::MIN.saturating_add(self.next_seq()));
         match self
             .pods
             .find(&hold.pod.uid)
