@@ -2,10 +2,12 @@
 
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, resume_unwind};
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use anyhow::{Result, anyhow};
 use futures::FutureExt;
+use serde_json::Value;
 use tokio::runtime::Runtime;
 use tokio::sync::{OnceCell, Semaphore};
 
@@ -21,6 +23,17 @@ pub struct Test {
 }
 
 impl Test {
+    /// A kubeconfig that acts as the user, in the test's namespace.
+    pub fn kubeconfig_as(&self, user: &str) -> Result<PathBuf> {
+        let plane = self.control_plane();
+        let mut config: Value = serde_json::from_slice(&std::fs::read(plane.kubeconfig())?)?;
+        config["users"][0]["user"]["as"] = user.into();
+        config["contexts"][0]["context"]["namespace"] = self.namespace().into();
+        plane
+            .sandbox()
+            .write(&format!("{user}.kubeconfig"), config.to_string())
+    }
+
     /// Only an [`exclusive`] test may disturb it.
     pub fn podgate(&self) -> &Podgate {
         &self.podgate

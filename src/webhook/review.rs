@@ -193,4 +193,19 @@ mod tests {
         let response = answer(body.replace("\"DEEP\"", &deep).as_bytes()).unwrap();
         assert_eq!(response["response"]["patchType"], "JSONPatch");
     }
+
+    proptest::proptest! {
+        #[test]
+        fn a_damaged_review_is_refused_or_answered(edits: Vec<(proptest::sample::Index, u8)>) {
+            let spec = json!({"nodeName": "n", "schedulingGates": [{"name": "g"}], "affinity": {}});
+            let whole = review(json!({"object": {"metadata": {"labels": {}}, "spec": spec}}));
+            for (position, byte) in edits {
+                let mut body = whole.clone();
+                *position.get_mut(&mut body) = byte;
+                if let Ok(answer) = answer(&body) {
+                    assert_eq!(answer["response"]["allowed"], true);
+                }
+            }
+        }
+    }
 }

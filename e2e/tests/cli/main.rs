@@ -2,6 +2,7 @@
 
 mod check;
 mod habits;
+mod roles;
 mod simulate;
 mod status;
 mod why;

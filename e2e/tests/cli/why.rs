@@ -42,13 +42,7 @@ fn a_tenant_gets_an_answer_from_their_own_namespace() -> Result<()> {
     shared(async |t| {
         reclaim_one_replica(t).await?;
         t.tenant().await?;
-        let plane = t.control_plane();
-        let mut config: Value = serde_json::from_slice(&std::fs::read(plane.kubeconfig())?)?;
-        config["users"][0]["user"]["as"] = json!(t.name("tenant"));
-        config["contexts"][0]["context"]["namespace"] = json!(t.namespace());
-        let config = plane
-            .sandbox()
-            .write(&t.name("kubeconfig"), config.to_string())?;
+        let config = t.kubeconfig_as(&t.name("tenant"))?;
 
         let answer = run_with(&config, "why deployment/web").await?.success()?;
         let parts = [

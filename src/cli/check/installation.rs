@@ -87,7 +87,7 @@ fn unreachable(text: &str) -> Finding {
     Finding::advised(Code::WebhookUnreachable, None, text)
 }
 
-fn not_checked(part: &str, cause: &str) -> Finding {
+pub fn not_checked(part: &str, cause: &str) -> Finding {
     let text = format!("{part} was not checked: {cause}; run the check as an administrator");
     Finding::advised(Code::NotChecked, None, &text).warning()
 }

@@ -79,6 +79,12 @@ async fn check_cluster(live: &Live) -> anyhow::Result<Vec<Finding>> {
     }));
     found.extend(workloads::rollouts(&mut snapshot));
     let quotas = live.reader.list(Kind::ResourceQuota, None).await;
+    if let Err(failure) = &quotas {
+        found.push(installation::not_checked(
+            "overlap with ResourceQuotas",
+            &failure.to_string(),
+        ));
+    }
     for quota in quotas.unwrap_or_default().objects {
         if let Some(Note::CountsGatedPods(resource)) = &quota.note {
             let (namespace, name) = (&quota.identity.namespace, &quota.identity.name);

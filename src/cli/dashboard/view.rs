@@ -132,3 +132,18 @@ impl View {
             .collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_list_is_cut_into_pages() {
+        let rows = Vec::from_iter(0..10_001);
+        let page = |query: &str| Query::parse(query).page("waiting", 2, &rows);
+        assert_eq!(page("waiting=1")["rows"], json!([2, 3]));
+        assert_eq!(page("waiting=1")["total"], 10_001);
+        assert_eq!(page("waiting=999999")["rows"], json!([10_000]));
+        assert_eq!(page("waiting=-1&tree=3")["rows"], json!([0, 1]));
+    }
+}

@@ -67,6 +67,7 @@ enum InputStrategy {
 struct WaitForPodsReady {
     enable: Option<bool>,
     timeout: Option<String>,
+    block_admission: Option<bool>,
     requeuing_strategy: Option<Requeuing>,
 }
 
@@ -181,6 +182,10 @@ impl ResourceRules {
 
 impl WaitForPodsReady {
     fn resolve(self) -> anyhow::Result<ReadyTimeout> {
+        ensure!(
+            self.block_admission != Some(true),
+            "waitForPodsReady.blockAdmission: one unready pod never halts other queues; remove the key or set it to false"
+        );
         let text = self.timeout.as_deref().unwrap_or("30m");
         let timeout = duration::at_least(1)(text)
             .map_err(|advice| anyhow!("waitForPodsReady.timeout is {text:?}; {advice}"))?;
@@ -263,6 +268,10 @@ mod tests {
             (
                 "fairSharing: {preemptionStrategies: [LessThanInitialShare, LessThanInitialShare]}",
                 "fairSharing.preemptionStrategies",
+            ),
+            (
+                "waitForPodsReady: {blockAdmission: true}",
+                "set it to false",
             ),
             (&"#".repeat(2 << 20), "over 1 MiB"),
         ] {

@@ -249,7 +249,6 @@ impl State {
             self.forest.unpost(link.queue, &link.charge, link.ledgers);
         }
         let queue = &mut self.queues[link.queue];
-        queue.stall = Stall::Unexamined;
         self.work.trees.insert(queue.root);
         match link.standing {
             Standing::Line {
@@ -262,6 +261,7 @@ impl State {
                 } else {
                     queue.line.remove(class, rank);
                 }
+                queue.stall = Stall::Unexamined;
                 let has_line = !queue.line.is_empty();
                 let tree = self.queues.tree_mut(link.queue);
                 set(&mut tree.queues_with_line, link.queue, has_line);
@@ -269,8 +269,8 @@ impl State {
             }
             Standing::Place { since, rank } => {
                 let holding = Holding::idle(rank.priority.0, Holder::Pod(id));
-                queue.holders.set(holding, present);
                 set(&mut queue.placed, rank, present);
+                self.queues.file_holding(link.queue, holding, present);
                 set(
                     &mut self.queues.tree_mut(link.queue).places,
                     (since, id),
@@ -281,7 +281,8 @@ impl State {
                 priority,
                 overdraft,
             } => {
-                queue.holders.set(Holding::running(priority, id), present);
+                let holding = Holding::running(priority, id);
+                self.queues.file_holding(link.queue, holding, present);
                 set(
                     &mut self.queues.tree_mut(link.queue).overdrafts,
                     id,

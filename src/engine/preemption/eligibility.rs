@@ -10,10 +10,22 @@ use crate::api::preemption::Rule;
 use crate::engine::State;
 use crate::engine::config::Reclaim;
 use crate::engine::pods::PodId;
-use crate::engine::queues::Holder;
+use crate::engine::queues::{Holder, Holding};
 use crate::engine::quota::NodeId;
 
 impl State {
+    /// Spares building the candidate, of which a queue with one priority has very many.
+    pub(super) fn is_senior(&self, ask: &Ask, source: &Source, holding: Holding) -> bool {
+        let leader = &self.pods[ask.leader];
+        let queued_at = |holder| match holder {
+            Holder::Pod(id) => self.pods[id].ticket.history.queued_at,
+            Holder::Seat(id) => self.holds[id].history.queued_at,
+        };
+        source.queue == ask.queue
+            && holding.priority == leader.priority
+            && queued_at(holding.holder.0) <= leader.ticket.history.queued_at
+    }
+
     /// What would go with the holder, unless nobody may displace it or its gang is in `seen`.
     pub(super) fn displaceable(
         &self,

@@ -86,9 +86,18 @@ impl State {
             };
             let shortlist = self.shortlist(ask, charge, &contested, length, &mut hindrance);
             let is_complete = shortlist.is_complete();
+            if !shortlist.candidates.is_empty() && self.is_surplus(ask.leader, ask.queue) {
+                hindrance.kinship = true;
+                return Err(hindrance);
+            }
             let outcome = self.plan_among(ask, charge, &contested, shortlist, hindrance);
-            // A shortlist never decides that a pod must wait, or that a budget must be spent.
-            if is_complete || outcome.as_ref().is_ok_and(Plan::spares_budgets) {
+            // A shortlist never decides that a pod must wait or that a budget must give way, and
+            // it grows once in search of victims that no budget covers.
+            let will_do = |plan: &Plan| {
+                plan.spares_budgets()
+                    || (length > self.settings.shortlist && !plan.overrides_budget())
+            };
+            if is_complete || outcome.as_ref().is_ok_and(will_do) {
                 return outcome;
             }
             length = length.saturating_mul(8);
@@ -106,12 +115,6 @@ impl State {
         let mut candidates = shortlist.candidates;
         if candidates.is_empty() {
             return Err(hindrance);
-        }
-        if self.is_surplus(ask.leader, ask.queue) {
-            return Err(Hindrance {
-                kinship: true,
-                ..hindrance
-            });
         }
 
         let patient = self.kept_waiting_since.get(&self.queues[ask.queue].name);

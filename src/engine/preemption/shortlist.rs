@@ -13,7 +13,7 @@ use crate::engine::quota::Charge;
 
 #[derive(Default)]
 pub(super) struct Shortlist {
-    /// Sorted by tier, then newest first. Empty if all of them together would not be enough.
+    /// Sorted by tier, then newest first. Empty if no plan can be made from them.
     pub candidates: Vec<Candidate>,
     pub more_in_own_queue: bool,
     pub more_elsewhere: bool,
@@ -51,11 +51,13 @@ impl State {
         for opening in self.reach(queue, priority, charge, contested, &list.frees()) {
             self.add_borrowers(opening, contested, length, &mut sources);
         }
-        let found = &mut list.candidates;
+        let (own, found) = (list.candidates.len(), &mut list.candidates);
         list.more_elsewhere =
             self.gather(ask, &sources.list, contested, length, hindrance, found) || sources.partial;
 
-        if contested.exceeds(&list.frees()) {
+        // The richest queues have little to give, so it is the turn of those that were left out.
+        let too_few = sources.partial && 2 * (list.candidates.len() - own) < length;
+        if too_few || contested.exceeds(&list.frees()) {
             list.candidates.clear();
         }
         list.candidates
@@ -79,27 +81,29 @@ impl State {
         }
         let holders =
             |source: &Source| self.queues[source.queue].holders.up_to(source.max_priority);
-        let mut streams: SmallVec<[_; 1]> =
-            sources.iter().map(|s| holders(s).enumerate()).collect();
-        let mut next_of = |index: usize| {
-            let (position, holding) = streams[index].next()?;
+        let mut streams: SmallVec<[_; 1]> = sources.iter().map(holders).collect();
+        let mut next_of = |index: usize, taken: usize| {
+            let holding = streams[index].next()?;
             let turn = match self.settings.fair_sharing {
-                Some(_) => position,
+                Some(_) => taken,
                 None => usize::from(!sources[index].covered),
             };
             Some(Reverse((holding.running, turn, holding, index)))
         };
-        let mut heads: BinaryHeap<_> = (0..sources.len()).filter_map(&mut next_of).collect();
+        let mut heads: BinaryHeap<_> = (0..sources.len()).filter_map(|i| next_of(i, 0)).collect();
         let mut seen = FxHashSet::default();
         let enough = found.len().saturating_add(length);
         while found.len() < enough
-            && let Some(Reverse((_, _, holding, index))) = heads.pop()
+            && let Some(Reverse((_, turn, holding, index))) = heads.pop()
         {
             let source = &sources[index];
-            heads.extend(next_of(index));
-            let candidate = self.displaceable(holding.holder.0, source.queue, &mut seen);
-            let candidate = candidate.filter(|candidate| candidate.frees.overlaps(contested));
-            found.extend(candidate.and_then(|one| self.eligible(ask, source, one, hindrance)));
+            let candidate = Some(holding)
+                .filter(|holding| !self.is_senior(ask, source, *holding))
+                .and_then(|holding| self.displaceable(holding.holder.0, source.queue, &mut seen))
+                .filter(|candidate| candidate.frees.overlaps(contested))
+                .and_then(|candidate| self.eligible(ask, source, candidate, hindrance));
+            heads.extend(next_of(index, turn + usize::from(candidate.is_some())));
+            found.extend(candidate);
         }
         !heads.is_empty()
     }

@@ -67,11 +67,15 @@ impl State {
             Reclaim::LowerPriority => priority.checked_sub(1),
             Reclaim::Any => Some(i32::MAX),
         };
-        let Some(limit) = limit else {
+        let lowest = self.queues.tree(queue).lowest_priority();
+        let reaches_anybody = |limit: &i32| lowest.is_some_and(|lowest| lowest <= *limit);
+        let Some(limit) = limit.filter(reaches_anybody) else {
             return openings;
         };
         let while_borrowing = policy.borrow_threshold.zip(priority.checked_sub(1));
-        let while_borrowing = while_borrowing.map(|(a, b)| a.min(b).min(limit));
+        let while_borrowing = while_borrowing
+            .map(|(a, b)| a.min(b).min(limit))
+            .filter(reaches_anybody);
 
         let fair = self.settings.fair_sharing.is_some();
         let net = charge.minus(own);
@@ -88,7 +92,9 @@ impl State {
         while let Some(junction) = self.forest.parent(side) {
             covered |= cover == Some(side);
             let reclaims = fair || covered || may_end_within_nominal;
-            let floor = by_share.then(|| self.forest.supposing(queue, &net, |f| f.share(side)));
+            // Victims under a lower junction would lower that share by an unknown amount.
+            let floor = (by_share && openings.is_empty())
+                .then(|| self.forest.supposing(queue, &net, |f| f.share(side)));
             if let Some(max_priority) = reclaims.then_some(limit).or(while_borrowing)
                 && floor.is_none_or(|floor| self.forest.highest_share_under(junction) > floor)
             {
@@ -142,7 +148,14 @@ impl State {
                         queue: node,
                         ..own_side
                     });
-                    (queues, holders) = (queues + 1, holders + queue.holders.len());
+                    queues += 1;
+                    if fair {
+                        holders += queue
+                            .holders
+                            .up_to(own_side.max_priority)
+                            .take(length)
+                            .count();
+                    }
                 }
                 Some(_) => {}
                 None => open.append(&mut borrowers_under(node)),

@@ -16,7 +16,7 @@ pub enum Holder {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Holding {
     pub running: bool,
-    priority: i32,
+    pub priority: i32,
     pub holder: Reverse<Holder>,
 }
 
@@ -44,7 +44,7 @@ pub struct Holders {
 }
 
 impl Holders {
-    pub fn set(&mut self, holding: Holding, present: bool) {
+    pub(super) fn set(&mut self, holding: Holding, present: bool) {
         let set = if holding.running {
             &mut self.running
         } else {
@@ -55,10 +55,6 @@ impl Holders {
         } else {
             set.remove(&holding);
         }
-    }
-
-    pub fn len(&self) -> usize {
-        self.idle.len() + self.running.len()
     }
 
     pub fn up_to(&self, priority: i32) -> impl Iterator<Item = Holding> + '_ {

@@ -111,6 +111,8 @@ pub struct GroupFlavor {
 pub struct Tree {
     pub digest: String,
     pub queues_with_line: BTreeSet<NodeId>,
+    /// How many holders have each priority.
+    priorities: BTreeMap<i32, usize>,
     pub places: BTreeSet<(Seq, PodId)>,
     /// Stopping pods that the guarded ledger still counts: those after `barrier`.
     pub guarded: BTreeSet<(Seq, PodId)>,
@@ -131,7 +133,24 @@ pub struct Withheld {
     pub short: Charge,
 }
 
+impl Tree {
+    pub fn lowest_priority(&self) -> Option<i32> {
+        self.priorities.keys().next().copied()
+    }
+}
+
 impl Queues {
+    pub fn file_holding(&mut self, id: NodeId, holding: Holding, present: bool) {
+        self[id].holders.set(holding, present);
+        self[id].stall = Stall::Unexamined;
+        let priorities = &mut self.tree_mut(id).priorities;
+        let count = priorities.entry(holding.priority).or_default();
+        *count = if present { *count + 1 } else { *count - 1 };
+        if *count == 0 {
+            priorities.remove(&holding.priority);
+        }
+    }
+
     pub fn find(&self, name: &str) -> Option<NodeId> {
         self.by_name.get(name).copied()
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::api::preemption::{Claimant, PodRef, Seat};
 use crate::api::{Assignment, History, Name, Time};
 use crate::engine::State;
-use crate::engine::admission::{Leave, Stall, Verdict};
+use crate::engine::admission::{Leave, Verdict};
 use crate::engine::pods::{PodId, Stage};
 use crate::engine::queues::{Holder, Holding};
 use crate::engine::quota::{Charge, Ledger, Ledgers, NodeId};
@@ -153,8 +153,7 @@ impl State {
             return self.drop_hold(id);
         };
         self.forest.post(queue, &hold.charge, hold.ledgers());
-        self.queues[queue].holders.set(hold.holding(id), true);
-        self.queues[queue].stall = Stall::Unexamined;
+        self.queues.file_holding(queue, hold.holding(id), true);
         let tree = self.queues.tree_mut(queue);
         tree.holds.insert(id);
         tree.unchecked = true;
@@ -179,8 +178,7 @@ impl State {
         self.work.families.insert(hold.seat.owner.clone());
         let Some(queue) = hold.queue else { return };
         self.forest.unpost(queue, &hold.charge, hold.ledgers());
-        self.queues[queue].holders.set(hold.holding(id), false);
-        self.queues[queue].stall = Stall::Unexamined;
+        self.queues.file_holding(queue, hold.holding(id), false);
         self.queues.tree_mut(queue).holds.remove(&id);
         self.work.trees.insert(self.queues[queue].root);
         self.revision += 1;

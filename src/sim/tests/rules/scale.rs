@@ -92,3 +92,19 @@ fn borrowers_beyond_the_shortlist_go_before_the_own_queue() {
     world.run(bare("urgent", "a", 1, 300).priority(1));
     world.assert_evicted(&[("borrower", 3)]);
 }
+
+#[test]
+fn a_poorer_borrower_pays_when_the_richest_are_out_of_reach() {
+    let mut world = with_shortlist(2, fair());
+    let policy = queue(Some("root"), 1000).preempting();
+    world.queue("a", policy.reclaiming(Reclaim::LowerPriority));
+    world.run(deployment("own", "a", 1, 100));
+    for name in ["b", "c", "d", "e"] {
+        world.queue(name, queue(Some("root"), 0));
+        world.run(deployment(name, name, 2, 100).priority(2));
+    }
+    world.queue("f", queue(Some("root"), 0));
+    world.run(deployment("f", "f", 1, 100));
+    world.run(bare("urgent", "a", 1, 100).priority(1));
+    world.assert_evicted(&[("f", 1)]);
+}
