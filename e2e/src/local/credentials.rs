@@ -4,7 +4,10 @@ use std::net::SocketAddr;
 
 use anyhow::{Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair,
+    PKCS_ECDSA_P256_SHA256,
+};
 use ring::rand::{SystemRandom, generate};
 use serde_json::json;
 
@@ -36,13 +39,16 @@ impl Credentials {
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         let name = &mut authority.distinguished_name;
         name.push(DnType::CommonName, "podgate test cluster");
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
-        let key = KeyPair::generate()?;
+        let authority = CertifiedIssuer::self_signed(
+            authority,
+            KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?,
+        )?;
+        let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
         let serving = CertificateParams::new(["127.0.0.1".into()])?.signed_by(&key, &authority)?;
         sandbox.write("serving.crt", serving.pem())?;
         sandbox.write("serving.key", key.serialize_pem())?;
 
-        let accounts = KeyPair::generate()?;
+        let accounts = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
         sandbox.write("accounts.key", accounts.serialize_pem())?;
         sandbox.write("accounts.pub", accounts.public_key_pem())?;
 

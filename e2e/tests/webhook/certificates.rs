@@ -140,3 +140,17 @@ fn certificate_files_are_reloaded_and_a_broken_pair_is_not() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+fn a_client_that_offers_every_group_gets_the_cheap_one() -> Result<()> {
+    shared(async |t| {
+        let address = t.podgate().replicas()[0].webhook_address();
+        let stream = connect(address, &published(t).await?).await?;
+        let group = stream.get_ref().1.negotiated_key_exchange_group();
+        assert_eq!(
+            group.map(|group| group.name()),
+            Some(rustls::NamedGroup::X25519)
+        );
+        Ok(())
+    })
+}

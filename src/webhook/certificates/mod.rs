@@ -70,9 +70,10 @@ impl ResolvesServerCert for Serving {
 #[allow(deprecated)]
 pub fn provider() -> CryptoProvider {
     let mut provider = rustls::crypto::ring::default_provider();
-    // ring's list begins with P-384, its slowest group.
+    // rustls picks P-384 wherever both sides have it, which costs a second round trip and more CPU
+    // than all else that podgate does for a pod.
     let groups = &mut provider.kx_groups;
-    groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
+    groups.retain(|group| group.name() != rustls::NamedGroup::secp384r1);
     provider
 }
 
