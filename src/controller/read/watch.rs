@@ -97,7 +97,16 @@ impl Watch<'_> {
                     self.metrics.watch_restarted(self.kind, "silent");
                     self.reader.api.distrust_connections(opened.into());
                 }
-                Break::Failed(failure) if matches!(failure.code(), Some(403 | 404 | 410)) => {
+                Break::Failed(failure) if failure.code() == Some(403) => {
+                    warn!(
+                        kind,
+                        error = failure.to_string(),
+                        "not allowed to watch; listing instead"
+                    );
+                    self.metrics.watch_restarted(self.kind, "failed");
+                    return None;
+                }
+                Break::Failed(failure) if matches!(failure.code(), Some(404 | 410)) => {
                     self.metrics.watch_restarted(self.kind, "expired");
                     return None;
                 }

@@ -31,22 +31,35 @@ impl Session {
         }
     }
 
-    /// Reasons come last: there can be thousands, and they would hold up the others for long.
+    /// Reasons take turns with the rest, so that neither thousands of reasons nor writes that
+    /// keep failing hold up the other kind.
     fn start_chore(&mut self, now: Time) -> bool {
-        if let Some(patch) = self.statuses.next_patch(Instant::now()) {
-            let writer = self.writer.clone();
-            self.chores.spawn(async move {
-                let namespace = Some(&*patch.identity.namespace).filter(|name| !name.is_empty());
-                let catalog = &writer.reader.catalog;
-                let path = catalog.object(patch.key.0, namespace, &patch.identity.name) + "/status";
-                Finished::Status(patch.key, writer.patch_status(&path, patch.status).await)
-            });
-        } else if !self.start_event() {
-            let Some(request) = self.engine.poll_explanation(now) else {
-                return false;
-            };
-            self.chores.spawn(self.carry_out(request));
-        }
+        self.is_reasons_turn = !self.is_reasons_turn;
+        (self.is_reasons_turn && self.start_reason(now))
+            || self.start_status()
+            || self.start_event()
+            || (!self.is_reasons_turn && self.start_reason(now))
+    }
+
+    fn start_reason(&mut self, now: Time) -> bool {
+        let Some(request) = self.engine.poll_explanation(now) else {
+            return false;
+        };
+        self.chores.spawn(self.carry_out(request));
+        true
+    }
+
+    fn start_status(&mut self) -> bool {
+        let Some(patch) = self.statuses.next_patch(Instant::now()) else {
+            return false;
+        };
+        let writer = self.writer.clone();
+        self.chores.spawn(async move {
+            let namespace = Some(&*patch.identity.namespace).filter(|name| !name.is_empty());
+            let catalog = &writer.reader.catalog;
+            let path = catalog.object(patch.key.0, namespace, &patch.identity.name) + "/status";
+            Finished::Status(patch.key, writer.patch_status(&path, patch.status).await)
+        });
         true
     }
 

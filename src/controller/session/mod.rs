@@ -41,6 +41,7 @@ pub struct Session {
     versions: FxHashMap<Kind, Versions>,
     decisions: JoinSet<Finished>,
     chores: JoinSet<Finished>,
+    is_reasons_turn: bool,
     /// When a decision last went unanswered. It may still land for a while.
     last_doubt: Option<Instant>,
     statuses: Statuses,
@@ -62,6 +63,7 @@ impl Session {
             versions: FxHashMap::default(),
             decisions: JoinSet::new(),
             chores: JoinSet::new(),
+            is_reasons_turn: false,
             last_doubt: None,
             statuses: Statuses::default(),
             warnings: Warnings::default(),

@@ -1,6 +1,6 @@
 //! Kubernetes Events. Each thing is said once, whichever replica says it.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::hash::{Hash, Hasher};
 
 use fnv::FnvHasher;
@@ -14,6 +14,7 @@ const MAX_NOTE_BYTES: usize = 1024;
 /// Leaves room in a name for the digest.
 const MAX_NAME_PREFIX: usize = 230;
 const MAX_REMEMBERED: usize = 20_000;
+const MAX_ATTEMPTS: u8 = 5;
 
 /// Always a warning, about an object of the core group.
 #[derive(Clone, Debug)]
@@ -86,7 +87,8 @@ impl Event {
 #[derive(Default)]
 pub struct Events {
     pending: VecDeque<Event>,
-    said: HashSet<u64>,
+    /// By digest, how often each has been queued.
+    said: HashMap<u64, u8>,
 }
 
 impl Events {
@@ -94,17 +96,41 @@ impl Events {
         if self.said.len() >= MAX_REMEMBERED {
             self.said.clear();
         }
-        if self.pending.len() < MAX_REMEMBERED && self.said.insert(event.digest()) {
-            self.pending.push_back(event);
+        if !self.said.contains_key(&event.digest()) {
+            self.push_again(event);
         }
     }
 
     /// For an Event whose write got no answer.
     pub fn push_again(&mut self, event: Event) {
-        self.pending.push_back(event);
+        if self.pending.len() < MAX_REMEMBERED {
+            let attempts = self.said.entry(event.digest()).or_default();
+            if *attempts < MAX_ATTEMPTS {
+                *attempts += 1;
+                self.pending.push_back(event);
+            }
+        }
     }
 
     pub fn pop(&mut self) -> Option<Event> {
         self.pending.pop_front()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_that_keeps_failing_is_given_up() {
+        let pod = PodRef {
+            namespace: "team".into(),
+            name: "web".into(),
+            uid: "1".into(),
+        };
+        let mut events = Events::default();
+        events.push(Event::on_pod(&pod, "Preempted", "Evict", String::new()));
+        let failures = (0..100).map_while(|_| events.pop().map(|event| events.push_again(event)));
+        assert_eq!(failures.count(), usize::from(MAX_ATTEMPTS));
     }
 }
