@@ -170,7 +170,7 @@ spec:
             description: The cohort's state, as podgate last saw it.
             properties:
               conditions:
-                description: What, if anything, keeps the queues below from working.
+                description: "Not written: each ClusterQueue reports the faults of the cohorts above it."
                 items:
                   properties:
                     lastTransitionTime:
@@ -370,7 +370,7 @@ spec:
             description: The cohort's state, as podgate last saw it.
             properties:
               conditions:
-                description: What, if anything, keeps the queues below from working.
+                description: "Not written: each ClusterQueue reports the faults of the cohorts above it."
                 items:
                   properties:
                     lastTransitionTime:
@@ -570,7 +570,7 @@ spec:
             description: The cohort's state, as podgate last saw it.
             properties:
               conditions:
-                description: What, if anything, keeps the queues below from working.
+                description: "Not written: each ClusterQueue reports the faults of the cohorts above it."
                 items:
                   properties:
                     lastTransitionTime:

@@ -216,7 +216,7 @@ mod tests {
             }
             assert!(
                 fs::read_to_string(&path).is_ok_and(|text| text == document(&crd)),
-                "{} is stale; run `UPDATE_MANIFESTS=1 cargo test --lib shipped`",
+                "{} is stale; run `UPDATE_MANIFESTS=1 cargo test --workspace --lib shipped`",
                 path.display()
             );
         }

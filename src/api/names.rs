@@ -38,6 +38,10 @@ pub const PARENT: &str = "podgate.dev/parent";
 /// How actions-runner-controller's container hooks name their runner.
 pub const RUNNER_POD_LABEL: &str = "runner-pod";
 
+// Written by Kubernetes.
+pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
+pub const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
 // Written by administrators on ClusterQueues.
 pub const ROLLOUT_ANNOTATION: &str = "podgate.dev/rollout";
 pub const RESIZE_ANNOTATION: &str = "podgate.dev/resize";
@@ -48,6 +52,9 @@ pub const DEFAULT_NAME: &str = "default";
 /// The resource that a queue covers to limit its number of pods.
 pub const PODS_RESOURCE: &str = "pods";
 
+/// Held by the replica that decides.
+pub const LEASE: &str = "podgate";
+
 // The webhook's objects.
 /// The MutatingWebhookConfiguration, and the Service in front of the replicas.
 pub const WEBHOOK_NAME: &str = "podgate";
@@ -56,3 +63,8 @@ pub const TLS_SECRET: &str = "podgate-webhook-tls";
 pub const ROTATE_CA_ANNOTATION: &str = "podgate.dev/rotate-ca";
 /// A label that sends the dry run of a Lease to the webhook, and the annotation that answers it.
 pub const PROBE: &str = "podgate.dev/probe";
+
+/// The namespaces that cannot opt in, given podgate's own.
+pub fn exempt_namespaces(own: &str) -> [&str; 2] {
+    ["kube-system", own]
+}

@@ -47,6 +47,10 @@ impl Release {
         }
         for name in &self.pods {
             let name = (name.strip_prefix("pod/").or(name.strip_prefix("pods/"))).unwrap_or(name);
+            anyhow::ensure!(
+                !name.is_empty(),
+                "a pod's name is empty; write POD or pod/POD"
+            );
             let subject = format!("pod {namespace}/{name}");
             let found = editor.api.find(&pod_path(namespace, name)).await;
             match found.map_err(Failure::with_advice)? {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context as _, bail, ensure};
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info};
 
@@ -22,6 +23,8 @@ use crate::webhook;
 
 /// For the webhook and the probes. More would only cost memory on a large node.
 const WORKERS: usize = 2;
+/// The manifests' start-up probe waits a little longer, so that the log names the cause.
+const START_TIMEOUT: Duration = Duration::from_secs(90);
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -93,9 +96,15 @@ impl Run {
             )
             .await
         };
-        let Some(started) = shutdown.run_until_cancelled(starting).await else {
+        let Some(started) = shutdown
+            .run_until_cancelled(timeout(START_TIMEOUT, starting))
+            .await
+        else {
             return Ok(());
         };
+        let started = started.context(
+            "the API server is too slow to start podgate; check its health and that of etcd",
+        )?;
         let webhook::Webhook { ready, task } = started?;
         let routes = Admin {
             health: health.clone(),

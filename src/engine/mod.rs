@@ -39,6 +39,7 @@ use state::{Seq, State};
 pub use waiting::{
     Diagnosis, Holder, PodState, PodView, Protection, Reason, Shortage, Survey, Workload,
 };
+pub use workloads::MAX_GANG_SIZE;
 
 use crate::api::Time;
 

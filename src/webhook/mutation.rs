@@ -10,9 +10,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
+use crate::api::names::MIRROR_ANNOTATION;
 use crate::api::names::{GATE, MANAGED_LABEL, RECORD_ANNOTATIONS};
 
-const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
 /// The parts of an object that the patch depends on.

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::certificates::Bundle;
 use crate::api::names::{APP_LABEL, FIELD_MANAGER, MANAGED_LABEL, PROBE, WEBHOOK_NAME};
+use crate::api::names::{NAMESPACE_NAME_LABEL, exempt_namespaces};
 
 /// The chart's own file, which is plain YAML.
 const POLICIES: &str = include_str!("../../manifests/chart/shared/policy.yaml");
@@ -144,7 +145,6 @@ fn advice(verb: &str) -> String {
 
 /// An end-to-end test holds this equal to the manifests.
 fn configuration(namespace: &str, client_config: &Value) -> Value {
-    const NAME_LABEL: &str = "kubernetes.io/metadata.name";
     let webhook = |name: &str, group: &str, resource: &str, mut own: Value| {
         let shared = json!({
             "name": name,
@@ -168,12 +168,12 @@ fn configuration(namespace: &str, client_config: &Value) -> Value {
         "namespaceSelector": {
             "matchLabels": {MANAGED_LABEL: "true"},
             "matchExpressions": [
-                {"key": NAME_LABEL, "operator": "NotIn", "values": ["kube-system", namespace]},
+                {"key": NAMESPACE_NAME_LABEL, "operator": "NotIn", "values": exempt_namespaces(namespace)},
             ],
         },
     });
     let probe = json!({
-        "namespaceSelector": {"matchLabels": {NAME_LABEL: namespace}},
+        "namespaceSelector": {"matchLabels": {NAMESPACE_NAME_LABEL: namespace}},
         "objectSelector": {"matchLabels": {PROBE: "true"}},
     });
     json!({

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::mutation::Object;
 use crate::api::names::PROBE;
+use crate::api::names::exempt_namespaces;
 
 const API_VERSION: &str = "admission.k8s.io/v1";
 
@@ -86,7 +87,7 @@ impl Reviewer {
             serde_json::from_str::<Object>(text).map_err(Malformed::Object)
         };
         let namespace = request.namespace.as_deref().unwrap_or_default();
-        let exempt = namespace == "kube-system" || namespace == self.own_namespace;
+        let exempt = exempt_namespaces(&self.own_namespace).contains(&namespace);
         match (
             &*request.operation,
             &*request.kind.group,

@@ -148,7 +148,7 @@ impl ControlPlane {
         audit::read(&self.sandbox.folder().join(audit::LOG))
     }
 
-    pub fn kill_api_server(&self) {
+    fn kill_api_server(&self) {
         self.api_server.lock().unwrap().kill();
     }
 

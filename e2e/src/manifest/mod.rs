@@ -18,19 +18,7 @@ use crate::MANAGED_LABEL;
 
 /// Applies a JSON merge patch: objects merge, `null` removes, anything else replaces.
 pub fn merge(target: &mut Value, patch: Value) {
-    let Value::Object(fields) = patch else {
-        *target = patch;
-        return;
-    };
-    if !target.is_object() {
-        *target = json!({});
-    }
-    for (key, value) in fields {
-        match (value, target.as_object_mut()) {
-            (Value::Null, Some(object)) => drop(object.remove(&key)),
-            (value, _) => merge(&mut target[key], value),
-        }
-    }
+    json_patch::merge(target, &patch);
 }
 
 /// The objects in a YAML text.

@@ -135,20 +135,6 @@ impl Scene {
         .await
     }
 
-    /// Waits for an Event whose reason or message contains `words`, and returns it.
-    pub async fn event(&self, words: &str) -> Result<Value> {
-        eventually(&format!("an Event says {words:?}"), async || {
-            let events = self.list("v1", "Event", Some(self.namespace())).await?;
-            let says = |event: &Value| {
-                ["reason", "message"]
-                    .iter()
-                    .any(|f| text(&event[f]).contains(words))
-            };
-            events.into_iter().find(says).context("none does")
-        })
-        .await
-    }
-
     /// Waits for an Event from podgate about the object of that name, and returns it.
     pub async fn warning(&self, name: &str) -> Result<Value> {
         eventually(&format!("podgate reports on {name}"), async || {

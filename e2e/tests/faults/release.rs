@@ -27,6 +27,9 @@ fn a_pod_a_namespace_or_everything_is_released_with_podgate_dead() -> Result<()>
         let plan = run(t, &format!("release --all -n {namespace} --dry-run")).await?;
         assert_eq!(plan.success()?.matches("(dry run)").count(), 5);
 
+        let nameless = run(t, &format!("release -n {namespace} pod/")).await?;
+        assert_says(&nameless.failure()?, &["name is empty"]);
+
         let one = run(t, &format!("-n {namespace} release missing pod/one")).await?;
         assert_eq!(one.stdout, format!("pod {namespace}/one released\n"));
         assert_says(&one.failure()?, &["/missing: not found"]);

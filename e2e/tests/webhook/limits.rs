@@ -1,5 +1,7 @@
 //! Bad requests get a clear answer and harm no other.
 
+use std::time::{Duration, Instant};
+
 use futures::future::try_join_all;
 use podgate_e2e::*;
 use tokio::io::AsyncWriteExt;
@@ -84,10 +86,14 @@ fn idle_connections_cannot_lock_out_the_api_server() -> Result<()> {
     exclusive(Setup::default(), async |t| {
         let replica = &t.podgate().replicas()[0];
         let address = replica.webhook_address();
-        let mut holders = Vec::new();
+        let (mut holders, mut since) = (Vec::new(), Instant::now());
         eventually("connections are being shed", async || {
-            holders.clear();
-            for _ in 0..2 {
+            // The server closes them after five seconds; a slow machine may need another round.
+            if since.elapsed() > Duration::from_secs(6) {
+                holders.clear();
+                since = Instant::now();
+            }
+            while holders.len() < 2 {
                 let mut bash = std::process::Command::new("bash");
                 bash.args([
                     "-c",
@@ -97,19 +103,10 @@ fn idle_connections_cannot_lock_out_the_api_server() -> Result<()> {
                 ]);
                 holders.push(t.control_plane().sandbox().spawn("holder", &mut bash)?);
             }
-            // The server closes them after five seconds; a slow machine may need another round.
-            for _ in 0..50 {
-                if !replica
-                    .admin("/metrics")
-                    .await?
-                    .1
-                    .contains("\"overloaded\"} 0")
-                {
-                    return Ok(());
-                }
-                tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-            }
-            bail!("none is")
+            let (_, metrics) = replica.admin("/metrics").await?;
+            let shed = metrics.lines().find(|line| line.contains("\"overloaded\""));
+            ensure!(shed.is_some_and(|line| !line.ends_with(" 0")), "{shed:?}");
+            Ok(())
         })
         .await?;
         let newcomer = connect(address, &published(t).await?).await?;

@@ -60,6 +60,10 @@ spec:
           httpGet: {path: /readyz, port: admin}
           periodSeconds: 2
           timeoutSeconds: 2
+        startupProbe:
+          httpGet: {path: /healthz, port: admin}
+          periodSeconds: 2
+          failureThreshold: 60
         livenessProbe:
           httpGet: {path: /healthz, port: admin}
           timeoutSeconds: 5

@@ -56,7 +56,7 @@ pub struct LocalQueueStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CohortStatus {
-    /// What, if anything, keeps the queues below from working.
+    /// Not written: each ClusterQueue reports the faults of the cohorts above it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "conditions")]
     pub conditions: Vec<Condition>,

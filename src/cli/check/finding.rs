@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use crate::api::Name;
 use crate::cli::manifests::{Manifest, Node};
-use crate::cli::shared::page::{BAD, BOLD, Cell, DIM, GOOD, Page, WARNING, count, split_advice};
+use crate::cli::shared::page::{BAD, BOLD, Cell, DIM, GOOD, Page, WARNING};
+use crate::cli::shared::words::{count, split_advice};
 use crate::cli::shared::{Answer, ObjectId};
 
 /// The names appear in output, so they never change.

@@ -1,24 +1,33 @@
 //! Whether podgate itself is at work in the cluster.
 
+use std::time::Duration;
+
 use k8s_openapi::api::coordination::v1::Lease;
 use serde_json::Value;
+use tokio::time::timeout;
 
 use super::finding::{Code, Finding};
-use crate::api::names;
+use crate::api::names::{self, LEASE};
 use crate::cli::live::Live;
 use crate::controller::api_server::escape;
 use crate::controller::kueue;
 use crate::webhook::Registration;
 
 const CONFIGURATIONS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+/// Longer than an API server waits for a webhook.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(35);
 
 pub async fn check(live: &Live) -> Vec<Finding> {
     let api = &live.reader.api;
     let mut found = Vec::new();
-    if let Ok(Some(sign)) = kueue::detect(api).await {
-        let text =
-            format!("Kueue is running ({sign}), so podgate decides nothing; stop one of them");
-        found.push(Finding::advised(Code::KueueRunning, None, &text));
+    match kueue::detect(api).await {
+        Ok(Some(sign)) => {
+            let text =
+                format!("Kueue is running ({sign}), so podgate decides nothing; stop one of them");
+            found.push(Finding::advised(Code::KueueRunning, None, &text));
+        }
+        Ok(None) => {}
+        Err(failure) => found.push(not_checked("the absence of Kueue", &failure.to_string())),
     }
 
     let path = format!("{CONFIGURATIONS}/{}", names::WEBHOOK_NAME);
@@ -38,11 +47,11 @@ pub async fn check(live: &Live) -> Vec<Finding> {
         escape(namespace)
     );
     found.extend(
-        match api.find_as::<Lease>(&format!("{leases}/podgate")).await {
+        match api.find_as::<Lease>(&format!("{leases}/{LEASE}")).await {
             Ok(Some(lease)) if kueue::is_held(&lease) => None,
             Ok(_) => {
                 let text = format!(
-                    "no replica renews the Lease {namespace}/podgate, so no pod is released; {}",
+                    "no replica renews the Lease {namespace}/{LEASE}, so no pod is released; {}",
                     look_at(namespace)
                 );
                 Some(Finding::advised(Code::ControllerNotRunning, None, &text))
@@ -57,14 +66,20 @@ pub async fn check(live: &Live) -> Vec<Finding> {
 fn own_namespace(configuration: &Value) -> Option<&str> {
     let mut webhooks = configuration["webhooks"].as_array()?.iter();
     webhooks.find_map(|webhook| {
-        webhook["namespaceSelector"]["matchLabels"]["kubernetes.io/metadata.name"].as_str()
+        webhook["namespaceSelector"]["matchLabels"][names::NAMESPACE_NAME_LABEL].as_str()
     })
 }
 
 /// A dry run, which stores nothing.
 async fn probe(live: &Live, namespace: &str) -> Option<Finding> {
-    let client = kube::Client::try_from(live.config.clone()).ok()?;
-    let problem = match Registration::new(client, namespace).probe().await {
+    let dry_run = async {
+        let client = kube::Client::try_from(live.config.clone())?;
+        Registration::new(client, namespace).probe().await
+    };
+    let Ok(answer) = timeout(PROBE_TIMEOUT, dry_run).await else {
+        return Some(not_checked("the webhook", "the API server does not answer"));
+    };
+    let problem = match answer {
         Ok(Some(_)) => return None,
         Err(kube::Error::Api(status)) if status.code == 403 => {
             return Some(not_checked("the webhook", &status.message));

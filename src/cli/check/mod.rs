@@ -15,7 +15,7 @@ use finding::{Code, Finding, Findings};
 
 use super::live::{Live, Snapshot, now};
 use super::manifests::{Content, Defaults, Inputs, Manifest, Source};
-use super::shared::page::count;
+use super::shared::words::count;
 use super::shared::{Cluster, Format, ObjectId, SettingsFlags};
 use crate::controller::facts::{Kind, Note, is_managed};
 use crate::engine::facts::Fact;

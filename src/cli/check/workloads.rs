@@ -11,10 +11,10 @@ use crate::cli::shared::ObjectId;
 use crate::engine::config::RolloutPolicy;
 use crate::engine::facts::{Fact, Owner, OwnerKind, OwnerRef, Pod, Template};
 use crate::engine::settings::Settings;
-use crate::engine::{PodState, PodView, Reason};
+use crate::engine::{MAX_GANG_SIZE, PodState, PodView, Reason};
 
 /// One more than the largest gang.
-const MAX_GANG: u32 = 1001;
+const MAX_GANG: u32 = MAX_GANG_SIZE as u32 + 1;
 const MAX_PODS: usize = 100_000;
 
 struct Subject<'a> {

@@ -82,7 +82,7 @@ impl Config {
     pub fn assumed_namespace(name: &Name) -> Fact {
         let labels = [
             (names::MANAGED_LABEL, "true".into()),
-            ("kubernetes.io/metadata.name", name.clone()),
+            (names::NAMESPACE_NAME_LABEL, name.clone()),
         ];
         Fact::Namespace(name.clone(), Some(labels.into_iter().collect()))
     }

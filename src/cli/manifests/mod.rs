@@ -1,24 +1,25 @@
 //! Reads manifests as `kubectl apply -f` would, and remembers where each object came from.
 
 mod admission;
+mod node;
 mod objects;
 mod yaml;
 
 use std::fmt;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
 pub use admission::Defaults;
+pub use node::Node;
 pub use objects::{Content, Manifest, Pods};
-pub use yaml::Node;
 
-use super::shared::decode;
+use super::shared::read_text;
 use crate::api::Name;
 
-const MAX_BYTES: u64 = 32 << 20;
+const MAX_MIB: u64 = 32;
 const MAX_FOLDER_DEPTH: usize = 32;
 
 #[derive(clap::Args)]
@@ -105,10 +106,13 @@ fn gather(folder: &Path, levels: usize, files: &mut Vec<PathBuf>) -> io::Result<
 
 fn load(path: &Path, namespace: &str) -> Source {
     let (name, text) = match path == Path::new("-") {
-        true => ("<stdin>".into(), text_of(io::stdin())),
+        true => ("<stdin>".into(), read_text(io::stdin(), MAX_MIB)),
         false => {
             let file = File::open(path).map_err(anyhow::Error::from);
-            (path.display().to_string(), file.and_then(text_of))
+            (
+                path.display().to_string(),
+                file.and_then(|file| read_text(file, MAX_MIB)),
+            )
         }
     };
     text.map(|text| Source::parse(&name, &text, namespace))
@@ -117,17 +121,6 @@ fn load(path: &Path, namespace: &str) -> Source {
             source.refuse(None, error.to_string());
             source
         })
-}
-
-fn text_of(input: impl Read) -> anyhow::Result<String> {
-    let mut bytes = Vec::new();
-    input.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    let limit = MAX_BYTES >> 20;
-    ensure!(
-        bytes.len() as u64 <= MAX_BYTES,
-        "the file is over {limit} MiB; split it"
-    );
-    decode(&bytes)
 }
 
 impl Source {
@@ -203,7 +196,7 @@ mod tests {
             format!("{{apiVersion: v1, kind: List, items: [{json}]}}").into_bytes(),
             "{apiVersion: v1, kind: PodList, items: [{metadata: {name: p}}]}".into(),
         ] {
-            let text = text_of(&bytes[..]).unwrap();
+            let text = read_text(&bytes[..], MAX_MIB).unwrap();
             let source = Source::parse("f", &text, "team");
             let found: Vec<_> = source.manifests.iter().map(|m| m.id.to_string()).collect();
             assert_eq!((found, errors(&text)), (vec!["Pod team/p".into()], vec![]));
@@ -256,7 +249,7 @@ mod tests {
 
     #[test]
     fn endless_input_is_refused() {
-        let error = text_of(io::repeat(b'#')).unwrap_err();
+        let error = read_text(io::repeat(b'#'), MAX_MIB).unwrap_err();
         assert_eq!(error.to_string(), "the file is over 32 MiB; split it");
     }
 }

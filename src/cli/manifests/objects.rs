@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::yaml::{Node, SyntaxError};
-use crate::api::{Name, kueue};
+use super::Node;
+use super::yaml::SyntaxError;
+use crate::api::{Name, kueue, names};
 use crate::cli::shared::ObjectId;
 use crate::controller::facts::{Kind, Metadata, Note, Object, Translator};
 use crate::engine::facts::{Fact, Owner};
@@ -168,7 +169,7 @@ fn translate(kind: Kind, node: &Node, id: &ObjectId) -> Result<Object, SyntaxErr
             message: in_plain_words(&format!("{cause:.300}")),
         }
     };
-    let translator = Translator::new(crate::api::names::DEFAULT_NAMESPACE);
+    let translator = Translator::new(names::DEFAULT_NAMESPACE);
     let attempt = |json: &str| {
         let object = translator.translate(kind, json);
         let object = object.map_err(|error| locate(&error.to_string()))?;
@@ -214,7 +215,7 @@ pub(super) fn stored(mut object: Value, id: &ObjectId) -> Value {
         "status": null,
     });
     if &*id.kind == "Namespace" {
-        patch["metadata"]["labels"] = json!({"kubernetes.io/metadata.name": id.name});
+        patch["metadata"]["labels"] = json!({names::NAMESPACE_NAME_LABEL: id.name});
     }
     json_patch::merge(&mut object, &patch);
     object

@@ -1,16 +1,16 @@
 //! The `--config` file. Its keys are those of Kueue's `Configuration`.
 
-use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail, ensure};
 use serde::Deserialize;
 
+use super::read_text;
 use crate::api::{Name, Resources, duration};
 use crate::engine::settings::{self, FairStrategy, ReadyTimeout, Settings};
 
-const MAX_BYTES: u64 = 1 << 20;
+const MAX_MIB: u64 = 1;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -87,23 +87,7 @@ enum Timestamp {
 }
 
 pub fn read(path: &Path) -> anyhow::Result<String> {
-    let mut bytes = Vec::new();
-    let file = std::fs::File::open(path)?;
-    file.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_BYTES, "the file is over 1 MiB");
-    decode(&bytes)
-}
-
-/// Windows PowerShell saves redirected output as UTF-16.
-pub fn decode(bytes: &[u8]) -> anyhow::Result<String> {
-    let (encoding, _) = encoding_rs::Encoding::for_bom(bytes).unwrap_or((encoding_rs::UTF_8, 0));
-    let (text, malformed) = encoding.decode_with_bom_removal(bytes);
-    ensure!(
-        !malformed,
-        "the file is not valid {}; save it as UTF-8",
-        encoding.name()
-    );
-    Ok(text.into_owned())
+    read_text(std::fs::File::open(path)?, MAX_MIB)
 }
 
 pub fn apply(text: &str, settings: &mut Settings) -> anyhow::Result<()> {

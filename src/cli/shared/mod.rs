@@ -9,13 +9,15 @@ mod object_id;
 pub mod output;
 pub mod page;
 mod settings;
+mod text_file;
+pub mod words;
 
 pub use cluster::Cluster;
-pub use config_file::decode;
 pub use format::{Answer, Format};
 pub use logging::Logging;
 pub use object_id::ObjectId;
 pub use settings::SettingsFlags;
+pub use text_file::read_text;
 
 /// Runs a client command.
 pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {

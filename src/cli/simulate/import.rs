@@ -60,10 +60,18 @@ impl World {
                     // Unlike a manifest, this has its status: a Job may have finished.
                     pods.owner = owners.get(&uid).cloned();
                 }
-                if matters && let Ok(Some(workload)) = convert::workload(&manifest, &self.defaults)
-                {
-                    let pods = families.remove(&Some(uid.clone())).unwrap_or_default();
-                    self.adopt(manifest, workload, uid, pods);
+                match matters.then(|| convert::workload(&manifest, &self.defaults)) {
+                    Some(Ok(Some(workload))) => {
+                        let pods = families.remove(&Some(uid.clone())).unwrap_or_default();
+                        self.adopt(manifest, workload, uid, pods);
+                    }
+                    Some(Err(error)) => {
+                        _ = self.notes.insert(format!(
+                            "the pods of {} are not recreated: {error}",
+                            manifest.id
+                        ))
+                    }
+                    _ => {}
                 }
             }
         }

@@ -4,7 +4,8 @@ use super::tree::{Node, Resource};
 use super::{Preemption, Status};
 use crate::api::Quantity;
 use crate::cli::shared::Answer;
-use crate::cli::shared::page::{BAD, BOLD, Cell, DIM, GOOD, Page, WARNING, age, amount, count};
+use crate::cli::shared::page::{BAD, BOLD, Cell, DIM, GOOD, Page, WARNING};
+use crate::cli::shared::words::{age, amount, count};
 
 const BAR_WIDTH: i128 = 12;
 const HEADER: [&str; 11] = [

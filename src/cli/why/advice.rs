@@ -2,7 +2,7 @@
 
 use super::account::Wait;
 use crate::api::{Quantity, names};
-use crate::cli::shared::page::{amount, split_advice};
+use crate::cli::shared::words::{amount, split_advice};
 use crate::engine::config::{ClusterQueue, Reclaim, Within};
 use crate::engine::{Diagnosis, Holder, PodView, Protection, Reason, Shortage};
 

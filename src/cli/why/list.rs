@@ -7,7 +7,8 @@ use crate::api::preemption::PodRef;
 use crate::api::{Name, Resources, Time};
 use crate::cli::live::Snapshot;
 use crate::cli::shared::Answer;
-use crate::cli::shared::page::{Cell, Page, WARNING, age};
+use crate::cli::shared::page::{Cell, Page, WARNING};
+use crate::cli::shared::words::age;
 use crate::engine::PodState;
 
 #[derive(Serialize)]

@@ -3,7 +3,8 @@
 use super::account::{Account, Scope, Wait, Why};
 use super::advice;
 use crate::api::Time;
-use crate::cli::shared::page::{BOLD, Cell, DIM, GOOD, Page, WARNING, age, amount, amounts, count};
+use crate::cli::shared::page::{BOLD, Cell, DIM, GOOD, Page, WARNING};
+use crate::cli::shared::words::{age, amount, amounts, count};
 use crate::cli::shared::{Answer, ObjectId};
 use crate::engine::{PodState, Shortage};
 

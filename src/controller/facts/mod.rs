@@ -58,8 +58,7 @@ impl Translator {
         }
     }
 
-    /// Fails only if not even the object's metadata can be read. A `null` may stand for an absent
-    /// scalar, but not for a list or a map: the API server stores none.
+    /// Fails only if not even the object's metadata can be read.
     pub fn translate(&self, kind: Kind, json: &str) -> serde_json::Result<Object> {
         self.translate_whole(kind, json).or_else(|error| {
             let identity = Metadata::of(json)?.identity();
@@ -99,7 +98,7 @@ impl Translator {
     fn namespace(&self, json: &str) -> serde_json::Result<Object> {
         let metadata = Metadata::of(json)?;
         // The webhook never sees pods here, so adopting them would charge pods that no gate holds.
-        let exempt = &*metadata.name == "kube-system" || metadata.name == self.own_namespace;
+        let exempt = names::exempt_namespaces(&self.own_namespace).contains(&&*metadata.name);
         let labels = metadata
             .labels
             .iter()

@@ -24,8 +24,8 @@ use fence::Moment;
 use super::api_server::{ApiServer, Failure, Verb, escape};
 use super::observe::Health;
 use super::retry::{Backoff, jittered};
+use crate::api::names::LEASE;
 
-const NAME: &str = "podgate";
 const POLL: Duration = Duration::from_millis(500);
 
 /// How a lease's duration is divided.
@@ -68,7 +68,7 @@ struct Sighting {
 
 impl Election {
     pub fn new(api: ApiServer, namespace: &str, timing: Timing) -> Self {
-        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| NAME.into());
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| LEASE.into());
         Self {
             api: api.with_timeout(timing.validity() / 2),
             namespace: namespace.into(),
@@ -124,7 +124,7 @@ impl Election {
         }
 
         let mut lease = stored.unwrap_or_default();
-        lease.metadata.name = Some(NAME.into());
+        lease.metadata.name = Some(LEASE.into());
         let spec = lease.spec.get_or_insert_default();
         spec.holder_identity = Some(self.identity.clone());
         spec.lease_duration_seconds = Some(self.timing.0.as_secs_f64().ceil() as i32);
@@ -188,7 +188,7 @@ impl Election {
     }
 
     async fn read(&self) -> Result<Option<Lease>, Failure> {
-        let path = format!("{}/{NAME}", self.collection());
+        let path = format!("{}/{LEASE}", self.collection());
         self.api.find_as(&path).await
     }
 
@@ -197,7 +197,7 @@ impl Election {
         lease.metadata.managed_fields = None;
         lease.spec.get_or_insert_default().renew_time = Some(MicroTime(jiff::Timestamp::now()));
         let (verb, path) = match lease.metadata.resource_version {
-            Some(_) => (Verb::Replace, format!("{}/{NAME}", self.collection())),
+            Some(_) => (Verb::Replace, format!("{}/{LEASE}", self.collection())),
             None => (Verb::Create, self.collection()),
         };
         let stored = self.api.write(verb, &path, &lease).await?;

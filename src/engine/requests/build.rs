@@ -1,7 +1,7 @@
 //! Turns tasks into requests.
 
 use super::{Subjects, Task};
-use crate::api::{Name, Reservation};
+use crate::api::Name;
 use crate::engine::State;
 use crate::engine::effects::{Effect, Release, Request};
 use crate::engine::pods::{PodId, Stage};

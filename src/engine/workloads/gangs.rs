@@ -13,7 +13,7 @@ use crate::engine::requests::Task;
 use crate::engine::waiting::{Reason, Wait};
 
 /// A gang is evicted through one record, which holds at most this many victims.
-const MAX_GANG_SIZE: usize = 1000;
+pub const MAX_GANG_SIZE: usize = 1000;
 
 #[derive(Default)]
 pub struct Gang {

@@ -7,5 +7,6 @@ mod rollouts;
 mod seats;
 
 pub use gangs::Gang;
+pub use gangs::MAX_GANG_SIZE;
 pub use holds::{HoldId, Holds};
 pub use seats::{Departure, Family, Ticket};

@@ -17,6 +17,8 @@ const PAUSE: Duration = Duration::from_millis(40);
 pub struct Probes {
     queued: Vec<Duration>,
     bare: Vec<Duration>,
+    /// From the answer to the bare patch until the watch shows it.
+    watch_delays: Vec<Duration>,
 }
 
 impl Probes {
@@ -34,7 +36,10 @@ impl Probes {
         let began = Instant::now();
         stage.scene.create(&pod).await?;
         ungate(&stage.plain_client, &stage.plain_namespace, &name).await?;
-        self.bare.push(began.elapsed());
+        let answered = Instant::now();
+        self.bare.push(answered - began);
+        let seen = stage.progress.nth(&name, Milestone::Released, 1).await?;
+        self.watch_delays.push(seen - answered);
         tokio::time::sleep(PAUSE).await;
         Ok(())
     }
@@ -45,6 +50,11 @@ impl Probes {
         self.bare.sort();
         let count = self.queued.len();
         row("samples", count);
+        self.watch_delays.sort();
+        row(
+            "delay of a watch event, median",
+            millis(self.watch_delays[count / 2]),
+        );
         for (name, rank) in [("median", count / 2), ("slowest", count - 1)] {
             let (queued, bare) = (self.queued[rank], self.bare[rank]);
             row(&format!("bare create and patch, {name}"), millis(bare));

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::metadata::timestamp;
 use super::requests::{Container, ContainerStatus, Demand, RawAmounts, Requirements};
 use super::{Metadata, Note, Object, queues};
+use crate::api::names::MIRROR_ANNOTATION;
 use crate::api::{Labels, Name, Reservation, Resources, Time, names};
 use crate::engine::facts::{Fact, Group, OwnerKind, Pod, PodPhase, Readiness, Template};
 use crate::engine::selector::Selector;
@@ -16,7 +17,6 @@ use crate::engine::selector::Selector;
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 const MAX_RESERVED_RESOURCES: usize = 64;
 const MAX_RESOURCE_NAME: usize = 317;
-const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 
 #[derive(Default, Deserialize)]

@@ -4,6 +4,7 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 
 use super::faults::Faults;
+use crate::api::duration;
 use crate::api::names::{MAX_BYPASS_ANNOTATION, RESIZE_ANNOTATION, ROLLOUT_ANNOTATION};
 use crate::engine::config::{MaxBypass, RolloutPolicy};
 
@@ -19,10 +20,7 @@ pub fn rollout(queue: &DynamicObject, faults: &mut Faults) -> RolloutPolicy {
 }
 
 pub fn max_bypass(queue: &DynamicObject, faults: &mut Faults) -> MaxBypass {
-    let parse = |text: &str| {
-        let span: jiff::SignedDuration = if text == "0" { "0s" } else { text }.parse().ok()?;
-        span.try_into().ok().map(MaxBypass)
-    };
+    let parse = |text: &str| duration::at_least(0)(text).ok().map(MaxBypass);
     let expected = "a duration such as 90s, 15m or 2h";
     read(queue, MAX_BYPASS_ANNOTATION, parse, expected, faults)
 }

@@ -1,0 +1,23 @@
+//! Reads a file however it was saved, up to a limit.
+
+use std::io::Read;
+
+use anyhow::ensure;
+
+/// Windows PowerShell saves redirected output as UTF-16.
+pub fn read_text(input: impl Read, max_mib: u64) -> anyhow::Result<String> {
+    let (mut bytes, limit) = (Vec::new(), max_mib << 20);
+    input.take(limit + 1).read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() as u64 <= limit,
+        "the file is over {max_mib} MiB; split it"
+    );
+    let (encoding, _) = encoding_rs::Encoding::for_bom(&bytes).unwrap_or((encoding_rs::UTF_8, 0));
+    let (text, malformed) = encoding.decode_with_bom_removal(&bytes);
+    ensure!(
+        !malformed,
+        "the file is not valid {}; save it as UTF-8",
+        encoding.name()
+    );
+    Ok(text.into_owned())
+}
