@@ -73,6 +73,8 @@ pub struct Leave {
     pub preempt: bool,
     /// The quota was the pod's already, so nothing is withheld from it.
     pub overtake: bool,
+    /// Nobody asks why the pod is blocked, so no plan is made that could not be carried out.
+    pub brief: bool,
     pub credit: Charge,
 }
 
@@ -81,6 +83,7 @@ impl Leave {
         Self {
             preempt: true,
             overtake: false,
+            brief: false,
             credit,
         }
     }
@@ -193,7 +196,8 @@ impl State {
         let outcome = if fits {
             Outcome::Fits
         } else {
-            let plan = if leave.preempt {
+            let futile = leave.brief && self.queues[queue].withheld_for(charge).is_some();
+            let plan = if leave.preempt && !futile {
                 self.plan(ask, charge)
             } else {
                 Err(Hindrance::default())

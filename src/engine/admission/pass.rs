@@ -54,9 +54,9 @@ impl State {
                 continue;
             };
             let leave = Leave {
-                preempt: false,
                 overtake: true,
                 credit: self.room_in_parent(id),
+                ..Leave::default()
             };
             // A child that needs more than its parent reserved waits its turn for the rest.
             if let Verdict::Fits(offer) = self.assess(id, queue, leave)
@@ -161,7 +161,11 @@ impl State {
             if self.line_of(rank.pod).is_none() {
                 continue;
             }
-            let verdict = self.assess_in_turn(rank.pod, queue);
+            let leave = Leave {
+                brief: true,
+                ..Leave::in_turn(self.room_in_parent(rank.pod))
+            };
+            let verdict = self.assess(rank.pod, queue, leave);
             let (charge, height) = match &verdict {
                 Verdict::Fits(offer) => (offer.charge.clone(), offer.height),
                 Verdict::Preempts(offer, plan) => {

@@ -26,6 +26,8 @@ pub struct Opening {
     own_side: Source,
     /// Only a higher share than this can be made to give way.
     floor: Option<Share>,
+    /// Victims under a lower junction would lower the floor.
+    may_sink: bool,
 }
 
 #[derive(Default)]
@@ -92,11 +94,11 @@ impl State {
         while let Some(junction) = self.forest.parent(side) {
             covered |= cover == Some(side);
             let reclaims = fair || covered || may_end_within_nominal;
-            // Victims under a lower junction would lower that share by an unknown amount.
-            let floor = (by_share && openings.is_empty())
-                .then(|| self.forest.supposing(queue, &net, |f| f.share(side)));
+            let floor = by_share.then(|| self.forest.supposing(queue, &net, |f| f.share(side)));
+            let may_sink = !openings.is_empty();
             if let Some(max_priority) = reclaims.then_some(limit).or(while_borrowing)
-                && floor.is_none_or(|floor| self.forest.highest_share_under(junction) > floor)
+                && (may_sink
+                    || floor.is_none_or(|floor| self.forest.highest_share_under(junction) > floor))
             {
                 let own_side = Source {
                     queue: side,
@@ -104,7 +106,11 @@ impl State {
                     covered,
                     max_priority,
                 };
-                openings.push(Opening { own_side, floor });
+                openings.push(Opening {
+                    own_side,
+                    floor,
+                    may_sink,
+                });
             }
             side = junction;
         }
@@ -120,7 +126,10 @@ impl State {
         length: usize,
         sources: &mut Sources,
     ) {
-        let Opening { own_side, floor } = opening;
+        let own_side = opening.own_side;
+        // A sinking floor rarely decides, and is too dear to try on every queue of a large tree.
+        let hopeful = opening.may_sink && length == self.settings.shortlist;
+        let floor = opening.floor.filter(|_| !hopeful);
         let (forest, fair) = (&self.forest, self.settings.fair_sharing.is_some());
         let borrowers_under = |node| {
             let children = forest.children(node).iter().copied();

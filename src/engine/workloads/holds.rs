@@ -255,7 +255,7 @@ impl State {
             let leave = Leave {
                 preempt: used == seats.len(),
                 overtake: true,
-                credit: Charge::default(),
+                ..Leave::default()
             };
             verdict = Some(self.assess(heir, queue, leave));
         }

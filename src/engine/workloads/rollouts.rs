@@ -192,9 +192,9 @@ impl State {
             return;
         };
         let leave = Leave {
-            preempt: false,
             overtake: true,
             credit: self.charge_of(&[old]),
+            ..Leave::default()
         };
         if let Verdict::Fits(offer) = self.assess(id, queue, leave) {
             self.place(&offer, None, Some(self.now + self.settings.max_overdraft));
