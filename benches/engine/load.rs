@@ -32,6 +32,8 @@ pub struct Shape {
     pub trees: usize,
     pub pods: usize,
     pub fair: bool,
+    /// Every pod has been overtaken for too long, so every queue collects quota for one.
+    pub overdue: bool,
 }
 
 pub struct Load {
@@ -193,6 +195,11 @@ impl Load {
                 within: Within::LowerPriority,
                 reclaim: Reclaim::Any,
                 borrow_threshold: None,
+            },
+            max_bypass: if self.shape.overdue {
+                MaxBypass(Duration::ZERO)
+            } else {
+                MaxBypass::default()
             },
             ..ClusterQueue::default()
         };

@@ -15,24 +15,29 @@ use std::time::{Duration, Instant};
 use criterion::{BatchSize, Criterion, SamplingMode};
 use load::{Load, Shape};
 
-const QUEUES: usize = 2_000;
-const PODS: usize = 150_000;
+const LARGEST: Shape = Shape {
+    queues: 2_000,
+    trees: 100,
+    pods: 150_000,
+    fair: false,
+    overdue: false,
+};
 
 fn shapes() -> impl Iterator<Item = (String, Shape)> {
+    let named = |(trees, fair)| {
+        let name = format!("{trees} trees/{}", if fair { "fair" } else { "classic" });
+        (
+            name,
+            Shape {
+                trees,
+                fair,
+                ..LARGEST
+            },
+        )
+    };
     [(100, false), (100, true), (1, false), (1, true)]
         .into_iter()
-        .map(|(trees, fair)| {
-            let name = format!("{trees} trees/{}", if fair { "fair" } else { "classic" });
-            (
-                name,
-                Shape {
-                    queues: QUEUES,
-                    trees,
-                    pods: PODS,
-                    fair,
-                },
-            )
-        })
+        .map(named)
 }
 
 fn resident_bytes() -> Option<usize> {
@@ -46,16 +51,11 @@ fn resident_bytes() -> Option<usize> {
 /// Must come first, while the allocator has no freed memory to reuse.
 fn memory() {
     let before = resident_bytes();
-    let load = Load::gradually(Shape {
-        queues: QUEUES,
-        trees: 100,
-        pods: PODS,
-        fair: true,
-    });
+    let load = Load::gradually(LARGEST);
     if let Some((before, after)) = before.zip(resident_bytes()) {
         println!(
             "memory: {} bytes per pod",
-            (after - before - load.own_bytes()) / PODS
+            (after - before - load.own_bytes()) / LARGEST.pods
         );
     }
 }
@@ -117,18 +117,19 @@ fn main() {
     cold_plan(&mut criterion);
     for (name, shape) in shapes() {
         events(&mut criterion, &name, shape);
+        let overdue = Shape {
+            overdue: true,
+            ..shape
+        };
+        events(&mut criterion, &format!("{name}/overdue"), overdue);
     }
     for pods in [1_000, 10_000, 100_000] {
-        events(
-            &mut criterion,
-            &format!("one queue/{pods} pods"),
-            Shape {
-                queues: 1,
-                trees: 1,
-                pods,
-                fair: false,
-            },
-        );
+        let shape = Shape {
+            queues: 1,
+            pods,
+            ..LARGEST
+        };
+        events(&mut criterion, &format!("one queue/{pods} pods"), shape);
     }
     criterion.final_summary();
 }
