@@ -42,7 +42,7 @@ impl Metrics {
         ]);
         registry.register_with_unit(
             "webhook_review_duration",
-            "Time from the head of an admission request to its answer",
+            "Time from the last byte of an admission request to its answer",
             Unit::Seconds,
             reviews.clone(),
         );

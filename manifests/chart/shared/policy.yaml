@@ -19,9 +19,15 @@ spec:
       apiVersions: [v1]
       operations: [UPDATE]
       resources: [pods, pods/status]
+  # Status updates and podgate's own writes end here, which spares the API server the rules below.
+  matchConditions:
+  - name: a-tenant-edits-metadata-or-gates
+    expression: |-
+      (object.metadata.?labels != oldObject.metadata.?labels ||
+       object.metadata.?annotations != oldObject.metadata.?annotations ||
+       object.spec.?schedulingGates != oldObject.spec.?schedulingGates) &&
+      !authorizer.group('podgate.dev').resource('reservations').check('override').allowed()
   variables:
-  - name: override
-    expression: authorizer.group('podgate.dev').resource('reservations').check('override').allowed()
   - name: wasGated
     expression: oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'podgate.dev/quota')
   - name: wasReleased
@@ -36,21 +42,20 @@ spec:
   validations:
   - expression: |-
       !variables.wasGated ||
-      object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'podgate.dev/quota') ||
-      variables.override
+      object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'podgate.dev/quota')
     reason: Forbidden
     message: >-
       the scheduling gate podgate.dev/quota is removed when the pod's quota is reserved; the
       annotation podgate.dev/waiting says why it waits, and an administrator can run `podgate release`
   - expression: |-
-      !variables.changed.exists(key, key.startsWith('podgate.dev/')) || variables.override
+      !variables.changed.exists(key, key.startsWith('podgate.dev/'))
     reason: Forbidden
     messageExpression: |-
       variables.changed.filter(key, key.startsWith('podgate.dev/'))[0] +
       ' is podgate\'s record of this pod; leave it as it is'
   - expression: |-
       !variables.wasReleased ||
-      !variables.changed.exists(key, key.startsWith('kueue.x-k8s.io/')) || variables.override
+      !variables.changed.exists(key, key.startsWith('kueue.x-k8s.io/'))
     reason: Forbidden
     messageExpression: |-
       variables.changed.filter(key, key.startsWith('kueue.x-k8s.io/'))[0] +
@@ -58,8 +63,7 @@ spec:
   - expression: |-
       !variables.wasReleased ||
       object.metadata.?labels['kueue.x-k8s.io/priority-class'].hasValue() ==
-      oldObject.metadata.?labels['kueue.x-k8s.io/priority-class'].hasValue() ||
-      variables.override
+      oldObject.metadata.?labels['kueue.x-k8s.io/priority-class'].hasValue()
     reason: Forbidden
     message: >-
       kueue.x-k8s.io/priority-class cannot be added or removed once the pod is released; create a new

@@ -21,12 +21,8 @@ struct Refused(Refusal, StatusCode, String);
 
 impl Server {
     pub(super) async fn respond(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
-        let started = Instant::now();
         let (status, content_type, body) = match self.review(request).await {
-            Ok(answer) => {
-                self.metrics.reviewed(started.elapsed());
-                (StatusCode::OK, "application/json", answer)
-            }
+            Ok(answer) => (StatusCode::OK, "application/json", answer),
             Err(Refused(refusal, status, message)) => {
                 self.metrics.refused(refusal);
                 let message = format!("{message:.300}\n");
@@ -62,7 +58,11 @@ impl Server {
                 return Err(Refused(Refusal::TooLarge, status, message));
             }
             let Some(frame) = body.frame().await else {
-                return self.reviewer.answer(&bytes).map_err(malformed);
+                // The wait for the body is the caller's time.
+                let started = Instant::now();
+                let answer = self.reviewer.answer(&bytes).map_err(malformed)?;
+                self.metrics.reviewed(started.elapsed());
+                return Ok(answer);
             };
             let data = frame.map_err(malformed)?.into_data().unwrap_or_default();
             bytes.extend_from_slice(&data);
