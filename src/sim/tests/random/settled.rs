@@ -201,11 +201,18 @@ fn check_waiter(
     let excused = match reason {
         "OtherGate" => !pod.template.other_gates.is_empty(),
         "ReadyBackoff" => true,
-        "GangIncomplete" => pod
-            .template
-            .group
-            .as_ref()
-            .is_some_and(|group| peers < group.size as usize),
+        "GangIncomplete" => {
+            let given_up = |(other, of): &(&Pod, &Workload)| {
+                of.name == workload.name
+                    && other
+                        .waiting
+                        .as_ref()
+                        .is_some_and(|text| text.starts_with("ReadyBackoff"))
+            };
+            let group = pod.template.group.as_ref();
+            group.is_some_and(|group| peers < group.size as usize)
+                || (is_gang && gated.iter().any(given_up))
+        }
         // With nothing left that will end, only a strict queue has cause to hold others back.
         "BehindEarlierPod" => {
             gated
