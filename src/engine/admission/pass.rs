@@ -136,9 +136,7 @@ impl State {
     /// Moves on to the queue's next pod that can move or must withhold quota.
     fn scan_on(&mut self, queue: NodeId, scan: &mut Scan, moves: usize) -> Option<Entrant> {
         if self.is_stalled(queue) {
-            // The simulation holds the shortcut to the long way.
-            #[cfg(test)]
-            assert!(
+            debug_assert!(
                 self.next_entrant(queue, &mut Scan::default(), moves)
                     .is_none()
             );

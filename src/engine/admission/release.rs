@@ -25,7 +25,8 @@ impl State {
         };
         let (since, claim) = (*since, pod.claim);
         // A take-over's chain must be on record before the pod that caused it starts.
-        if claim.is_some_and(|claim| !self.records.is_saved(claim)) {
+        if claim.is_some_and(|claim| !self.records.is_saved(claim)) || self.awaits_take_over(queue)
+        {
             return;
         }
         let pods = self.gang_mates(id, |pod| pod.is_placed());

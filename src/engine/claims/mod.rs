@@ -12,10 +12,11 @@ pub use evict::Doom;
 use super::State;
 use super::effects::Record;
 use super::pods::PodId;
+use super::quota::NodeId;
 use super::requests::Task;
 use super::timers::Timer;
 use crate::api::Name;
-use crate::api::preemption::{Phase, Victim};
+use crate::api::preemption::{Action, Phase, Victim};
 
 /// A record's sequence number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,6 +35,9 @@ pub struct Records {
     /// Records that are being written for the first time. A later plan may count on what their
     /// victims free, so its evictions wait for them.
     awaited: BTreeSet<RecordId>,
+    /// Those among them that take quota over. A crash would undo the take-over but not a release
+    /// that counted on it, so the tree's releases wait for them.
+    taking_over: BTreeSet<RecordId>,
     last_sequence: i64,
 }
 
@@ -83,6 +87,10 @@ impl Records {
     fn insert(&mut self, record: Record, saved: bool) -> RecordId {
         let id = RecordId(record.spec.sequence);
         self.last_sequence = self.last_sequence.max(id.0);
+        let mut victims = record.spec.victims.iter();
+        if !saved && victims.any(|victim| victim.action == Action::TakeOver) {
+            self.taking_over.insert(id);
+        }
         let entry = Entry {
             record,
             saved,
@@ -202,6 +210,7 @@ impl State {
         let task = Task::SaveRecord(id);
         if !entry.saved && entry.save_error.is_none() && !self.outbox.is_in_flight(&task) {
             // Nothing came of it, and the cluster has never heard of it.
+            self.stop_awaiting_take_over(id);
             self.records.entries.remove(&id);
             return self.stop_awaiting_save(id);
         }
@@ -227,14 +236,40 @@ impl State {
         };
         let first = error.is_none() && !entry.saved;
         entry.saved |= first;
-        entry.save_error = error;
+        let failed_before = std::mem::replace(&mut entry.save_error, error).is_some();
         let queue = entry.record.spec.cluster_queue.clone();
+        // A record that cannot be saved must not halt its tree.
+        if first || failed_before {
+            self.stop_awaiting_take_over(id);
+        }
         self.revision += 1;
         if first {
             self.stop_awaiting_save(id);
             self.send_evictions(id);
             self.revisit_queue(&queue);
         }
+    }
+
+    pub fn awaits_take_over(&self, queue: NodeId) -> bool {
+        let mut roots = self
+            .records
+            .taking_over
+            .iter()
+            .filter_map(|id| self.tree_of_record(*id));
+        roots.any(|root| root == self.queues[queue].root)
+    }
+
+    fn stop_awaiting_take_over(&mut self, id: RecordId) {
+        if self.records.taking_over.remove(&id) {
+            self.work.trees.extend(self.tree_of_record(id));
+        }
+    }
+
+    fn tree_of_record(&self, id: RecordId) -> Option<NodeId> {
+        let queue = self
+            .queues
+            .find(&self.records.get(id)?.record.spec.cluster_queue)?;
+        Some(self.queues[queue].root)
     }
 
     pub fn stop_awaiting_save(&mut self, id: RecordId) {

@@ -26,14 +26,16 @@ pub struct Demand {
     tolerations: Vec<Toleration>,
 }
 
-/// A shared demand. Pods with the same number ask for the same thing.
-#[derive(Clone, Debug)]
-pub struct SharedDemand {
+pub type SharedDemand = Arc<NumberedDemand>;
+
+/// Pods with the same number ask for the same thing.
+#[derive(Debug)]
+pub struct NumberedDemand {
     pub number: u64,
     demand: Arc<Demand>,
 }
 
-impl std::ops::Deref for SharedDemand {
+impl std::ops::Deref for NumberedDemand {
     type Target = Demand;
 
     fn deref(&self) -> &Demand {
@@ -131,7 +133,7 @@ pub struct Templates {
     templates: HashMap<Arc<Template>, SharedDemand>,
     /// The same by address: the pods of a list come with their templates shared already.
     by_address: FxHashMap<usize, SharedDemand>,
-    demands: HashMap<Arc<Demand>, u64>,
+    demands: HashMap<Arc<Demand>, SharedDemand>,
     last_number: u64,
     purge_at: usize,
 }
@@ -156,7 +158,7 @@ impl Templates {
                 self.by_address.remove(&address(&template));
             }
             self.demands
-                .retain(|demand, _| Arc::strong_count(demand) > 1);
+                .retain(|_, demand| Arc::strong_count(demand) > 1);
             self.purge_at = 2 * self.templates.len() + 64;
         }
         if let Some(template) = Arc::get_mut(template) {
@@ -165,12 +167,14 @@ impl Templates {
         let entry = self
             .demands
             .entry(Arc::new(Demand::new(template, settings)));
-        let demand = entry.key().clone();
-        let number = *entry.or_insert_with(|| {
+        let shared = entry.or_insert_with_key(|demand| {
             self.last_number += 1;
-            self.last_number
+            Arc::new(NumberedDemand {
+                number: self.last_number,
+                demand: demand.clone(),
+            })
         });
-        let shared = SharedDemand { number, demand };
+        let shared = shared.clone();
         self.templates.insert(template.clone(), shared.clone());
         self.by_address.insert(address(template), shared.clone());
         shared

@@ -212,6 +212,17 @@ fn the_promises_hold_under_random_faults() {
 }
 
 #[test]
+fn a_crash_just_after_a_take_over_costs_no_claimant_its_quota() {
+    // About one seed in a million draws this.
+    let seed = 649_034;
+    assert!(
+        failure(&Scenario::generate(seed)).is_none(),
+        "{}",
+        describe(seed)
+    );
+}
+
+#[test]
 fn a_seed_gives_the_same_run_every_time() {
     let timeline = |seed| {
         let scenario = Scenario::generate(seed);
