@@ -13,12 +13,12 @@ use fastrand::Rng;
 
 use crate::api::{Name, Quantity, Time, names};
 use crate::engine::Engine;
-use crate::engine::config::*;
 use crate::engine::effects::{Effect, Outcome, Request};
 use crate::engine::facts::{Fact, Pod, PodPhase, Template};
 use crate::engine::pool::{Parts, Pool};
 use crate::engine::selector::Selector;
 use crate::engine::settings::{FairStrategy, Settings};
+use crate::engine::spec::*;
 
 const SIZES: [i128; 4] = [500, 1000, 1000, 2000];
 const PRIORITIES: [i32; 4] = [0, 0, 10, 100];

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::config::{ClusterQueue, Cohort, Flavor, LocalQueue};
 use super::effects::Record;
 use super::selector::{Selector, Toleration};
+use super::spec::{ClusterQueue, Cohort, Flavor, LocalQueue};
 use crate::api::{Labels, Name, Reservation, Resources, Time};
 
 /// Repeating a fact is cheap and changes nothing.

@@ -9,13 +9,13 @@
 //!
 //! Time must not go backwards. After a restart or a failover, a new engine is given fresh lists.
 
-pub mod config;
 pub mod effects;
 pub mod facts;
 pub mod pool;
 pub mod report;
 pub mod selector;
 pub mod settings;
+pub mod spec;
 
 mod admission;
 mod claims;
@@ -24,6 +24,7 @@ mod pods;
 mod preemption;
 mod queues;
 mod quota;
+mod reason;
 mod requests;
 mod state;
 mod summary;

@@ -1,7 +1,7 @@
 //! A read-only view of the engine, for status, metrics and the command line.
 
-use super::config::Fault;
-use super::waiting::Reason;
+use super::reason::Reason;
+use super::spec::Fault;
 use crate::api::{Name, Quantity, Time};
 
 /// Each list is sorted by name.

@@ -7,7 +7,7 @@ use crate::api::{Name, Quantity, names};
 use crate::cli::live::{Config, Snapshot};
 use crate::cli::shared::ObjectId;
 use crate::controller::facts::is_managed;
-use crate::engine::config::{Fault, Quota, ResourceGroup, StopPolicy};
+use crate::engine::spec::{Fault, Quota, ResourceGroup, StopPolicy};
 
 /// A ClusterQueue or a Cohort.
 struct Member<'a> {

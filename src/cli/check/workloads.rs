@@ -8,9 +8,9 @@ use crate::api::{Name, names};
 use crate::cli::live::{Config, Snapshot, now};
 use crate::cli::manifests::{Content, Defaults, Manifest};
 use crate::cli::shared::ObjectId;
-use crate::engine::config::RolloutPolicy;
 use crate::engine::facts::{Fact, Owner, OwnerKind, OwnerRef, Pod, Template};
 use crate::engine::settings::Settings;
+use crate::engine::spec::RolloutPolicy;
 use crate::engine::{MAX_GANG_SIZE, PodState, PodView, Reason};
 
 /// One more than the largest gang.

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::api::{Labels, Name, Time, names};
-use crate::engine::config::{ClusterQueue, Cohort, Flavor, LocalQueue};
 use crate::engine::effects::Record;
 use crate::engine::facts::{Fact, Owner};
 use crate::engine::settings::Settings;
+use crate::engine::spec::{ClusterQueue, Cohort, Flavor, LocalQueue};
 use crate::engine::{Engine, Survey};
 
 pub struct Snapshot {

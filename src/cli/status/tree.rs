@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use crate::api::{Name, Quantity, Time};
 use crate::cli::live::Config;
-use crate::engine::config::ResourceGroup;
 use crate::engine::report::{Report, Usage};
+use crate::engine::spec::ResourceGroup;
 
 const COHORT: &str = "Cohort";
 

@@ -3,7 +3,7 @@
 use super::account::Wait;
 use crate::api::{Quantity, names};
 use crate::cli::shared::words::{amount, split_advice};
-use crate::engine::config::{ClusterQueue, Reclaim, Within};
+use crate::engine::spec::{ClusterQueue, Reclaim, Within};
 use crate::engine::{Diagnosis, Holder, PodView, Protection, Reason, Shortage};
 
 pub fn on_preemption(queue: &ClusterQueue, diagnosis: &Diagnosis) -> Option<String> {

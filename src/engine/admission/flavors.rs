@@ -3,11 +3,11 @@
 use super::assess::{Block, Leave, PodSet};
 use crate::api::{Name, Table, names};
 use crate::engine::State;
-use crate::engine::config::Fungibility;
 use crate::engine::pods::{Demand, PodId, conflict};
 use crate::engine::preemption::{Ask, Plan};
 use crate::engine::queues::{Group, GroupFlavor};
 use crate::engine::quota::{Charge, Ledger, NodeId};
+use crate::engine::spec::Fungibility;
 
 pub enum Outcome {
     Fits,

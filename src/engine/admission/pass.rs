@@ -8,11 +8,11 @@ use rustc_hash::FxHashMap;
 use super::tournament::{Entrant, Tournament};
 use super::{Block, Leave, Verdict};
 use crate::engine::State;
-use crate::engine::config::Reclaim;
 use crate::engine::pods::{PodId, Standing};
 use crate::engine::queues::{Rank, Withheld};
 use crate::engine::quota::{Charge, Ledger, NodeId};
 use crate::engine::requests::Task;
+use crate::engine::spec::Reclaim;
 
 /// How far a pass has come in one queue's line.
 #[derive(Default)]

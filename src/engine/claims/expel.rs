@@ -3,11 +3,11 @@
 use crate::api::Time;
 use crate::api::preemption::Rule;
 use crate::engine::State;
-use crate::engine::config::StopPolicy;
 use crate::engine::facts::Readiness;
 use crate::engine::pods::{PodId, Stage};
 use crate::engine::preemption::Candidate;
 use crate::engine::requests::Task;
+use crate::engine::spec::StopPolicy;
 use crate::engine::waiting::{Reason, Wait};
 
 impl State {

@@ -7,11 +7,11 @@ use foldhash::HashMap;
 use rustc_hash::FxHashMap;
 
 use crate::api::{Labels, Name, Quantity, Resources, names};
-use crate::engine::config::Flavor;
 use crate::engine::facts::Template;
 use crate::engine::pool::Parts;
 use crate::engine::selector::{Selector, Toleration};
 use crate::engine::settings::Settings;
+use crate::engine::spec::Flavor;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Demand {

@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::PodId;
 use crate::api::{Name, names};
 use crate::engine::State;
-use crate::engine::config::{Fault, LocalQueue, StopPolicy};
 use crate::engine::effects::Exemption;
 use crate::engine::queues::stopped_fault;
 use crate::engine::quota::NodeId;
+use crate::engine::spec::{Fault, LocalQueue, StopPolicy};
 use crate::engine::waiting::{Reason, Wait};
 
 pub enum Route {

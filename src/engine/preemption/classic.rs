@@ -2,8 +2,8 @@
 
 use super::candidate::Basis;
 use super::search::Search;
-use crate::engine::config::PreemptionPolicy;
 use crate::engine::quota::Ledger;
+use crate::engine::spec::PreemptionPolicy;
 
 impl Search<'_> {
     pub(super) fn classic(&mut self, policy: PreemptionPolicy, more_elsewhere: bool) -> bool {

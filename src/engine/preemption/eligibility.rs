@@ -8,10 +8,10 @@ use super::sources::Source;
 use super::{Ask, Hindrance};
 use crate::api::preemption::Rule;
 use crate::engine::State;
-use crate::engine::config::Reclaim;
 use crate::engine::pods::PodId;
 use crate::engine::queues::{Holder, Holding};
 use crate::engine::quota::NodeId;
+use crate::engine::spec::Reclaim;
 
 impl State {
     /// Spares building the candidate, of which a queue with one priority has very many.

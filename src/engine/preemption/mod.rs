@@ -15,9 +15,9 @@ use search::{Leeway, Search};
 use shortlist::Shortlist;
 
 use super::State;
-use super::config::Reclaim;
 use super::pods::PodId;
 use super::quota::{Charge, Ledger, NodeId};
+use super::spec::Reclaim;
 use super::timers::Timer;
 use crate::api::Name;
 

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use smallvec::SmallVec;
 
 use crate::engine::State;
-use crate::engine::config::{Reclaim, Within};
 use crate::engine::quota::{Charge, NodeId, Share};
+use crate::engine::spec::{Reclaim, Within};
 
 /// Under fair sharing, a shortlist draws on at least this many queues under each junction.
 const RICHEST_QUEUES: usize = 4;

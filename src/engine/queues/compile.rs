@@ -1,15 +1,14 @@
 //! Turns the catalog into a forest. A fault stops only the queues that it concerns.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use fnv::FnvHasher;
+use super::digest::Digest;
 
 use super::{Catalog, Group, GroupFlavor, Queue, Queues, Tree};
 use crate::api::Name;
-use crate::engine::config::{ClusterQueue, Cohort, Fault, Quota, ResourceGroup, StopPolicy};
 use crate::engine::quota::{Forest, NodeId, Pair, Pairs};
+use crate::engine::spec::{ClusterQueue, Cohort, Fault, Quota, ResourceGroup, StopPolicy};
 
 /// The most cohorts on the way from a queue to its root.
 const MAX_DEPTH: usize = 32;
@@ -197,32 +196,27 @@ impl Catalog {
         }
     }
 
-    /// A digest that changes between releases only makes podgate forget its chains once.
     fn digests(
         &self,
         forest: &Forest,
         queues: &Queues,
     ) -> impl Iterator<Item = (NodeId, String)> + use<> {
-        let mut hashers = BTreeMap::<NodeId, FnvHasher>::new();
+        let mut digests = BTreeMap::<NodeId, Digest>::new();
         for id in forest.ids() {
-            let hasher = hashers.entry(forest.root(id)).or_default();
-            match queues.get(id) {
-                Some(queue) if queue.deleted => {}
-                Some(queue) => {
-                    (&queue.name, &queue.spec).hash(hasher);
+            let digest = digests.entry(forest.root(id)).or_default();
+            match (queues.get(id), self.cohorts.get(forest.name(id))) {
+                (Some(queue), _) if !queue.deleted => {
+                    digest.add_queue(&queue.name, &queue.spec);
                     let flavors = queue.groups.iter().flat_map(|group| &group.flavors);
-                    flavors.for_each(|entry| entry.flavor.hash(hasher));
+                    flavors.for_each(|entry| digest.add_flavor(&entry.flavor));
                 }
-                None => self
-                    .cohorts
-                    .get_key_value(forest.name(id))
-                    .iter()
-                    .for_each(|c| c.hash(hasher)),
+                (None, Some(cohort)) => digest.add_cohort(forest.name(id), cohort),
+                _ => {}
             }
         }
-        let finish =
-            |(root, hasher): (NodeId, FnvHasher)| (root, format!("{:016x}", hasher.finish()));
-        hashers.into_iter().map(finish)
+        digests
+            .into_iter()
+            .map(|(root, digest)| (root, digest.finish()))
     }
 }
 

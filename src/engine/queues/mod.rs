@@ -1,6 +1,7 @@
 //! The configuration as stored, and the queues and trees that are compiled from it.
 
 mod compile;
+mod digest;
 mod holders;
 mod line;
 
@@ -15,9 +16,9 @@ use rustc_hash::FxHashMap;
 
 use super::Seq;
 use super::admission::Stall;
-use super::config::{ClusterQueue, Cohort, Fault, Flavor, LocalQueue};
 use super::pods::PodId;
 use super::quota::{Charge, NodeId, Pair};
+use super::spec::{ClusterQueue, Cohort, Fault, Flavor, LocalQueue};
 use super::workloads::HoldId;
 use crate::api::{Assignment, Labels, Name, names};
 

@@ -6,7 +6,7 @@ use std::iter::successors;
 
 use super::{Charge, Ledger, Ledgers, Pair, Share};
 use crate::api::Name;
-use crate::engine::config::{Quota, Weight};
+use crate::engine::spec::{Quota, Weight};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(pub u32);

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use num_bigint::BigInt;
 
 use super::{Forest, Ledger, NodeId};
-use crate::engine::config::Weight;
+use crate::engine::spec::Weight;
 
 /// `borrowed / lendable / weight`, for the resource where that is highest.
 #[derive(Clone, Copy, Debug)]

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::api::Quantity;
-use crate::engine::config::{Quota, Weight};
+use crate::engine::spec::{Quota, Weight};
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Spec {

@@ -9,9 +9,9 @@ use super::{Survey, Wait, Workload};
 use crate::api::{Name, Quantity};
 use crate::engine::State;
 use crate::engine::admission::{Block, Verdict};
-use crate::engine::config::{Reclaim, Within};
 use crate::engine::pods::{PodEntry, PodId, Stage};
 use crate::engine::quota::{Charge, Ledger, NodeId, Pair};
+use crate::engine::spec::{Reclaim, Within};
 
 const MAX_HOLDERS: usize = 10;
 

@@ -4,10 +4,10 @@ use super::{Reason, Wait};
 use crate::api::{Quantity, names};
 use crate::engine::State;
 use crate::engine::admission::{Block, Verdict};
-use crate::engine::config::{Reclaim, RolloutPolicy, Within};
 use crate::engine::pods::{Mismatch, PodId, Stage};
 use crate::engine::preemption::Hindrance;
 use crate::engine::quota::{Charge, Ledger, NodeId, Pair};
+use crate::engine::spec::{Reclaim, RolloutPolicy, Within};
 
 fn quantity(millis: i128) -> Quantity {
     Quantity::from_millis(millis)

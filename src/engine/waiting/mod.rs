@@ -2,11 +2,10 @@
 
 mod diagnosis;
 mod explain;
-mod reason;
 mod schedule;
 mod survey;
 
+pub use super::reason::{Reason, Wait, printable};
 pub use diagnosis::{Diagnosis, Holder, Protection, Shortage};
-pub use reason::{Reason, Wait, printable};
 pub use schedule::{Explained, Explainer};
 pub use survey::{PodState, PodView, Survey, Workload};

@@ -9,12 +9,12 @@ use crate::api::Name;
 use crate::api::preemption::Rule;
 use crate::engine::State;
 use crate::engine::admission::{Leave, Verdict};
-use crate::engine::config::RolloutPolicy;
 use crate::engine::facts::{Owner, Readiness};
 use crate::engine::pods::{PodEntry, PodId, Stage};
 use crate::engine::preemption::{Candidate, Plan};
 use crate::engine::quota::{Ledger, NodeId};
 use crate::engine::requests::Task;
+use crate::engine::spec::RolloutPolicy;
 
 fn revision(pod: &PodEntry) -> u64 {
     pod.identity

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::api::{Labels, Name, Quantity, Resources, Time, names};
-use crate::engine::config::{ClusterQueue, Cohort, FlavorQuotas, LocalQueue, Quota, ResourceGroup};
 use crate::engine::facts::{Fact, Group, Template};
 use crate::engine::selector::{Requirement, Selector, Test};
+use crate::engine::spec::{ClusterQueue, Cohort, FlavorQuotas, LocalQueue, Quota, ResourceGroup};
 use crate::sim::{Behaviour, BudgetLimit, BudgetSpec, Kind, Workload};
 
 pub const NAMESPACE: &str = "team";

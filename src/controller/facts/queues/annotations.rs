@@ -6,7 +6,7 @@ use kube::api::DynamicObject;
 use super::faults::Faults;
 use crate::api::duration;
 use crate::api::names::{MAX_BYPASS_ANNOTATION, RESIZE_ANNOTATION, ROLLOUT_ANNOTATION};
-use crate::engine::config::{MaxBypass, RolloutPolicy};
+use crate::engine::spec::{MaxBypass, RolloutPolicy};
 
 pub fn rollout(queue: &DynamicObject, faults: &mut Faults) -> RolloutPolicy {
     let parse = |text: &str| match text {

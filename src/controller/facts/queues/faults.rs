@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::api::kueue::Kind;
-use crate::engine::config::Fault;
+use crate::engine::spec::Fault;
 
 /// Keeps the first fault: one is enough to stop a queue, and later ones often follow from it.
 #[derive(Default)]

@@ -16,8 +16,8 @@ use serde::Deserialize;
 
 use crate::api::Name;
 use crate::api::kueue::{self, Kind};
-use crate::engine::config::{self, Reclaim, StopPolicy, Weight, Within};
 use crate::engine::facts::Fact;
+use crate::engine::spec::{self, Reclaim, StopPolicy, Weight, Within};
 use faults::Faults;
 pub use selectors::{requirement, selector, toleration};
 
@@ -45,7 +45,7 @@ fn change(kind: Kind, namespace: &str, name: &str, object: Option<&DynamicObject
     }
 }
 
-pub fn cluster_queue(object: &DynamicObject) -> config::ClusterQueue {
+pub fn cluster_queue(object: &DynamicObject) -> spec::ClusterQueue {
     let (spec, mut faults) = Faults::read_spec::<kueue::ClusterQueueSpec>(object);
     reject_unsupported(&spec, &mut faults);
     if object.metadata.deletion_timestamp.is_some() {
@@ -62,7 +62,7 @@ pub fn cluster_queue(object: &DynamicObject) -> config::ClusterQueue {
             .ok()
     });
     annotations::check_resize(object, &mut faults);
-    config::ClusterQueue {
+    spec::ClusterQueue {
         cohort,
         namespace_selector,
         strict_fifo: spec.queueing_strategy == kueue::QueueingStrategy::Strict,
@@ -77,9 +77,9 @@ pub fn cluster_queue(object: &DynamicObject) -> config::ClusterQueue {
     }
 }
 
-pub fn cohort(object: &DynamicObject) -> config::Cohort {
+pub fn cohort(object: &DynamicObject) -> spec::Cohort {
     let (spec, mut faults) = Faults::read_spec::<kueue::CohortSpec>(object);
-    config::Cohort {
+    spec::Cohort {
         parent: parent(
             ("parentName", spec.parent_name),
             ("parent", spec.parent),
@@ -91,7 +91,7 @@ pub fn cohort(object: &DynamicObject) -> config::Cohort {
     }
 }
 
-pub fn local_queue(object: &DynamicObject) -> config::LocalQueue {
+pub fn local_queue(object: &DynamicObject) -> spec::LocalQueue {
     let (spec, mut faults) = Faults::read_spec::<kueue::LocalQueueSpec>(object);
     let cluster_queue = spec.cluster_queue.unwrap_or_default();
     if cluster_queue.is_empty() {
@@ -100,19 +100,19 @@ pub fn local_queue(object: &DynamicObject) -> config::LocalQueue {
     if quotas::weight(&spec.fair_sharing, &mut faults) != Weight::default() {
         faults.unsupported("spec.fairSharing.weight", "admission fair sharing");
     }
-    config::LocalQueue {
+    spec::LocalQueue {
         cluster_queue,
         stop: stop(spec.stop_policy),
         fault: faults.first(),
     }
 }
 
-pub fn flavor(object: &DynamicObject) -> config::Flavor {
+pub fn flavor(object: &DynamicObject) -> spec::Flavor {
     let (spec, mut faults) = Faults::read_spec::<kueue::ResourceFlavorSpec>(object);
     if spec.topology_name.is_some() {
         faults.unsupported("spec.topologyName", "topology-aware scheduling");
     }
-    config::Flavor {
+    spec::Flavor {
         node_labels: spec.node_labels,
         taints: spec.node_taints.iter().map(selectors::taint).collect(),
         tolerations: spec.tolerations.iter().map(toleration).collect(),
@@ -159,17 +159,17 @@ fn parent(
     new.or(old)
 }
 
-fn fungibility(spec: &kueue::FlavorFungibility) -> config::Fungibility {
-    config::Fungibility {
+fn fungibility(spec: &kueue::FlavorFungibility) -> spec::Fungibility {
+    spec::Fungibility {
         try_next_before_borrowing: spec.when_can_borrow == kueue::WhenCanBorrow::TryNextFlavor,
         stop_at_preemption: spec.when_can_preempt != kueue::WhenCanPreempt::TryNextFlavor,
         prefer_preemption: spec.preference == Some(kueue::Preference::PreemptionOverBorrowing),
     }
 }
 
-fn preemption(spec: &kueue::Preemption) -> config::PreemptionPolicy {
+fn preemption(spec: &kueue::Preemption) -> spec::PreemptionPolicy {
     let borrow = &spec.borrow_within_cohort;
-    config::PreemptionPolicy {
+    spec::PreemptionPolicy {
         within: match spec.within_cluster_queue {
             kueue::WithinClusterQueue::Never => Within::Never,
             kueue::WithinClusterQueue::LowerPriority => Within::LowerPriority,

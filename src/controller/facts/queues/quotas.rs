@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::faults::Faults;
 use crate::api::kueue::{self, Amount};
 use crate::api::{Name, Quantity};
-use crate::engine::config::{FlavorQuotas, Quota, ResourceGroup, Weight};
+use crate::engine::spec::{FlavorQuotas, Quota, ResourceGroup, Weight};
 
 pub fn groups(specs: &[kueue::ResourceGroup], faults: &mut Faults) -> Vec<ResourceGroup> {
     let (mut seen_resources, mut seen_flavors) = (BTreeSet::new(), BTreeSet::new());

@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::api::names::{MAX_BYPASS_ANNOTATION, RESIZE_ANNOTATION, ROLLOUT_ANNOTATION};
-use crate::engine::config::{Fault, MaxBypass, RolloutPolicy};
+use crate::engine::spec::{Fault, MaxBypass, RolloutPolicy};
 
 fn object(spec: Value) -> DynamicObject {
     serde_json::from_value(json!({"metadata": {"name": "a"}, "spec": spec})).unwrap()
 }
 
-fn annotated(key: &str, value: &str) -> config::ClusterQueue {
+fn annotated(key: &str, value: &str) -> spec::ClusterQueue {
     let mut queue = object(json!({}));
     queue.annotations_mut().insert(key.into(), value.into());
     cluster_queue(&queue)
@@ -21,7 +21,7 @@ fn group(flavor: &str, resource: &str, nominal: Value) -> Value {
     json!({"coveredResources": [resource], "flavors": [{"name": flavor, "resources": resources}]})
 }
 
-fn nominal_millis(queue: &config::ClusterQueue) -> Vec<i128> {
+fn nominal_millis(queue: &spec::ClusterQueue) -> Vec<i128> {
     let flavors = queue.resource_groups.iter().flat_map(|g| &g.flavors);
     (flavors.flat_map(|f| &f.resources))
         .map(|quota| quota.nominal.millis())
@@ -38,9 +38,9 @@ fn assert_fault(fault: Option<Fault>, reason: &str, field: &str) {
 #[test]
 fn an_absent_spec_gives_the_defaults() {
     let empty = object(Value::Null);
-    assert_eq!(cluster_queue(&empty), config::ClusterQueue::default());
-    assert_eq!(cohort(&empty), config::Cohort::default());
-    assert_eq!(flavor(&empty), config::Flavor::default());
+    assert_eq!(cluster_queue(&empty), spec::ClusterQueue::default());
+    assert_eq!(cohort(&empty), spec::Cohort::default());
+    assert_eq!(flavor(&empty), spec::Flavor::default());
     assert_fault(local_queue(&empty).fault, "InvalidSpec", "clusterQueue");
     assert_eq!(priority(&empty), None);
 }
@@ -78,12 +78,12 @@ fn policies_reach_the_engine() {
             "borrowWithinCohort": {"policy": "LowerPriority", "maxPriorityThreshold": null},
         },
     })));
-    let expected = config::ClusterQueue {
+    let expected = spec::ClusterQueue {
         namespace_selector: Some(Default::default()),
         strict_fifo: true,
         stop: StopPolicy::HoldAndDrain,
         weight: Weight(250_000_000),
-        preemption: config::PreemptionPolicy {
+        preemption: spec::PreemptionPolicy {
             within: Within::LowerOrNewerEqualPriority,
             reclaim: Reclaim::Any,
             borrow_threshold: Some(i32::MAX),

@@ -14,8 +14,8 @@ use crate::api::kueue::{
     ResourceUsage,
 };
 use crate::controller::facts::Identity;
-use crate::engine::config::Fault;
 use crate::engine::report::{Report, Usage};
+use crate::engine::spec::Fault;
 
 const ACTIVE: &str = "Active";
 const MAX_MESSAGE_BYTES: usize = 32_768;

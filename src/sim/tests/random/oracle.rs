@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::scenario::ZONE;
 use crate::api::{Name, Resources, Table};
-use crate::engine::config::{ClusterQueue, Quota, ResourceGroup};
 use crate::engine::facts::{Fact, Pod, PodPhase};
+use crate::engine::spec::{ClusterQueue, Quota, ResourceGroup};
 use crate::sim::Simulation;
 use crate::sim::tests::fixtures::secs;
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use crate::api::{Name, Quantity, names};
-use crate::engine::config::*;
 use crate::engine::facts::Fact;
 use crate::engine::selector::Selector;
 use crate::engine::settings::{FairStrategy, ReadyTimeout, Settings};
+use crate::engine::spec::*;
 use crate::sim::driver::Faults;
 use crate::sim::tests::fixtures::*;
 use crate::sim::{BudgetLimit, BudgetSpec, Kind, Workload};

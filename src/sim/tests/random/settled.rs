@@ -3,8 +3,8 @@
 use super::checker::{Checker, ensure};
 use super::oracle::{Oracle, occupies};
 use crate::api::{Name, names};
-use crate::engine::config::{Reclaim, StopPolicy};
 use crate::engine::facts::{Fact, Pod};
+use crate::engine::spec::{Reclaim, StopPolicy};
 use crate::sim::cluster::Owned;
 use crate::sim::{Event, Kind, Simulation, Workload};
 

@@ -2,8 +2,8 @@
 
 use super::*;
 use crate::api::{Quantity, names};
-use crate::engine::config::{MaxBypass, StopPolicy};
 use crate::engine::settings::Transformation;
+use crate::engine::spec::{MaxBypass, StopPolicy};
 
 #[test]
 fn priority_goes_first_and_then_age() {

@@ -2,7 +2,7 @@
 
 use super::preemption::guaranteed_tree;
 use super::*;
-use crate::engine::config::RolloutPolicy;
+use crate::engine::spec::RolloutPolicy;
 
 /// Plays the scene once for each millisecond of its first 100, with a crash at that moment.
 fn with_a_crash_at_every_moment(set_up: impl Fn() -> World, check: impl Fn(&World)) {

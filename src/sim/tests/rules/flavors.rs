@@ -1,8 +1,8 @@
 //! Which flavor a pod gets.
 
 use super::*;
-use crate::engine::config::{Fungibility, ResourceGroup};
 use crate::engine::selector::{Requirement, Selector, Taint, Test, Toleration};
+use crate::engine::spec::{Fungibility, ResourceGroup};
 
 fn pool(name: &str) -> Flavor {
     Flavor {

@@ -2,8 +2,8 @@
 
 use super::*;
 use crate::api::names;
-use crate::engine::config::StopPolicy;
 use crate::engine::settings::ReadyTimeout;
+use crate::engine::spec::StopPolicy;
 use crate::sim::BudgetLimit;
 
 #[test]

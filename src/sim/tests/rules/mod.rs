@@ -14,9 +14,9 @@ use std::collections::BTreeMap;
 
 use super::fixtures::*;
 use crate::api::{Reservation, Time};
-use crate::engine::config::{ClusterQueue, Cohort, Flavor, PreemptionPolicy, Reclaim, Within};
 use crate::engine::facts::{Fact, Pod, PodPhase};
 use crate::engine::settings::{FairStrategy, Settings};
+use crate::engine::spec::{ClusterQueue, Cohort, Flavor, PreemptionPolicy, Reclaim, Within};
 use crate::sim::{Event, Simulation, Workload};
 
 struct World(Simulation);

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::*;
-use crate::engine::config::Weight;
 use crate::engine::facts::{Owner, OwnerKind, OwnerRef};
+use crate::engine::spec::Weight;
 use crate::sim::BudgetLimit;
 
 /// `g` has a cohort's quota behind it; `a` and `b` only borrow.

@@ -1,7 +1,7 @@
 //! Seats and rollouts.
 
 use super::*;
-use crate::engine::config::RolloutPolicy;
+use crate::engine::spec::RolloutPolicy;
 use crate::sim::Kind;
 
 fn full_with_rival(service: &Workload, quota: ClusterQueue) -> World {
