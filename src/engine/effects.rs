@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::facts::OwnerRef;
+pub use super::facts::Record;
 use super::selector::Toleration;
-use crate::api::preemption::{Action, PodRef, PreemptionSpec, PreemptionStatus, Rule};
+use crate::api::preemption::{Action, PodRef, Rule};
 use crate::api::{Labels, Name, Reservation};
 
 /// Every request gets exactly one [`Outcome`]. The engine retries; the caller does not.
@@ -85,13 +86,6 @@ pub struct Eviction {
     pub cluster_queue: Name,
     /// For the Event on the victim.
     pub message: String,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Record {
-    pub name: Name,
-    pub spec: PreemptionSpec,
-    pub status: PreemptionStatus,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::effects::Record;
 use super::selector::{Selector, Toleration};
 use super::spec::{ClusterQueue, Cohort, Flavor, LocalQueue};
+use crate::api::preemption::{PreemptionSpec, PreemptionStatus};
 use crate::api::{Labels, Name, Reservation, Resources, Time};
 
 /// Repeating a fact is cheap and changes nothing.
@@ -146,6 +146,7 @@ pub enum OwnerKind {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Owner {
+    pub namespace: Name,
     pub kind: OwnerKind,
     /// A ReplicaSet's own controller. Not followed for other kinds.
     pub controller: Option<OwnerRef>,
@@ -167,6 +168,14 @@ pub struct Owner {
     pub idle: bool,
 }
 
+/// A `Preemption`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub name: Name,
+    pub spec: PreemptionSpec,
+    pub status: PreemptionStatus,
+}
+
 /// A PodDisruptionBudget.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Budget {
@@ -177,4 +186,26 @@ pub struct Budget {
     /// Whether an unready pod goes without spending the budget: the policy is `AlwaysAllow`, or
     /// enough pods are healthy.
     pub unready_is_free: bool,
+}
+
+/// Tenants write owner references, so a UID means something only within its namespace.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct OwnerKey {
+    pub namespace: Name,
+    pub uid: Name,
+}
+
+impl OwnerKind {
+    /// Whether every cluster serves the kind, so that an owner that is not seen does not exist.
+    pub fn is_watched(self) -> bool {
+        !matches!(self, Self::Runner | Self::Other)
+    }
+
+    /// Jobs and runners are left out: with one pod after another, they would keep quota for ever.
+    pub fn keeps_seats(self) -> bool {
+        matches!(
+            self,
+            Self::Deployment | Self::ReplicaSet | Self::StatefulSet
+        )
+    }
 }

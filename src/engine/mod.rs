@@ -9,55 +9,70 @@
 //!
 //! Time must not go backwards. After a restart or a failover, a new engine is given fresh lists.
 
+// What the layers speak in.
 pub mod effects;
 pub mod facts;
+mod ids;
+mod outbox;
 pub mod pool;
+mod reason;
 pub mod report;
 pub mod selector;
 pub mod settings;
 pub mod spec;
-
-mod admission;
-mod claims;
-mod intake;
-mod pods;
-mod preemption;
-mod queues;
-mod quota;
-mod reason;
-mod requests;
-mod state;
-mod summary;
 mod timers;
-mod waiting;
-mod workloads;
+
+// The layers. Each uses only those before it.
+mod quota;
+
+mod config;
+
+mod roster;
+
+mod books;
+
+mod model;
+
+mod policy;
+
+mod claims;
+
+mod explain;
+
+mod scheduler;
+
+mod survey;
+
+#[cfg(test)]
+mod tests;
 
 use effects::{Outcome, Request, RequestId};
+pub use explain::{Diagnosis, Holder, PodState, PodView, Shortage, WorkloadRef};
 use facts::Fact;
+pub use policy::lineup::MAX_GANG_SIZE;
+pub use policy::preemption::rule::Protection;
+pub use reason::Reason;
 use report::Report;
+use scheduler::{Scheduler, answers, intake, requests};
 use settings::Settings;
-use state::{Seq, State};
-pub use waiting::{
-    Diagnosis, Holder, PodState, PodView, Protection, Reason, Shortage, Survey, Workload,
-};
-pub use workloads::MAX_GANG_SIZE;
+pub use survey::Survey;
 
 use crate::api::Time;
 
-pub struct Engine(State);
+pub struct Engine(Scheduler);
 
 impl Engine {
     pub fn new(settings: Settings) -> Self {
-        Self(State::new(settings))
+        Self(Scheduler::new(settings))
     }
 
     /// Returns how many pods the fact changed. For a list on top of a healthy watch, that is drift.
     pub fn handle(&mut self, now: Time, fact: Fact) -> usize {
-        self.at(now).take_in(fact)
+        intake::take_in(self.at(now), fact)
     }
 
     pub fn answer(&mut self, now: Time, id: RequestId, outcome: Outcome) {
-        self.at(now).take_answer(id, outcome);
+        answers::take(self.at(now), id, outcome);
     }
 
     pub fn decide(&mut self, now: Time) {
@@ -66,40 +81,56 @@ impl Engine {
 
     /// The next request. Queues take turns, so a burst in one does not hold up another.
     pub fn poll_request(&mut self, now: Time) -> Option<Request> {
-        self.at(now).next_request()
+        requests::next(self.at(now))
     }
 
     /// The next waiting reason to write. Poll only when no other request is ready.
     pub fn poll_explanation(&mut self, now: Time) -> Option<Request> {
-        self.at(now).next_explanation()
+        let Scheduler {
+            model,
+            claims,
+            explainer,
+            ..
+        } = self.at(now);
+        explainer.next_request(model, claims)
     }
 
     pub fn wake_at(&self) -> Option<Time> {
-        self.0
-            .timers
-            .next()
-            .into_iter()
-            .chain(self.0.outbox.next_due())
+        let model = &self.0.model;
+        (model.timers.next().into_iter())
+            .chain(model.outbox.next_due())
             .min()
     }
 
     /// Changes whenever [`Engine::report`] may have.
     pub fn revision(&self) -> u64 {
-        self.0.revision
+        self.0.model.revision()
     }
 
     pub fn report(&self) -> Report {
-        self.0.summarize()
+        self.0.report()
     }
 
     /// For commands that only look. Call it in place of the first [`Engine::decide`].
     pub fn survey(mut self, now: Time) -> Survey {
-        self.0.advance(now);
-        self.0.survey()
+        self.at(now);
+        Survey::new(self.0)
     }
 
-    fn at(&mut self, now: Time) -> &mut State {
-        self.0.advance(now);
+    #[cfg(test)]
+    pub fn audit(&self) -> Result<(), String> {
+        self.0.audit()
+    }
+
+    /// Loses a pod and leaves its id in every index, as only a bug could.
+    #[cfg(test)]
+    pub fn mislay(&mut self, uid: &str) {
+        let roster = &mut self.0.model.roster;
+        roster.mislay(roster.find(uid).expect("the pod is known"));
+    }
+
+    fn at(&mut self, now: Time) -> &mut Scheduler {
+        self.0.model.now = self.0.model.now.max(now);
         &mut self.0
     }
 }

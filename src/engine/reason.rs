@@ -41,6 +41,12 @@ pub struct Wait {
 }
 
 impl Wait {
+    /// See [`stored_refusal`].
+    pub fn refused(message: &str) -> Self {
+        let lead = "the API server refused to remove the gate, and podgate keeps trying";
+        Self::new(Reason::ReleaseRefused, format!("{lead}: {message}"))
+    }
+
     pub fn new(reason: Reason, text: impl Into<String>) -> Self {
         Self {
             reason,
@@ -62,6 +68,13 @@ impl Wait {
             .filter(is_word)
             .eq(annotation.split(' ').filter(is_word))
     }
+}
+
+/// A refusal outlives a restart in the waiting annotation, so that the pod does not evict anybody
+/// a second time. That makes the annotation's form, `ReleaseRefused: lead: message`, a stored one.
+pub fn stored_refusal(annotation: &str) -> Option<&str> {
+    let sentence = annotation.strip_prefix("ReleaseRefused: ")?;
+    Some(sentence.split_once(": ").map_or("", |parts| parts.1))
 }
 
 impl fmt::Display for Wait {
@@ -86,6 +99,13 @@ mod tests {
         assert!(wait.is_told_by("InsufficientQuota: needs 500m cpu in a1"));
         assert!(!wait.is_told_by("InsufficientQuota: needs 2 cpu in a2"));
         assert!(!wait.is_told_by("InsufficientQuota: needs 2 memory in a1"));
+    }
+
+    #[test]
+    fn a_released_refusal_is_read_back() {
+        let stored = "ReleaseRefused: the API server refused to remove the gate, and podgate keeps trying: no: never";
+        assert_eq!(stored_refusal(stored), Some("no: never"));
+        assert_eq!(Wait::refused("no: never").to_string(), stored);
     }
 
     #[test]

@@ -2,28 +2,27 @@
 
 use std::collections::BTreeSet;
 
-use super::claims::RecordId;
-use super::pods::PodId;
-use super::workloads::HoldId;
+use rustc_hash::FxHashMap;
+
+use super::facts::OwnerKey;
+use super::ids::{MemberId, RecordId};
 use crate::api::{Name, Time};
 
 /// A timer only asks for another look, so one that fires needlessly does no harm.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timer {
-    /// A stopping pod is written off, a time limit passes or a back-off ends.
-    Pod(PodId),
-    /// An empty seat has been held long enough.
-    Hold(HoldId),
+    /// A stopping pod is written off, a time limit passes, a back-off ends or room expires.
+    Member(MemberId),
     /// An owner that podgate cannot watch has sent no successor.
-    Family(Name),
+    Replicas(OwnerKey),
     /// A finished record has been kept long enough.
     Record(RecordId),
     /// A save whose answer was lost can no longer land on top of a later one.
     Resave(RecordId),
-    /// A ClusterQueue has been patient with a budget for long enough.
+    /// A workload in this ClusterQueue has been patient with a budget for long enough.
     Patience(Name),
-    /// A pod's reason is due.
-    Explain(PodId),
+    /// A member's reason is due.
+    Explain(MemberId),
     /// All reasons are due for a check.
     Review,
     /// Work was cut short to keep a step brief.
@@ -31,26 +30,34 @@ pub enum Timer {
 }
 
 #[derive(Default)]
-pub struct Timers(BTreeSet<(Time, Timer)>);
+pub struct Timers {
+    due: BTreeSet<(Time, Timer)>,
+    deadlines: FxHashMap<MemberId, Time>,
+}
 
 impl Timers {
     pub fn set(&mut self, timer: Timer, at: Time) {
-        self.0.insert((at, timer));
+        self.due.insert((at, timer));
     }
 
-    pub fn reset(&mut self, timer: Timer, old: Option<Time>, new: Option<Time>) {
-        if let Some(old) = old {
-            self.0.remove(&(old, timer.clone()));
+    /// Replaces the member's earlier deadline, which may lie far ahead and would outlive it.
+    pub fn set_deadline(&mut self, id: MemberId, deadline: Option<Time>) {
+        let earlier = match deadline {
+            Some(at) => self.deadlines.insert(id, at),
+            None => self.deadlines.remove(&id),
+        };
+        if let Some(at) = earlier {
+            self.due.remove(&(at, Timer::Member(id)));
         }
-        self.0.extend(new.map(|at| (at, timer)));
+        self.due.extend(deadline.map(|at| (at, Timer::Member(id))));
     }
 
     pub fn next(&self) -> Option<Time> {
-        self.0.first().map(|entry| entry.0)
+        self.due.first().map(|entry| entry.0)
     }
 
     pub fn pop_due(&mut self, now: Time) -> Option<Timer> {
-        self.next().filter(|at| *at <= now)?;
-        self.0.pop_first().map(|entry| entry.1)
+        let due = self.due.first().is_some_and(|entry| entry.0 <= now);
+        due.then(|| self.due.pop_first())?.map(|entry| entry.1)
     }
 }

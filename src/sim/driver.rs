@@ -82,6 +82,11 @@ impl Driver {
         self.engine.as_ref().map(Engine::report).unwrap_or_default()
     }
 
+    #[cfg(test)]
+    pub(super) fn engine(&mut self) -> Option<&mut Engine> {
+        self.engine.as_mut()
+    }
+
     pub fn next_due(&self) -> Option<Time> {
         self.agenda
             .next_due()

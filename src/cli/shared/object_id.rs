@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::api::Name;
-use crate::engine::Workload;
+use crate::engine::WorkloadRef;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct ObjectId {
@@ -26,8 +26,8 @@ impl ObjectId {
     }
 }
 
-impl From<&Workload> for ObjectId {
-    fn from(workload: &Workload) -> Self {
+impl From<&WorkloadRef> for ObjectId {
+    fn from(workload: &WorkloadRef) -> Self {
         Self::new(workload.kind, &workload.namespace, &workload.name)
     }
 }

@@ -11,7 +11,7 @@ use crate::cli::live::{Config, Snapshot};
 use crate::cli::shared::ObjectId;
 use crate::controller::facts::{Note, Object, is_managed};
 use crate::engine::facts::{Fact, PodPhase};
-use crate::engine::{PodState, PodView, Reason, Shortage, Survey, Workload};
+use crate::engine::{PodState, PodView, Reason, Shortage, Survey, WorkloadRef};
 
 const MAX_EVICTIONS: usize = 5;
 const MAX_NEIGHBOURS: usize = 10;
@@ -83,7 +83,7 @@ pub struct Wait {
 
 #[derive(Serialize)]
 pub struct Neighbour {
-    pub workload: Workload,
+    pub workload: WorkloadRef,
     pub pods: usize,
     pub requests: Resources,
 }
@@ -250,7 +250,7 @@ fn wait(snapshot: &mut Snapshot, scope: Scope, view: &PodView, cause: (String, S
 /// The namespace's released pods in the same ClusterQueue.
 fn neighbours(snapshot: &Snapshot, view: &PodView) -> Vec<Neighbour> {
     let queue = cluster_queue(&snapshot.config, view);
-    let mut totals = BTreeMap::<&Workload, (usize, BTreeMap<Name, i128>)>::new();
+    let mut totals = BTreeMap::<&WorkloadRef, (usize, BTreeMap<Name, i128>)>::new();
     for other in &snapshot.survey.pods {
         let shares_queue = match &queue {
             Some(_) => other.cluster_queue == queue,

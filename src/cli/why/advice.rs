@@ -39,6 +39,10 @@ pub fn protection(holder: &Holder) -> &'static str {
         Some(Protection::NotBorrowing) => "within its own quota",
         Some(Protection::PriorityNotLower) => "its priority is not lower",
         Some(Protection::NoPayback) => "it led to this replica's eviction",
+        Some(Protection::QueueInactive) => "its queue is inactive",
+        Some(Protection::BorrowWithinCohortNever) => "borrowWithinCohort is Never",
+        Some(Protection::ShareNotHigher) => "its fair share is not higher",
+        Some(Protection::DisruptionBudget) => "its disruption budget",
     }
 }
 

@@ -81,6 +81,7 @@ pub fn translate(kind: OwnerKind, json: &str) -> serde_json::Result<Object> {
         status,
     } = serde_json::from_str(json)?;
     let mut owner = Owner {
+        namespace: metadata.namespace.clone(),
         kind,
         labels: inherited_labels(&metadata),
         replicas: spec.replicas.unwrap_or(1),

@@ -30,6 +30,7 @@ pub struct Metrics {
     pub kueue_detected: Gauge,
     pub unschedulable: Gauge,
     pub loops_prevented: Counter,
+    pub rebuilds: Counter,
     pub passes: Histogram,
     waits: Family<Named<1>, Histogram>,
     evictions: Family<Named<2>, Counter>,
@@ -69,6 +70,12 @@ impl Metrics {
                 registry,
                 "loops_prevented",
                 "Preemptions that were withheld because they would have been payback",
+                Counter::default(),
+            ),
+            rebuilds: add(
+                registry,
+                "tree_rebuilds",
+                "Times that the engine found its books inconsistent and rebuilt a quota tree",
                 Counter::default(),
             ),
             passes: add(

@@ -24,6 +24,7 @@ use super::observe::warnings::Warnings;
 use super::read::{Feeds, Reader};
 use super::write::{Events, Writer};
 use crate::engine::Engine;
+use crate::engine::report::Report;
 
 /// How often health, metrics, status and warnings are brought up to date.
 const TICK: Duration = Duration::from_secs(1);
@@ -47,8 +48,8 @@ pub struct Session {
     statuses: Statuses,
     warnings: Warnings,
     events: Events,
-    /// The revision and the count of prevented loops in the last report.
-    reported: Option<(u64, u64)>,
+    /// The last report, and the engine's revision at that time.
+    reported: Option<(u64, Arc<Report>)>,
 }
 
 impl Session {
@@ -163,11 +164,14 @@ impl Session {
         }
         let metrics = &self.context.metrics;
         let revision = self.engine.revision();
-        if self.reported.is_none_or(|(last, _)| last != revision) {
+        if (self.reported.as_ref()).is_none_or(|(last, _)| *last != revision) {
             let report = Arc::new(self.engine.report());
-            let earlier = self.reported.replace((revision, report.loops_prevented));
-            let counted = earlier.map_or(0, |(_, loops)| loops);
-            (metrics.loops_prevented).inc_by(report.loops_prevented.saturating_sub(counted));
+            let earlier = self.reported.replace((revision, report.clone()));
+            let growth = |count: fn(&Report) -> u64| {
+                count(&report).saturating_sub(earlier.as_ref().map_or(0, |(_, last)| count(last)))
+            };
+            (metrics.loops_prevented).inc_by(growth(|report| report.loops_prevented));
+            metrics.rebuilds.inc_by(growth(|report| report.rebuilds));
             metrics.show(Some(report.clone()));
             self.statuses.show(report);
             if earlier.is_none() {

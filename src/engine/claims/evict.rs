@@ -1,264 +1,247 @@
 //! Carries out a record's evictions, and spares the victims that are no longer needed.
 
-use super::{Origin, RecordId};
-use crate::api::preemption::{Action, Phase, Rule};
-use crate::engine::State;
-use crate::engine::effects::Eviction;
-use crate::engine::pods::{PodId, Stage};
-use crate::engine::preemption::Spending;
+use super::{Claims, origin};
+use crate::api::preemption::{Action, Phase, Victim};
+use crate::engine::books::Position;
+use crate::engine::effects::Record;
+use crate::engine::ids::{MemberId, RecordId};
+use crate::engine::model::Model;
+use crate::engine::outbox::Task;
 use crate::engine::quota::Ledger;
-use crate::engine::requests::Task;
+use crate::engine::roster::{Spending, Ticket};
 
 /// A running pod that has been chosen as a victim.
-pub struct Doom {
-    pub origin: Origin,
+pub(super) struct Chosen {
+    record: RecordId,
+    /// Among the record's victims.
+    index: usize,
     /// Until the API server has counted the eviction.
     spending: Option<Spending>,
     /// Once sent, an eviction may have landed, so it is carried through.
-    pub sent: bool,
+    sent: bool,
 }
 
-impl State {
-    pub(super) fn doom(&mut self, id: PodId, origin: Origin) {
-        let evicts = self
-            .records
-            .victim(origin)
-            .is_some_and(|victim| victim.action == Action::Evict);
-        let spending = self
-            .budgets
-            .spending(&self.pods[id].fact)
-            .filter(|_| evicts);
+impl Claims {
+    pub(super) fn choose(
+        &mut self,
+        model: &mut Model,
+        id: MemberId,
+        record: RecordId,
+        index: usize,
+    ) {
+        let Some(entry) = self.entries.get_mut(&record) else {
+            return;
+        };
+        let victim = entry.record.spec.victims.get(index);
+        let evicts = victim.is_some_and(|victim| victim.action == Action::Evict);
+        let spending =
+            (model.roster.budgets().spending(model.roster[id].fact())).filter(|_| evicts);
         if let Some(spending) = &spending {
-            self.budgets.promise(spending);
+            model.roster.budgets_mut().promise(spending);
         }
-        if let Some(entry) = self.records.entries.get_mut(&origin.record) {
-            entry.pending.insert(id);
+        entry.pending.insert(id);
+        let sent = false;
+        self.victims.insert(
+            id,
+            Chosen {
+                record,
+                index,
+                spending,
+                sent,
+            },
+        );
+        let since = model.books.next_step();
+        model.move_to(id, Position::Stopping { since });
+    }
+
+    pub fn is_victim(&self, id: MemberId) -> bool {
+        self.victims.contains_key(&id)
+    }
+
+    pub fn victim(&self, id: MemberId) -> Option<(&Record, &Victim)> {
+        let chosen = self.victims.get(&id)?;
+        let record = self.record(chosen.record)?;
+        Some((record, record.spec.victims.get(chosen.index)?))
+    }
+
+    /// What a victim leaves to its successor.
+    pub fn ticket_of(&self, id: MemberId) -> Option<Ticket> {
+        self.victim(id).map(|(record, victim)| Ticket {
+            history: victim.history,
+            origin: Some(origin(record, victim)),
+        })
+    }
+
+    /// The member is gone, or runs on although it had been evicted.
+    pub fn forget(&mut self, model: &mut Model, id: MemberId) {
+        self.note_evicted(model, id);
+        self.victims.remove(&id);
+    }
+
+    /// Whether the eviction is still called for. From here on it is carried through.
+    pub fn commit_to_eviction(&mut self, id: MemberId) -> bool {
+        let Some(chosen) = self.victims.get_mut(&id) else {
+            return false;
+        };
+        let is_due = (self.entries.get(&chosen.record))
+            .is_some_and(|entry| entry.saved && entry.pending.contains(&id));
+        chosen.sent |= is_due;
+        is_due
+    }
+
+    pub(super) fn wind_up(&mut self, model: &mut Model, id: RecordId, phase: Phase) {
+        match phase {
+            Phase::InProgress => self.send_evictions(model, id),
+            Phase::Fulfilled => self.spare_needless(model, id),
+            Phase::TakenOver | Phase::Abandoned => self.spare_remaining(model, id),
         }
-        self.pods[id].doom = Some(Box::new(Doom {
-            origin,
-            spending,
-            sent: false,
-        }));
-        self.pods[id].stage = Stage::Stopping(self.next_seq());
-        self.relink(id);
     }
 
     /// Pods under a budget go first: if one is refused, the others need not go at all.
-    pub(super) fn send_evictions(&mut self, id: RecordId) {
-        let in_turn = self.records.awaited.first().is_none_or(|first| *first > id);
-        let Some(entry) = self.records.get(id).filter(|entry| entry.saved && in_turn) else {
+    pub(super) fn send_evictions(&mut self, model: &mut Model, id: RecordId) {
+        let in_turn = self.awaited.first().is_none_or(|first| *first > id);
+        let Some(entry) = self.entries.get(&id).filter(|entry| entry.saved && in_turn) else {
             return;
         };
-        let risky = |id: &PodId| {
-            let pod = &self.pods[*id];
-            pod.refusal.is_some()
-                || pod
-                    .doom
-                    .as_ref()
-                    .is_some_and(|doom| doom.spending.is_some())
+        let is_risky = |id: &MemberId| {
+            model.roster[*id].last_refusal().is_some()
+                || (self.victims.get(id)).is_some_and(|chosen| chosen.spending.is_some())
         };
-        let any_risky = entry.pending.iter().any(risky);
-        for &victim in entry.pending.iter().filter(|id| risky(id) || !any_risky) {
-            if !self.outbox.is_pending(&Task::Evict(victim)) {
-                self.outbox
-                    .submit_for(Task::Evict(victim), self.pods[victim].queue);
+        let any_risky = entry.pending.iter().any(is_risky);
+        for &victim in entry.pending.iter().filter(|id| !any_risky || is_risky(id)) {
+            if !model.outbox.is_pending(&Task::Evict(victim)) {
+                (model.outbox).submit_for(Task::Evict(victim), model.books[victim].queue);
             }
         }
-        if entry.pending.is_empty()
-            && entry.record.spec.claimants.is_empty()
-            && entry.record.status.phase == Phase::InProgress
-        {
-            let done = entry.record.status.spared.len() < entry.record.spec.victims.len();
-            self.end_claim(
-                id,
-                if done {
-                    Phase::Fulfilled
-                } else {
-                    Phase::Abandoned
-                },
-            );
+        let Record { spec, status, .. } = &entry.record;
+        if entry.pending.is_empty() && spec.claimants.is_empty() {
+            let phase = match status.spared.len() < spec.victims.len() {
+                true => Phase::Fulfilled,
+                false => Phase::Abandoned,
+            };
+            self.end(model, id, phase);
         }
-    }
-
-    /// `None` if the pod need not be evicted any more.
-    pub fn eviction(&self, id: PodId) -> Option<Eviction> {
-        let pod = self.pods.get(id)?;
-        let origin = pod.doom.as_ref()?.origin;
-        let entry = self
-            .records
-            .get(origin.record)
-            .filter(|entry| entry.saved && entry.pending.contains(&id))?;
-        let (spec, victim) = (&entry.record.spec, self.records.victim(origin)?);
-        let (claimant, ours, theirs) = (
-            spec.claimants.first(),
-            &spec.cluster_queue,
-            &victim.cluster_queue,
-        );
-        let cause = match victim.rule {
-            Rule::InClusterQueue => format!("it ranks higher in ClusterQueue {ours}"),
-            Rule::InCohortReclamation => {
-                format!("ClusterQueue {ours} takes back quota that {theirs} had borrowed")
-            }
-            Rule::InCohortReclaimWhileBorrowing => {
-                format!("ClusterQueue {ours} borrows at a higher priority than {theirs}")
-            }
-            Rule::InCohortFairSharing => {
-                format!("ClusterQueue {ours} has a smaller fair share than {theirs}")
-            }
-            Rule::RolloutSwap => "the rollout swaps this replica for a new one".into(),
-            Rule::OverdraftExpired => {
-                "its rollout did not finish within the time allowed for an overdraft".into()
-            }
-            Rule::QueueDrained => "its queue has the stopPolicy HoldAndDrain".into(),
-            Rule::MaxExecTimeExceeded => "it has run for its maximum execution time".into(),
-            Rule::PodsReadyTimeout => "it did not become ready in time".into(),
-        };
-        let lead = claimant.map_or("Evicted".into(), |claimant| {
-            format!(
-                "Preempted by pod {} (priority {} against {})",
-                claimant.pod, claimant.priority, victim.priority
-            )
-        });
-        let overridden = match victim.action {
-            Action::Delete => {
-                "; its disruption budget had kept the quota from its owner for too long"
-            }
-            _ => "",
-        };
-        Some(Eviction {
-            action: victim.action,
-            rule: victim.rule,
-            message: format!(
-                "{lead}: {cause}{overridden}. See Preemption {}",
-                entry.record.name
-            ),
-            dry_run: false,
-            ..self.rehearsal(id)?
-        })
-    }
-
-    /// A dry run of the pod's eviction.
-    pub fn rehearsal(&self, id: PodId) -> Option<Eviction> {
-        let pod = self.pods.get(id)?;
-        Some(Eviction {
-            pod: pod.reference(),
-            action: Action::Evict,
-            grace: Some(self.settings.max_grace).filter(|cap| pod.fact.template.grace > *cap),
-            dry_run: true,
-            rule: Rule::InClusterQueue,
-            cluster_queue: pod
-                .assignment()
-                .map(|granted| granted.cluster_queue.clone())
-                .unwrap_or_default(),
-            message: String::new(),
-        })
     }
 
     /// The eviction was accepted, or the pod is seen to be leaving.
-    pub fn note_evicted(&mut self, id: PodId) {
-        let Some(doom) = self.pods.get_mut(id).and_then(|pod| pod.doom.as_mut()) else {
+    pub fn note_evicted(&mut self, model: &mut Model, id: MemberId) {
+        let Some(chosen) = self.victims.get_mut(&id) else {
             return;
         };
-        doom.sent = true;
-        if let Some(spending) = doom.spending.take() {
-            self.budgets.discharge(&spending, true);
+        chosen.sent = true;
+        if let Some(spending) = chosen.spending.take() {
+            model.roster.budgets_mut().discharge(&spending, true);
         }
-        let record = doom.origin.record;
-        if self
-            .records
-            .entries
-            .get_mut(&record)
-            .is_some_and(|entry| entry.pending.remove(&id))
-        {
-            self.send_evictions(record);
-            self.retire_record(record);
-            self.revisit(id);
+        let record = chosen.record;
+        if (self.entries.get_mut(&record)).is_some_and(|entry| entry.pending.remove(&id)) {
+            self.send_evictions(model, record);
+            self.retire(model, record);
+            model.revisit(id);
         }
-    }
-
-    pub fn spare_remaining_victims(&mut self, id: RecordId) {
-        self.spare_unsent(id, |_, _| true);
-    }
-
-    /// The claimant did without them. Where another place counts on their quota, they still go.
-    pub fn spare_needless_victims(&mut self, id: RecordId) {
-        self.spare_unsent(id, |state, victim| {
-            let doomed = state.gang_mates(victim, |pod| pod.doom.is_some() && !pod.departed);
-            let fits = |queue| {
-                state
-                    .forest
-                    .fits(queue, &state.charge_of(&doomed), Ledger::Settled)
-            };
-            state.pods[victim].queue.is_none_or(fits)
-        });
-    }
-
-    fn spare_unsent(&mut self, id: RecordId, test: impl Fn(&Self, PodId) -> bool) {
-        let pending = self.records.get(id).map(|entry| entry.pending.clone());
-        for victim in pending.unwrap_or_default() {
-            let unsent = self.pods[victim]
-                .doom
-                .as_ref()
-                .is_some_and(|doom| !doom.sent);
-            // A gang that has lost one member is evicted whole.
-            if unsent && !self.gang_is_broken(victim) && test(self, victim) {
-                self.spare(victim);
-            }
-        }
-        self.send_evictions(id);
-    }
-
-    /// Whether another member of the victim's gang has been evicted by the same record.
-    fn gang_is_broken(&self, id: PodId) -> bool {
-        let pod = &self.pods[id];
-        let (Some(doom), Some(_)) = (&pod.doom, pod.gang()) else {
-            return false;
-        };
-        let Some(entry) = self.records.get(doom.origin.record) else {
-            return false;
-        };
-        let victims = entry.record.spec.victims.iter();
-        let mut evicted = victims.filter(|victim| victim.action != Action::TakeOver);
-        evicted.any(
-            |victim| match self.pods.find(&victim.pod.uid).map(|mate| &self.pods[mate]) {
-                Some(mate) => {
-                    mate.gang() == pod.gang()
-                        && (mate.departed || mate.doom.as_ref().is_some_and(|doom| doom.sent))
-                }
-                None => victim.seat.owner == *pod.owner(),
-            },
-        )
-    }
-
-    /// The victim runs on and counts as settled again, so the tree's places are checked anew.
-    pub fn spare(&mut self, id: PodId) {
-        let Some(doom) = self.pods[id].doom.take() else {
-            return;
-        };
-        if let Some(spending) = &doom.spending {
-            self.budgets.discharge(spending, false);
-        }
-        let uid = self.pods[id].fact.uid.clone();
-        self.amend(doom.origin.record, |entry| {
-            entry.pending.remove(&id);
-            entry
-                .record
-                .status
-                .waiting_seats
-                .retain(|seat| *seat != uid);
-            entry.record.status.spared.push(uid);
-        });
-        self.pods[id].stage = Stage::Running;
-        self.relink(id);
-        self.work.pods.insert(id);
     }
 
     /// The rest of the record waits for a new plan, which will do without this pod.
-    pub fn note_eviction_refused(&mut self, id: PodId) {
-        let Some(record) = self.pods[id].doom.as_ref().map(|doom| doom.origin.record) else {
+    pub fn note_eviction_refused(&mut self, model: &mut Model, id: MemberId) {
+        if let Some(record) = self.victims.get(&id).map(|chosen| chosen.record) {
+            self.spare(model, id);
+            self.spare_remaining(model, record);
+        }
+    }
+
+    pub(super) fn spare_remaining(&mut self, model: &mut Model, id: RecordId) {
+        self.spare_unsent(model, id, |_, _, _| true);
+    }
+
+    /// The claimant did without them. Where another place counts on their quota, they still go.
+    pub fn spare_needless(&mut self, model: &mut Model, id: RecordId) {
+        self.spare_unsent(model, id, |claims, model, victim| {
+            let mut chosen = model.mates(victim, |mate| mate.position.is_stopping());
+            chosen.retain(|id| claims.is_victim(*id) && !model.roster[*id].has_departed());
+            let fits = model.books[victim].queue.and_then(|queue| {
+                let settled = model.books.tree(queue.tree)?.ledger(Ledger::Settled);
+                Some(settled.fits(queue.node, &model.books.charge_of(&chosen)))
+            });
+            fits.unwrap_or(true)
+        });
+    }
+
+    fn spare_unsent(
+        &mut self,
+        model: &mut Model,
+        id: RecordId,
+        test: impl Fn(&Self, &Model, MemberId) -> bool,
+    ) {
+        let pending = self.entries.get(&id).map(|entry| entry.pending.clone());
+        for victim in pending.unwrap_or_default() {
+            let unsent = self.victims.get(&victim).is_some_and(|chosen| !chosen.sent);
+            // A gang that has lost one member is evicted whole.
+            if unsent && !self.gang_is_broken(model, victim) && test(self, model, victim) {
+                self.spare(model, victim);
+            }
+        }
+        self.send_evictions(model, id);
+    }
+
+    /// Whether another member of the victim's gang has been evicted by the same record.
+    fn gang_is_broken(&self, model: &Model, id: MemberId) -> bool {
+        let roster = &model.roster;
+        let Some((record, own)) = self.victim(id).filter(|_| roster[id].is_in_gang()) else {
+            return false;
+        };
+        let is_sent = |mate| (self.victims.get(&mate)).is_some_and(|chosen| chosen.sent);
+        let mut evicted =
+            (record.spec.victims.iter()).filter(|victim| victim.action != Action::TakeOver);
+        evicted.any(|victim| match roster.find(&victim.pod.uid) {
+            Some(mate) => {
+                roster.workload(id).has(mate) && (roster[mate].has_departed() || is_sent(mate))
+            }
+            None => victim.seat.owner == own.seat.owner,
+        })
+    }
+
+    /// The victim runs on and counts as settled again, so the tree's places are checked anew.
+    fn spare(&mut self, model: &mut Model, id: MemberId) {
+        let Some(chosen) = self.victims.remove(&id) else {
             return;
         };
-        self.spare(id);
-        self.spare_remaining_victims(record);
+        if let Some(spending) = &chosen.spending {
+            model.roster.budgets_mut().discharge(spending, false);
+        }
+        let uid = model.roster[id].fact().uid.clone();
+        self.amend(model, chosen.record, |entry| {
+            entry.pending.remove(&id);
+            (entry.record.status.waiting_seats).retain(|seat| *seat != uid);
+            entry.record.status.spared.push(uid);
+        });
+        model.move_to(id, Position::RUNNING);
+        model.roster.mark([id]);
+    }
+
+    /// The members that records wait for, although they are gone.
+    pub fn stale_victims(&self, model: &Model) -> Vec<MemberId> {
+        let mut stale: Vec<MemberId> = self.victims.keys().copied().collect();
+        stale.retain(|id| model.roster.get(*id).is_none());
+        stale.sort_unstable();
+        stale
+    }
+
+    /// Whether the records and the members agree on who is a victim.
+    #[cfg(test)]
+    pub fn audit(&self, model: &Model) -> Result<(), String> {
+        let is_chosen = |record: RecordId, id: &MemberId| {
+            (self.victims.get(id)).is_some_and(|chosen| chosen.record == record)
+                && model.books[*id].position.is_stopping()
+        };
+        let mut entries = self.entries.iter();
+        let wrong =
+            entries.find(|(record, entry)| !entry.pending.iter().all(|id| is_chosen(**record, id)));
+        match wrong {
+            Some((_, entry)) => Err(format!(
+                "{} waits for a pod that is no victim",
+                entry.record.name
+            )),
+            None if self.stale_victims(model).is_empty() => Ok(()),
+            None => Err("a victim is remembered although it is gone".into()),
+        }
     }
 }

@@ -1,237 +1,214 @@
 //! Every eviction is a record first. A record with claimants is a claim: the freed quota is theirs.
+//!
+//! This file keeps the records. [`open`] writes a decision down, [`evict`] carries it out, and
+//! [`restore`] takes it up again after a restart.
 
 mod evict;
-mod expel;
 mod open;
 mod restore;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-pub use evict::Doom;
+use evict::Chosen;
+use rustc_hash::FxHashMap;
 
-use super::State;
 use super::effects::Record;
-use super::pods::PodId;
-use super::quota::NodeId;
-use super::requests::Task;
+use super::ids::{MemberId, RecordId, TreeId};
+use super::model::Model;
+use super::outbox::Task;
+use super::policy::Progress;
+use super::policy::limits::DEAD_NODE_PATIENCE;
+use super::roster::Origin;
 use super::timers::Timer;
 use crate::api::Name;
 use crate::api::preemption::{Action, Phase, Victim};
 
-/// A record's sequence number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RecordId(i64);
-
-/// The entry of a record that a seat was displaced by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Origin {
-    pub record: RecordId,
-    victim: u32,
-}
-
 #[derive(Default)]
-pub struct Records {
+pub struct Claims {
     entries: BTreeMap<RecordId, Entry>,
+    victims: FxHashMap<MemberId, Chosen>,
     /// Records that are being written for the first time. A later plan may count on what their
     /// victims free, so its evictions wait for them.
     awaited: BTreeSet<RecordId>,
     /// Those among them that take quota over. A crash would undo the take-over but not a release
     /// that counted on it, so the tree's releases wait for them.
     taking_over: BTreeSet<RecordId>,
+    /// Read from the cluster, and not taken up yet.
+    stored: Vec<Record>,
     last_sequence: i64,
+    loops_prevented: u64,
 }
 
-pub struct Entry {
-    pub record: Record,
+struct Entry {
+    record: Record,
     /// The cluster holds the record, though perhaps not its latest status.
-    pub saved: bool,
-    pub save_error: Option<String>,
-    /// The tree's configuration has changed since, so the chains bind no more.
+    saved: bool,
+    save_error: Option<String>,
+    /// The tree's configuration has changed since.
     outdated: bool,
-    /// Those not yet seen released.
-    claimants: Vec<PodId>,
+    /// How many claimants have not been seen released yet.
+    unreleased: usize,
     /// Victims whose eviction has not been accepted yet.
-    pending: BTreeSet<PodId>,
-    /// Seats whose chain has stopped a preemption, so that each counts once.
-    restrained: BTreeSet<u32>,
+    pending: BTreeSet<MemberId>,
+    /// The victims whose chain has stopped a preemption, so that each counts once.
+    restrained: BTreeSet<Name>,
 }
 
-impl Records {
-    pub fn get(&self, id: RecordId) -> Option<&Entry> {
-        self.entries.get(&id)
+impl Progress for Claims {
+    fn is_open(&self, id: RecordId) -> bool {
+        (self.record(id)).is_some_and(|record| record.status.phase == Phase::InProgress)
     }
 
-    pub fn is_saved(&self, id: RecordId) -> bool {
-        self.get(id).is_none_or(|entry| entry.saved)
+    fn is_carried_out(&self, id: RecordId) -> bool {
+        (self.entries.get(&id)).is_none_or(|entry| entry.saved && entry.pending.is_empty())
+    }
+}
+
+impl Claims {
+    pub fn record(&self, id: RecordId) -> Option<&Record> {
+        Some(&self.entries.get(&id)?.record)
     }
 
-    /// Whether nothing is left to do but wait for the victims to stop.
-    pub fn is_carried_out(&self, id: RecordId) -> bool {
-        self.get(id)
-            .is_none_or(|entry| entry.saved && entry.pending.is_empty())
+    /// Why the record is not in the cluster yet, if an attempt has failed.
+    pub fn save_error(&self, id: RecordId) -> Option<&str> {
+        (self.entries.get(&id).filter(|entry| !entry.saved))?
+            .save_error
+            .as_deref()
     }
 
-    pub fn victim(&self, origin: Origin) -> Option<&Victim> {
-        self.get(origin.record)?
-            .record
-            .spec
-            .victims
-            .get(origin.victim as usize)
+    /// A take-over's chain must be on record before the pod that caused it starts.
+    pub fn holds_back(&self, model: &Model, tree: TreeId, claim: Option<RecordId>) -> bool {
+        let is_unsaved =
+            |id| self.is_open(id) && self.entries.get(&id).is_some_and(|entry| !entry.saved);
+        claim.is_some_and(is_unsaved)
+            || (self.taking_over.iter()).any(|id| self.tree_of(model, *id) == Some(tree))
     }
 
-    /// What a successor's reservation holds to show that the seat has been released.
-    pub fn seat_key(&self, origin: Origin) -> Option<Name> {
-        Some(format!("{}/{}", origin.record.0, self.victim(origin)?.pod.uid).into())
+    pub fn loops_prevented(&self) -> u64 {
+        self.loops_prevented
+    }
+
+    pub fn count_prevented_loop(&mut self, origin: &Origin) {
+        if let Some(entry) = self.entries.get_mut(&origin.record) {
+            self.loops_prevented += u64::from(entry.restrained.insert(origin.uid.clone()));
+        }
+    }
+
+    fn tree_of(&self, model: &Model, id: RecordId) -> Option<TreeId> {
+        Some(
+            model
+                .config
+                .find(&self.record(id)?.spec.cluster_queue)?
+                .0
+                .tree,
+        )
     }
 
     fn insert(&mut self, record: Record, saved: bool) -> RecordId {
         let id = RecordId(record.spec.sequence);
         self.last_sequence = self.last_sequence.max(id.0);
-        let mut victims = record.spec.victims.iter();
-        if !saved && victims.any(|victim| victim.action == Action::TakeOver) {
-            self.taking_over.insert(id);
+        if !saved {
+            self.awaited.insert(id);
+            let mut victims = record.spec.victims.iter();
+            let takes_over = victims.any(|victim| victim.action == Action::TakeOver);
+            self.taking_over.extend(takes_over.then_some(id));
         }
         let entry = Entry {
+            unreleased: record.spec.claimants.len(),
             record,
             saved,
             save_error: None,
             outdated: false,
-            claimants: Vec::new(),
             pending: BTreeSet::new(),
             restrained: BTreeSet::new(),
         };
         self.entries.insert(id, entry);
-        self.awaited.extend((!saved).then_some(id));
         id
     }
-}
 
-impl State {
-    /// The owners that the pod may not evict.
-    pub fn chain(&self, id: PodId) -> &[Name] {
-        let origin = self.pods[id].ticket.origin;
-        let current = origin.filter(|origin| {
-            self.records
-                .get(origin.record)
-                .is_some_and(|entry| !entry.outdated)
-        });
-        current
-            .and_then(|origin| self.records.victim(origin))
-            .map_or(&[], |victim| &victim.chain)
-    }
-
-    pub fn count_prevented_loop(&mut self, id: PodId) {
-        if let Some(origin) = self.pods[id].ticket.origin
-            && let Some(entry) = self.records.entries.get_mut(&origin.record)
-        {
-            self.loops_prevented += u64::from(entry.restrained.insert(origin.victim));
+    /// Takes note of the seats that the roster has closed.
+    pub fn close_seats(&mut self, model: &mut Model) {
+        for origin in model.roster.take_closed_origins() {
+            self.close_seat(model, origin.record, &origin.uid);
         }
     }
 
-    /// The seat has been released, or will never be filled.
-    pub fn close_seat(&mut self, origin: Origin) {
-        let Some(uid) = self
-            .records
-            .victim(origin)
-            .map(|victim| victim.pod.uid.clone())
-        else {
-            return;
-        };
-        self.amend(origin.record, |entry| {
+    /// The victim's seat has been released, or will never be filled.
+    pub fn close_seat(&mut self, model: &mut Model, id: RecordId, victim: &Name) {
+        self.amend(model, id, |entry| {
             entry
                 .record
                 .status
                 .waiting_seats
-                .retain(|seat| *seat != uid)
+                .retain(|seat| seat != victim)
         });
     }
 
-    /// One claimant no longer waits. The claim ends with the last, or with any that goes away.
-    pub fn leave_claim(&mut self, id: PodId, phase: Phase) {
-        let Some(claim) = self.pods[id].claim.take() else {
-            return;
-        };
-        let Some(entry) = self.records.entries.get_mut(&claim) else {
-            return;
-        };
-        entry.claimants.retain(|claimant| *claimant != id);
-        if entry.claimants.is_empty() || phase != Phase::Fulfilled {
-            self.end_claim(claim, phase);
+    /// One claimant has been released. The claim is fulfilled with the last.
+    pub fn note_released(&mut self, model: &mut Model, id: RecordId) {
+        if let Some(entry) = self.entries.get_mut(&id) {
+            entry.unreleased = entry.unreleased.saturating_sub(1);
+            if entry.unreleased == 0 {
+                self.end(model, id, Phase::Fulfilled);
+            }
         }
     }
 
-    pub fn end_claim(&mut self, id: RecordId, phase: Phase) {
-        let Some(entry) = self.records.entries.get_mut(&id) else {
-            return;
-        };
-        for claimant in std::mem::take(&mut entry.claimants) {
-            self.pods[claimant].claim = None;
-        }
-        let now = self.now;
-        self.amend(id, |entry| {
-            entry.record.status.phase = phase;
-            entry.record.status.finished_at = Some(now);
-        });
-        self.wind_up(id, phase);
-    }
-
-    fn wind_up(&mut self, id: RecordId, phase: Phase) {
-        match phase {
-            Phase::InProgress => self.send_evictions(id),
-            Phase::Fulfilled => self.spare_needless_victims(id),
-            Phase::TakenOver | Phase::Abandoned => self.spare_remaining_victims(id),
+    /// Does nothing to a claim that has ended already.
+    pub fn end(&mut self, model: &mut Model, id: RecordId, phase: Phase) {
+        if self.is_open(id) {
+            let now = model.now;
+            self.amend(model, id, |entry| {
+                entry.record.status.phase = phase;
+                entry.record.status.finished_at = Some(now);
+            });
+            self.wind_up(model, id, phase);
         }
     }
 
-    fn amend(&mut self, id: RecordId, change: impl FnOnce(&mut Entry)) {
-        let Some(entry) = self.records.entries.get_mut(&id) else {
+    fn amend(&mut self, model: &mut Model, id: RecordId, change: impl FnOnce(&mut Entry)) {
+        let Some(entry) = self.entries.get_mut(&id) else {
             return;
         };
         let before = entry.record.status.clone();
         change(entry);
         if entry.record.status != before {
-            self.outbox.submit(Task::SaveRecord(id));
-            self.retire_record(id);
+            model.outbox.submit(Task::SaveRecord(id));
+            self.retire(model, id);
         }
     }
 
     /// Deletes the record once nothing depends on it and it has served as the audit trail.
-    pub fn retire_record(&mut self, id: RecordId) {
-        let Some(entry) = self.records.get(id) else {
+    pub fn retire(&mut self, model: &mut Model, id: RecordId) {
+        let Some(entry) = self.entries.get(&id) else {
             return;
         };
-        let status = &entry.record.status;
-        let unused = status.phase != Phase::InProgress
-            && status.waiting_seats.is_empty()
-            && entry.pending.is_empty();
-        if !unused {
+        let (status, task) = (&entry.record.status, Task::SaveRecord(id));
+        if self.is_open(id) || !status.waiting_seats.is_empty() || !entry.pending.is_empty() {
             return;
         }
-        let task = Task::SaveRecord(id);
-        if !entry.saved && entry.save_error.is_none() && !self.outbox.is_in_flight(&task) {
+        if !entry.saved && entry.save_error.is_none() && !model.outbox.is_in_flight(&task) {
             // Nothing came of it, and the cluster has never heard of it.
-            self.stop_awaiting_take_over(id);
-            self.records.entries.remove(&id);
-            return self.stop_awaiting_save(id);
+            self.stop_awaiting_take_over(model, id);
+            self.entries.remove(&id);
+            return self.stop_awaiting_save(model, id);
         }
         // A victim that is still stopping must be recognised as one after a restart.
-        let keep = self
-            .settings
-            .record_retention
-            .max(self.settings.max_grace + super::pods::DEAD_NODE_PATIENCE);
+        let (settings, now) = (&model.settings, model.now);
+        let keep = (settings.record_retention).max(settings.max_grace + DEAD_NODE_PATIENCE);
         let due = status.finished_at.unwrap_or(entry.record.spec.decided_at) + keep;
-        if due > self.now {
-            self.timers.set(Timer::Record(id), due);
-        } else if self.outbox.is_pending(&task) {
-            self.timers
-                .set(Timer::Record(id), self.now + self.settings.write_timeout);
-        } else if let Some(entry) = self.records.entries.remove(&id) {
-            self.outbox.submit(Task::DeleteRecord(entry.record.name));
+        if due > now {
+            model.timers.set(Timer::Record(id), due);
+        } else if model.outbox.is_pending(&task) {
+            (model.timers).set(Timer::Record(id), now + settings.write_timeout);
+        } else if let Some(entry) = self.entries.remove(&id) {
+            model.outbox.submit(Task::DeleteRecord(entry.record.name));
         }
     }
 
-    pub fn note_saved(&mut self, id: RecordId, error: Option<String>) {
-        let Some(entry) = self.records.entries.get_mut(&id) else {
+    pub fn note_saved(&mut self, model: &mut Model, id: RecordId, error: Option<String>) {
+        let Some(entry) = self.entries.get_mut(&id) else {
             return;
         };
         let first = error.is_none() && !entry.saved;
@@ -240,68 +217,62 @@ impl State {
         let queue = entry.record.spec.cluster_queue.clone();
         // A record that cannot be saved must not halt its tree.
         if first || failed_before {
-            self.stop_awaiting_take_over(id);
+            self.stop_awaiting_take_over(model, id);
         }
-        self.revision += 1;
+        model.touch();
         if first {
-            self.stop_awaiting_save(id);
-            self.send_evictions(id);
-            self.revisit_queue(&queue);
+            self.stop_awaiting_save(model, id);
+            self.send_evictions(model, id);
+            model.revisit_queue(&queue);
         }
     }
 
-    pub fn awaits_take_over(&self, queue: NodeId) -> bool {
-        let mut roots = self
-            .records
-            .taking_over
-            .iter()
-            .filter_map(|id| self.tree_of_record(*id));
-        roots.any(|root| root == self.queues[queue].root)
-    }
-
-    fn stop_awaiting_take_over(&mut self, id: RecordId) {
-        if self.records.taking_over.remove(&id) {
-            self.work.trees.extend(self.tree_of_record(id));
+    fn stop_awaiting_take_over(&mut self, model: &mut Model, id: RecordId) {
+        if let Some(tree) = self
+            .tree_of(model, id)
+            .filter(|_| self.taking_over.contains(&id))
+        {
+            model.books.mark(tree);
         }
+        self.taking_over.remove(&id);
     }
 
-    fn tree_of_record(&self, id: RecordId) -> Option<NodeId> {
-        let queue = self
-            .queues
-            .find(&self.records.get(id)?.record.spec.cluster_queue)?;
-        Some(self.queues[queue].root)
-    }
-
-    pub fn stop_awaiting_save(&mut self, id: RecordId) {
-        let was_first = self.records.awaited.first() == Some(&id);
-        self.records.awaited.remove(&id);
-        let next = self.records.awaited.first().copied();
-        let later = self.records.entries.range(id..).map(|(later, _)| *later);
+    pub fn stop_awaiting_save(&mut self, model: &mut Model, id: RecordId) {
+        let was_first = self.awaited.first() == Some(&id);
+        self.awaited.remove(&id);
+        let next = self.awaited.first().copied();
+        let later = self.entries.range(id..).map(|(later, _)| *later);
         let cleared = later.take_while(|later| was_first && next.is_none_or(|next| *later < next));
         for later in cleared.collect::<Vec<_>>() {
-            self.send_evictions(later);
+            self.send_evictions(model, later);
         }
     }
 
-    /// A changed configuration voids chains, and evictions that have not been sent.
-    pub fn outdate_records(&mut self) {
+    /// A changed configuration voids the evictions that have not been sent.
+    pub fn follow_edit(&mut self, model: &mut Model) {
         let mut outdated = Vec::new();
-        for (id, entry) in self
-            .records
-            .entries
-            .iter_mut()
-            .filter(|(_, entry)| !entry.outdated)
-        {
+        for (id, entry) in self.entries.iter_mut().filter(|(_, entry)| !entry.outdated) {
             let spec = &entry.record.spec;
-            let tree = self
-                .queues
-                .find(&spec.cluster_queue)
-                .map(|queue| self.queues.tree(queue));
-            entry.outdated = tree.is_none_or(|tree| tree.digest != spec.configuration);
+            entry.outdated =
+                model.config.digest_of(&spec.cluster_queue) != Some(&spec.configuration);
             outdated.extend(entry.outdated.then_some(*id));
         }
         for id in outdated {
-            self.spare_remaining_victims(id);
+            self.spare_remaining(model, id);
         }
     }
+}
+
+/// What the victim's successor is told of its displacement.
+fn origin(record: &Record, victim: &Victim) -> Arc<Origin> {
+    Arc::new(Origin {
+        record: RecordId(record.spec.sequence),
+        uid: victim.pod.uid.clone(),
+        controller: victim.controller.clone(),
+        rule: victim.rule,
+        decided_at: record.spec.decided_at,
+        chain: victim.chain.clone(),
+        cluster_queue: record.spec.cluster_queue.clone(),
+        configuration: record.spec.configuration.clone(),
+    })
 }

@@ -2,197 +2,177 @@
 
 use std::collections::BTreeSet;
 
-use super::{Origin, RecordId};
+use super::{Claims, origin};
 use crate::api::preemption::{
-    Action, Claimant, Phase, PreemptionSpec, PreemptionStatus, Rule, Seat, Victim,
+    Action, Claimant, Phase, PreemptionSpec, PreemptionStatus, Rule, Victim,
 };
-use crate::api::{History, Name};
-use crate::engine::State;
+use crate::api::{Name, Reservation};
+use crate::engine::books::Position;
 use crate::engine::effects::Record;
-use crate::engine::pods::{PodEntry, PodId};
-use crate::engine::preemption::{Candidate, Target};
-use crate::engine::quota::NodeId;
-use crate::engine::requests::Task;
-use crate::engine::workloads::{HoldId, Ticket};
+use crate::engine::ids::{MemberId, QueueId, RecordId};
+use crate::engine::model::Model;
+use crate::engine::outbox::Task;
+use crate::engine::policy::preemption::{Candidate, rule};
+use crate::engine::roster::Ticket;
 
-enum Displaced {
-    Pod(PodId),
-    Seat(HoldId),
-}
-
-impl PodEntry {
-    pub fn seat(&self) -> Seat {
-        Seat {
-            owner: self.owner().clone(),
-            index: self.fact.index,
-        }
-    }
-}
-
-impl State {
-    /// The claimants have their grants, and take their places after this.
-    pub fn open_claim(&mut self, queue: NodeId, claimants: &[PodId], candidates: Vec<Candidate>) {
-        let links = claimants
-            .iter()
-            .flat_map(|id| self.chain(*id).iter().chain([self.pods[*id].owner()]));
+impl Claims {
+    /// The claimants take their places after this. A drain or a time limit has none.
+    pub fn open(
+        &mut self,
+        model: &mut Model,
+        queue: QueueId,
+        claimants: &[(MemberId, Reservation)],
+        candidates: &[Candidate],
+    ) -> Option<RecordId> {
+        let links = (claimants.iter()).flat_map(|(id, _)| {
+            rule::chain(model, *id)
+                .iter()
+                .chain([model.roster[*id].owner()])
+        });
         let chain = merged(links);
-        let mut victims = Vec::new();
-        let mut displaced = Vec::new();
+        // A child can be chosen both with its parent and by itself.
         let mut seen = BTreeSet::new();
-        for candidate in &candidates {
-            match &candidate.target {
-                Target::Pods(pods) => {
-                    // A child can be chosen both with its parent and by itself.
-                    for &id in pods.iter().filter(|id| seen.insert(**id)) {
-                        victims.push(self.describe_pod(id, candidate, &chain));
-                        displaced.push(Displaced::Pod(id));
-                    }
+        let (displaced, victims): (Vec<MemberId>, Vec<Victim>) = (candidates.iter())
+            .flat_map(|candidate| candidate.members.iter().map(move |id| (*id, candidate)))
+            .filter(|(id, _)| seen.insert(*id))
+            .map(|(id, candidate)| (id, describe_victim(model, id, candidate, &chain)))
+            .unzip();
+
+        let sequence = model.now.0.max(self.last_sequence.saturating_add(1));
+        let claimants = claimants
+            .iter()
+            .map(|(id, grant)| describe_claimant(model, *id, grant));
+        let record = write_down(model, queue, sequence, claimants.collect(), victims)?;
+        let id = self.insert(record.clone(), false);
+        model.outbox.submit(Task::SaveRecord(id));
+
+        for (index, (member, victim)) in displaced.into_iter().zip(&record.spec.victims).enumerate()
+        {
+            let position = &model.books[member].position;
+            if position.is_held() {
+                let (owner, history) = (model.roster[member].owner_key(), victim.history);
+                let origin = Some(origin(&record, victim));
+                model.remove(member);
+                (model.roster).offer_ticket(
+                    owner,
+                    victim.seat.index,
+                    Ticket { history, origin },
+                    model.now,
+                );
+            } else if position.is_waiting() {
+                model
+                    .roster
+                    .set_origin(member, Some(origin(&record, victim)));
+                self.close_seats(model);
+                if model.books[member].position.is_placed() {
+                    self.give_up_place(model, member, Phase::TakenOver);
                 }
-                Target::Seat(id) => {
-                    victims.push(self.describe_seat(*id, candidate, &chain));
-                    displaced.push(Displaced::Seat(*id));
-                }
+            } else {
+                self.choose(model, member, id, index);
             }
         }
-
-        let id = self.write_down(queue, claimants, victims);
-        for (victim, displaced) in (0..).zip(displaced) {
-            let origin = Origin { record: id, victim };
-            match displaced {
-                Displaced::Seat(hold) => self.take_over_seat(hold, origin),
-                Displaced::Pod(pod) if self.pods[pod].is_waiting() => {
-                    self.take_over_place(pod, origin)
-                }
-                Displaced::Pod(pod) => self.doom(pod, origin),
-            }
-        }
-        for claimant in claimants {
-            self.pods[*claimant].claim = Some(id);
-        }
+        Some(id)
     }
 
-    fn write_down(&mut self, queue: NodeId, claimants: &[PodId], victims: Vec<Victim>) -> RecordId {
-        let sequence = self.now.0.max(self.records.last_sequence.saturating_add(1));
-        let describe = |id: &PodId| {
-            let pod = &self.pods[*id];
-            let flavors = pod.assignment().map(|granted| granted.flavors.clone());
-            Claimant {
-                pod: pod.reference(),
-                seat: pod.seat(),
-                priority: pod.priority,
-                requests: pod.demand.total.clone(),
-                flavors: flavors.unwrap_or_default(),
-            }
-        };
-        // A pod without an owner has no successor once it is evicted.
-        let has_heir = |victim: &&Victim| {
-            victim.action == Action::TakeOver || victim.seat.owner != victim.pod.uid
-        };
-        let cluster_queue = self.queues[queue].name.clone();
-        let stem: String = cluster_queue.chars().take(40).collect();
-        let record = Record {
-            name: format!("{}-{sequence}", stem.trim_end_matches(['.', '-'])).into(),
-            status: PreemptionStatus {
-                phase: Phase::InProgress,
-                finished_at: None,
-                waiting_seats: victims
-                    .iter()
-                    .filter(has_heir)
-                    .map(|victim| victim.pod.uid.clone())
-                    .collect(),
-                spared: Vec::new(),
-            },
-            spec: PreemptionSpec {
-                sequence,
-                decided_at: self.now,
-                cluster_queue,
-                configuration: self.queues.tree(queue).digest.clone(),
-                claimants: claimants.iter().map(describe).collect(),
-                victims,
-            },
-        };
-        let id = self.records.insert(record, false);
-        if let Some(entry) = self.records.entries.get_mut(&id) {
-            entry.claimants = claimants.to_vec();
+    /// Sends the member back to the line, with the others of its quorum that are not released yet.
+    pub fn give_up_place(&mut self, model: &mut Model, id: MemberId, claim_ends_as: Phase) {
+        let mut members = model.placed_with(id);
+        if members.is_empty() {
+            members.push(id);
         }
-        self.outbox.submit(Task::SaveRecord(id));
-        id
-    }
-
-    fn describe_pod(&self, id: PodId, candidate: &Candidate, chain: &[Name]) -> Victim {
-        let pod = &self.pods[id];
-        let action = match (candidate.idle, candidate.over_budget) {
-            (true, _) => Action::TakeOver,
-            (_, true) => Action::Delete,
-            _ => Action::Evict,
-        };
-        let mut history: History = pod.ticket.history;
-        history.evictions = history.evictions.saturating_add(u32::from(!candidate.idle));
-        if candidate.rule == Rule::PodsReadyTimeout {
-            history.ready_timeouts = history.ready_timeouts.saturating_add(1);
-            if self
-                .settings
-                .ready_timeout
-                .as_ref()
-                .is_some_and(|limit| !limit.keep_place)
-            {
-                history.queued_at = self.now;
-            }
+        if let Some(claim) = model.books[id].position.claim() {
+            self.end(model, claim, claim_ends_as);
         }
-        Victim {
-            pod: pod.reference(),
-            seat: pod.seat(),
-            controller: pod
-                .fact
-                .template
-                .controller
-                .as_ref()
-                .map(|owner| owner.uid.clone()),
-            cluster_queue: self.queues[candidate.queue].name.clone(),
-            priority: pod.priority,
-            requests: self.pairs.resources(&self.charge_of(&[id])),
-            rule: candidate.rule,
-            action,
-            history,
-            chain: merged(chain.iter().chain(self.chain(id))),
+        for member in members {
+            model.move_to(member, Position::IN_LINE);
+            // Whom it belongs to was fixed while it had its place.
+            model.roster.mark([member]);
         }
     }
+}
 
-    fn describe_seat(&self, id: HoldId, candidate: &Candidate, chain: &[Name]) -> Victim {
-        let hold = &self.holds[id];
-        Victim {
-            pod: hold.pod.clone(),
-            seat: hold.seat.clone(),
-            controller: None,
-            cluster_queue: hold.assignment.cluster_queue.clone(),
-            priority: hold.priority,
-            requests: self.pairs.resources(&hold.charge),
-            rule: candidate.rule,
-            action: Action::TakeOver,
-            history: hold.history,
-            chain: chain.to_vec(),
+fn write_down(
+    model: &Model,
+    queue: QueueId,
+    sequence: i64,
+    claimants: Vec<Claimant>,
+    victims: Vec<Victim>,
+) -> Option<Record> {
+    let cluster_queue = model.config.queue(queue)?.name.clone();
+    let stem: String = cluster_queue.chars().take(40).collect();
+    // A pod without an owner has no successor once it is evicted.
+    let has_heir =
+        |victim: &&Victim| victim.action == Action::TakeOver || victim.seat.owner != victim.pod.uid;
+    let waiting_seats = victims
+        .iter()
+        .filter(has_heir)
+        .map(|victim| victim.pod.uid.clone());
+    Some(Record {
+        name: format!("{}-{sequence}", stem.trim_end_matches(['.', '-'])).into(),
+        status: PreemptionStatus {
+            phase: Phase::InProgress,
+            finished_at: None,
+            waiting_seats: waiting_seats.collect(),
+            spared: Vec::new(),
+        },
+        spec: PreemptionSpec {
+            sequence,
+            decided_at: model.now,
+            cluster_queue,
+            configuration: model.config.tree(queue.tree)?.digest().into(),
+            claimants,
+            victims,
+        },
+    })
+}
+
+fn describe_claimant(model: &Model, id: MemberId, grant: &Reservation) -> Claimant {
+    let member = &model.roster[id];
+    let flavors = grant
+        .charged_to
+        .as_ref()
+        .map(|granted| granted.flavors.clone());
+    Claimant {
+        pod: member.reference(),
+        seat: member.seat(),
+        priority: member.priority(),
+        requests: member.demand().total.clone(),
+        flavors: flavors.unwrap_or_default(),
+    }
+}
+
+fn describe_victim(model: &Model, id: MemberId, candidate: &Candidate, chain: &[Name]) -> Victim {
+    let (member, entry) = (&model.roster[id], &model.books[id]);
+    let action = match (candidate.idle, candidate.over_budget) {
+        (true, _) => Action::TakeOver,
+        (_, true) => Action::Delete,
+        _ => Action::Evict,
+    };
+    let mut history = member.ticket().history;
+    history.evictions = history.evictions.saturating_add(u32::from(!candidate.idle));
+    if candidate.rule == Rule::PodsReadyTimeout {
+        history.ready_timeouts = history.ready_timeouts.saturating_add(1);
+        if (model.settings.ready_timeout.as_ref()).is_some_and(|limit| !limit.keep_place) {
+            history.queued_at = model.now;
         }
     }
-
-    fn take_over_place(&mut self, id: PodId, origin: Origin) {
-        if let Some(earlier) = self.pods[id].ticket.origin.replace(origin) {
-            self.close_seat(earlier);
-        }
-        if self.pods[id].is_placed() {
-            self.unplace(id, Phase::TakenOver);
-        }
-    }
-
-    fn take_over_seat(&mut self, id: HoldId, origin: Origin) {
-        let (seat, history) = (self.holds[id].seat.clone(), self.holds[id].history);
-        self.drop_hold(id);
-        self.offer_ticket(
-            &seat,
-            Ticket {
-                history,
-                origin: Some(origin),
-            },
-        );
+    let cluster_queue = entry
+        .assignment()
+        .map(|granted| granted.cluster_queue.clone());
+    Victim {
+        pod: member.reference(),
+        seat: member.seat(),
+        controller: member
+            .controller()
+            .filter(|_| !entry.position.is_held())
+            .cloned(),
+        cluster_queue: cluster_queue.unwrap_or_default(),
+        priority: member.priority(),
+        requests: (model.config.pairs()).resources(&model.books.charge_of(&[id])),
+        rule: candidate.rule,
+        action,
+        history,
+        chain: merged(chain.iter().chain(rule::chain(model, id))),
     }
 }
 

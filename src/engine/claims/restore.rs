@@ -2,180 +2,198 @@
 //! get their chains back.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Origin, RecordId};
-use crate::api::Name;
-use crate::api::preemption::{Action, Claimant, Phase};
-use crate::engine::State;
+use super::{Claims, origin};
+use crate::api::preemption::{Action, Claimant, Phase, PreemptionSpec};
+use crate::api::{Assignment, History, Name, Reservation};
+use crate::engine::books::children;
 use crate::engine::effects::Record;
-use crate::engine::pods::{PodId, Stage};
-use crate::engine::workloads::Ticket;
+use crate::engine::facts::OwnerKey;
+use crate::engine::ids::RecordId;
+use crate::engine::model::Model;
+use crate::engine::policy::grant;
+use crate::engine::roster::{self, Ticket};
 
-impl State {
-    /// The pods are up to date, and their departures have not been dealt with yet.
-    pub fn restore_records(&mut self) {
-        let mut stored = std::mem::take(&mut self.work.stored_records);
-        if stored.is_empty() {
-            return;
-        }
+impl Claims {
+    pub fn take_stored(&mut self, record: Record) {
         // A sequence near the end of its range would leave no numbers for later records.
-        stored.retain(|record| record.spec.sequence < i64::MAX / 2);
+        if record.spec.sequence < i64::MAX / 2 {
+            self.stored.push(record);
+        }
+    }
+
+    /// The members are up to date, and their departures have not been dealt with yet. Returns the
+    /// UIDs of the victims, whose seats have been.
+    pub fn restore(&mut self, model: &mut Model) -> HashSet<Name> {
+        let (mut stored, mut displaced) = (std::mem::take(&mut self.stored), HashSet::new());
+        if stored.is_empty() {
+            return displaced;
+        }
         stored.sort_by_key(|record| record.spec.sequence);
-        let ids: Vec<RecordId> = stored
-            .iter()
-            .map(|record| self.records.insert(record.clone(), true))
+        let ids: Vec<RecordId> = (stored.iter())
+            .map(|record| self.insert(record.clone(), true))
             .collect();
-        self.outdate_records();
+        self.follow_edit(model);
 
         // A status may lag behind a later decision, so the last word on each pod counts.
-        let mut last_claim = FxHashMap::default();
-        let mut last_loss = FxHashMap::default();
-        for (record, id) in stored.iter().zip(&ids) {
-            last_claim.extend(
-                record
-                    .spec
-                    .claimants
-                    .iter()
-                    .map(|claimant| (&claimant.pod.uid, *id)),
-            );
-            last_loss.extend(
-                record
-                    .spec
-                    .victims
-                    .iter()
-                    .map(|victim| (&victim.pod.uid, *id)),
-            );
+        let (mut last_claim, mut last_loss) = (FxHashMap::default(), FxHashMap::default());
+        for (Record { spec, .. }, id) in stored.iter().zip(&ids) {
+            last_claim.extend(spec.claimants.iter().map(|one| (&one.pod.uid, *id)));
+            last_loss.extend(spec.victims.iter().map(|one| (&one.pod.uid, *id)));
         }
-        let released = self.pods.iter().filter(|(_, pod)| !pod.fact.gated);
+        let released = model.roster.iter().filter(|(_, pod)| !pod.fact().gated);
         let filled: HashSet<Name> = released
-            .filter_map(|(_, pod)| pod.fact.reservation.as_ref()?.replaces.clone())
+            .filter_map(|(_, pod)| pod.fact().reservation.as_ref()?.replaces.clone())
             .collect();
 
-        let mut displaced = HashSet::new();
         let mut endings = Vec::new();
         for (record, &id) in stored.iter().zip(&ids) {
             let overridden = |by: &FxHashMap<&Name, RecordId>| {
-                record
-                    .spec
-                    .claimants
-                    .iter()
-                    .any(|claimant| by.get(&claimant.pod.uid).is_some_and(|last| *last > id))
+                let mut claimants = record.spec.claimants.iter();
+                claimants.any(|one| by.get(&one.pod.uid).is_some_and(|last| *last > id))
             };
-            let ended = match record.status.phase {
+            endings.push(match record.status.phase {
                 Phase::InProgress if overridden(&last_claim) => Some(Phase::Abandoned),
                 Phase::InProgress if overridden(&last_loss) => Some(Phase::TakenOver),
-                Phase::InProgress => self.resume_claim(record, id).err(),
+                Phase::InProgress => self.resume(model, &record.spec, id).err(),
                 _ => None,
-            };
-            for (victim, entry) in (0..).zip(&record.spec.victims) {
-                let origin = Origin { record: id, victim };
-                let uid = &entry.pod.uid;
-                let is_filled = self
-                    .records
-                    .seat_key(origin)
-                    .is_some_and(|key| filled.contains(&key));
-                if last_loss.get(uid) != Some(&id) || is_filled {
-                    self.close_seat(origin);
+            });
+            for (index, victim) in record.spec.victims.iter().enumerate() {
+                let (uid, is_filled) = (
+                    &victim.pod.uid,
+                    filled.contains(&origin(record, victim).key()),
+                );
+                let is_last = last_loss.get(uid) == Some(&id);
+                if !is_last || is_filled {
+                    self.close_seat(model, id, uid);
                 }
-                if last_loss.get(uid) == Some(&id) && !record.status.spared.contains(uid) {
-                    self.restore_victim(
-                        origin,
-                        record.status.waiting_seats.contains(uid) && !is_filled,
-                    );
-                    displaced.insert(uid);
+                if is_last && !record.status.spared.contains(uid) {
+                    let seat_waits = record.status.waiting_seats.contains(uid) && !is_filled;
+                    self.restore_victim(model, record, index, seat_waits);
+                    displaced.insert(uid.clone());
                 }
             }
-            endings.push(ended);
         }
         // Only now is it known which victims the other claims count on.
         for ((record, &id), ended) in stored.iter().zip(&ids).zip(endings) {
-            if self.records.get(id).is_some_and(|entry| entry.outdated) {
-                self.spare_remaining_victims(id);
+            if self.entries.get(&id).is_some_and(|entry| entry.outdated) {
+                self.spare_remaining(model, id);
             }
             match ended {
-                Some(phase) => self.end_claim(id, phase),
-                None => self.wind_up(id, record.status.phase),
+                Some(phase) => self.end(model, id, phase),
+                None => self.wind_up(model, id, record.status.phase),
             }
-            self.retire_record(id);
+            self.retire(model, id);
         }
-        self.work
-            .departures
-            .retain(|departure| !displaced.contains(&departure.pod.uid));
+        displaced
     }
 
     /// The error is how the claim has ended in the meantime.
-    fn resume_claim(&mut self, record: &Record, id: RecordId) -> Result<(), Phase> {
-        let spec = &record.spec;
+    fn resume(
+        &mut self,
+        model: &mut Model,
+        spec: &PreemptionSpec,
+        id: RecordId,
+    ) -> Result<(), Phase> {
         if spec.claimants.is_empty() {
             return Ok(());
         }
-        let queue = self
-            .queues
-            .find(&spec.cluster_queue)
-            .ok_or(Phase::Abandoned)?;
-        let mut waiting: Vec<(PodId, &Claimant)> = Vec::new();
+        let (queue_id, queue) = (model.config.find(&spec.cluster_queue)).ok_or(Phase::Abandoned)?;
+        let mut grants = Vec::new();
         for claimant in &spec.claimants {
-            let found = self
-                .pods
-                .find(&claimant.pod.uid)
-                .map(|id| (id, &self.pods[id]));
-            match found {
-                Some((_, pod)) if !pod.fact.gated => {}
-                Some((id, pod))
-                    if pod.stage == Stage::InLine
-                        && pod.queue == Some(queue)
-                        && pod.demand.total == claimant.requests =>
-                {
-                    waiting.push((id, claimant));
-                }
-                Some(_) => return Err(Phase::Abandoned),
-                None => {
-                    self.hold_for_lost_claimant(queue, claimant, spec.decided_at);
-                    return Err(Phase::Abandoned);
-                }
+            let Some(member) = model.roster.find(&claimant.pod.uid) else {
+                hold_for_successor(model, spec, claimant);
+                return Err(Phase::Abandoned);
+            };
+            let (entry, known) = (&model.books[member], &model.roster[member]);
+            if !known.fact().gated {
+                continue;
             }
+            if !entry.position.is_in_line()
+                || entry.queue != Some(queue_id)
+                || known.demand().total != claimant.requests
+            {
+                return Err(Phase::Abandoned);
+            }
+            let draft = grant::draft(model, member, queue, claimant.flavors.clone());
+            let room = children::free_room(&model.books, model.sources(), member);
+            grants.push((
+                member,
+                grant::with_credit(model, member, queue, draft, &room, None),
+            ));
         }
-        if waiting.is_empty() {
+        if grants.is_empty() {
             return Err(Phase::Fulfilled);
         }
-        for &(pod, claimant) in &waiting {
-            let mut grant = self.draft_grant(pod, queue, claimant.flavors.clone());
-            let room = self.room_in_parent(pod);
-            self.apply_credit(pod, queue, &mut grant, &room, None);
-            self.pods[pod].grant = Some(grant.into());
-            self.pods[pod].claim = Some(id);
-        }
-        let pods: Vec<PodId> = waiting.iter().map(|(pod, _)| *pod).collect();
-        self.take_place(&pods);
-        if let Some(entry) = self.records.entries.get_mut(&id) {
-            entry.claimants = pods;
-        }
-        self.queues.tree_mut(queue).unchecked = true;
+        (self.entries.entry(id)).and_modify(|entry| entry.unreleased = grants.len());
+        model.take_place(grants, Some(id));
+        model.books.doubt_places(queue_id.tree);
         Ok(())
     }
 
-    fn restore_victim(&mut self, origin: Origin, seat_waits: bool) {
-        let Some(victim) = self.records.victim(origin).cloned() else {
-            return;
-        };
+    fn restore_victim(
+        &mut self,
+        model: &mut Model,
+        record: &Record,
+        index: usize,
+        seat_waits: bool,
+    ) {
+        let (id, victim) = (RecordId(record.spec.sequence), &record.spec.victims[index]);
         let ticket = Ticket {
             history: victim.history,
-            origin: Some(origin),
+            origin: Some(origin(record, victim)),
         };
-        let present = self
-            .pods
-            .find(&victim.pod.uid)
-            .filter(|id| !self.pods[*id].departed);
-        match (present, victim.action) {
-            (Some(id), Action::TakeOver) if seat_waits && self.pods[id].is_waiting() => {
-                self.give_ticket(id, ticket)
+        let present = model.roster.find(&victim.pod.uid);
+        match (
+            present.filter(|pod| !model.roster[*pod].has_departed()),
+            victim.action,
+        ) {
+            (Some(pod), Action::TakeOver)
+                if seat_waits && model.books[pod].position.is_waiting() =>
+            {
+                model.roster.give_ticket(pod, ticket);
+                self.close_seats(model);
             }
-            (Some(_), Action::TakeOver) => self.close_seat(origin),
-            (Some(id), _) if self.pods[id].stage == Stage::Running => self.doom(id, origin),
-            (None, _) if seat_waits => self.offer_ticket(&victim.seat, ticket),
+            (Some(_), Action::TakeOver) => self.close_seat(model, id, &victim.pod.uid),
+            (Some(pod), _) if model.books[pod].position.is_running() => {
+                self.choose(model, pod, id, index)
+            }
+            (None, _) if seat_waits => {
+                let owner = OwnerKey {
+                    namespace: victim.pod.namespace.clone(),
+                    uid: victim.seat.owner.clone(),
+                };
+                (model.roster).offer_ticket(owner, victim.seat.index, ticket, model.now);
+            }
             _ => {}
         }
     }
+}
+
+/// The claimant was recreated while no engine was watching; the claim is its successor's.
+fn hold_for_successor(model: &mut Model, spec: &PreemptionSpec, claimant: &Claimant) {
+    let owner = (model.roster.owners()).get(&claimant.pod.namespace, &claimant.seat.owner);
+    let Some(kind) = owner
+        .map(|owner| owner.kind)
+        .filter(|kind| kind.keeps_seats())
+    else {
+        return;
+    };
+    let assignment = Assignment {
+        cluster_queue: spec.cluster_queue.clone(),
+        flavors: claimant.flavors.clone(),
+        ..Assignment::default()
+    };
+    let grant = Reservation {
+        charged_to: Some(Arc::new(assignment)),
+        history: History {
+            queued_at: spec.decided_at,
+            ..History::default()
+        },
+        ..Reservation::default()
+    };
+    model.hold_seat(roster::seat_of_claimant(claimant, kind, grant));
 }

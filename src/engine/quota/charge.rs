@@ -90,6 +90,11 @@ impl Charge {
             .collect()
     }
 
+    /// Takes back what [`Charge::add_all`] added.
+    pub fn remove_all(&mut self, other: &Self) {
+        *self = self.minus(other);
+    }
+
     /// The amounts of the pairs that `other` has too.
     pub fn among(&self, other: &Self) -> Self {
         self.iter()

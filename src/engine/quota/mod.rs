@@ -1,13 +1,15 @@
-//! Quota arithmetic over a forest of cohorts and queues. It knows amounts, not pods.
+//! Quota arithmetic over one tree of cohorts and queues. It knows amounts, not pods.
 
 mod charge;
-mod forest;
 mod ledger;
 mod share;
 #[cfg(test)]
 mod tests;
+mod tree;
+mod trial;
 
 pub use charge::{Charge, Pair, Pairs};
-pub use forest::{Forest, NodeId};
 pub use ledger::{Ledger, Ledgers};
 pub use share::Share;
+pub use tree::Tree;
+pub use trial::{Changes, Trial};

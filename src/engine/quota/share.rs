@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use num_bigint::BigInt;
 
-use super::{Forest, Ledger, NodeId};
+use super::{Ledger, Trial};
+use crate::engine::ids::NodeId;
 use crate::engine::spec::Weight;
 
 /// `borrowed / lendable / weight`, for the resource where that is highest.
@@ -75,25 +76,32 @@ impl PartialEq for Share {
 
 impl Eq for Share {}
 
-impl Forest {
-    pub fn highest_share_under(&mut self, cohort: NodeId) -> Share {
-        let shares = || self.children(cohort).iter().map(|child| self.share(*child));
-        let highest = self.node(cohort).highest_share.or_else(|| shares().max());
-        self.node_mut(cohort).highest_share = highest;
+impl Trial<'_> {
+    pub fn highest_share_under(&self, cohort: NodeId) -> Share {
+        let children = self.tree().children(cohort).iter();
+        let highest = || children.map(|child| self.share(*child)).max();
+        let highest = if self.is_plain(Ledger::Settled) {
+            let cache = &self.tree().node(cohort).highest_share;
+            cache.set(cache.get().or_else(highest));
+            cache.get()
+        } else {
+            highest()
+        };
         highest.unwrap_or(Share::ZERO)
     }
 
     pub fn share(&self, id: NodeId) -> Share {
-        let Some(parent) = self.parent(id) else {
+        let tree = self.tree();
+        let Some(parent) = tree.parent(id) else {
             return Share::ZERO;
         };
-        let (node, lendable) = (self.node(id), &self.node(parent).lendable);
+        let (node, lendable) = (tree.node(id), &tree.node(parent).lendable);
         node.cells
             .chunk_by(|a, b| a.pair.resource == b.pair.resource)
             .filter_map(|flavors| {
                 let over = flavors
                     .iter()
-                    .map(|c| c.used[Ledger::Settled as usize] - c.quota);
+                    .map(|c| self.used_in(id, c.pair, Some(c)) - c.quota);
                 let borrowed: i128 = over.filter(|over| *over > 0).sum();
                 let resource = flavors[0].pair.resource;
                 let &(_, lendable) = lendable.iter().find(|entry| entry.0 == resource)?;

@@ -2,6 +2,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::api::Quantity;
+use crate::engine::ids::NodeId;
 use crate::engine::spec::{Quota, Weight};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,14 +23,14 @@ fn spec(parent: Option<usize>, nominal: i128) -> Spec {
 }
 
 struct Fixture {
-    forest: Forest,
+    tree: Tree,
     pair: Pair,
 }
 
 impl Fixture {
     fn new(specs: &[Spec]) -> Self {
         let pair = Pairs::default().intern(&"flavor".into(), &"cpu".into());
-        let mut forest = Forest::default();
+        let mut tree = Tree::default();
         let mut edges = Vec::new();
         for spec in specs {
             let quota = Quota {
@@ -38,11 +39,15 @@ impl Fixture {
                 lending_limit: spec.lending.map(Quantity::from_millis),
                 borrowing_limit: spec.borrowing.map(Quantity::from_millis),
             };
-            let id = forest.add("node".into(), spec.weight, [(pair, &quota)]);
+            let id = tree.add("node".into(), spec.weight, [(pair, &quota)]);
             edges.extend(spec.parent.map(|parent| (id, node(parent))));
         }
-        forest.connect(&edges);
-        Self { forest, pair }
+        tree.connect(&edges);
+        Self { tree, pair }
+    }
+
+    fn settled(&self) -> Trial<'_> {
+        self.tree.ledger(Ledger::Settled)
     }
 
     fn charge(&self, amount: i128) -> Charge {
@@ -51,17 +56,17 @@ impl Fixture {
 
     fn run(&mut self, index: usize, amount: i128) {
         let charge = self.charge(amount);
-        self.forest.post(node(index), &charge, Ledger::Settled);
+        self.tree.post(node(index), &charge, Ledger::Settled);
     }
 
     /// Quota, usage, available and potential.
     fn figures(&self, index: usize) -> [i128; 4] {
-        let (forest, id) = (&self.forest, node(index));
+        let (tree, id) = (&self.tree, node(index));
         [
-            forest.quota(id, self.pair),
-            forest.used(id, self.pair, Ledger::Settled),
-            forest.available(id, self.pair, Ledger::Settled),
-            forest.potential(id, self.pair),
+            tree.quota(id, self.pair),
+            tree.ledger(Ledger::Settled).used(id, self.pair),
+            tree.ledger(Ledger::Settled).available(id, self.pair),
+            tree.potential(id, self.pair),
         ]
     }
 }
@@ -102,13 +107,10 @@ fn a_cohorts_limits_bind_the_queues_below_it() {
     assert_eq!(tree.figures(1), [8, 8, 5, 15]);
     assert_eq!(tree.figures(2), [10, 7, 4, 11]);
     assert_eq!(tree.figures(3), [6, 7, 4, 11]);
-    assert_eq!(tree.forest.share(node(3)).reported(), 91);
-    assert_eq!(
-        tree.forest.bottleneck(node(3), tree.pair, Ledger::Settled),
-        node(2)
-    );
-    assert_eq!(tree.forest.borrow_height(node(3), &tree.charge(3)), 1);
-    assert_eq!(tree.forest.borrow_height(node(3), &tree.charge(4)), 2);
+    assert_eq!(tree.settled().share(node(3)).reported(), 91);
+    assert_eq!(tree.settled().bottleneck(node(3), tree.pair), node(2));
+    assert_eq!(tree.settled().borrow_height(node(3), &tree.charge(3)), 1);
+    assert_eq!(tree.settled().borrow_height(node(3), &tree.charge(4)), 2);
 }
 
 #[test]
@@ -122,7 +124,7 @@ fn shares_compare_exactly_at_the_largest_quantities() {
     tree.run(1, max / 2 + 1);
     tree.run(2, max / 4);
     tree.run(3, 1);
-    let share = |index| tree.forest.share(node(index));
+    let share = |index| tree.settled().share(node(index));
     assert!(share(1) > share(2));
     assert!(
         share(3) > share(1),
@@ -199,11 +201,13 @@ fn random_tree() -> impl Strategy<Value = Vec<Spec>> {
 
 proptest! {
     #[test]
-    fn incremental_usage_matches_a_plain_recomputation(
+    fn incremental_usage_and_trials_match_a_plain_recomputation(
         specs in random_tree(),
         steps in proptest::collection::vec((any::<usize>(), -8..12_i128), 0..40),
     ) {
         let mut tree = Fixture::new(&specs);
+        let untouched = Fixture::new(&specs);
+        let mut trial = untouched.settled();
         let mut own_use = vec![0; specs.len()];
         for (pick, amount) in steps {
             let n = pick % specs.len();
@@ -211,15 +215,20 @@ proptest! {
             own_use[n] += amount;
             let charge = tree.charge(amount.abs());
             if amount < 0 {
-                tree.forest.unpost(node(n), &charge, Ledgers::settled());
+                tree.tree.unpost(node(n), &charge, Ledger::Settled);
+                trial.remove(node(n), &charge);
             } else {
-                tree.forest.post(node(n), &charge, Ledgers::settled());
+                tree.tree.post(node(n), &charge, Ledger::Settled);
+                trial.add(node(n), &charge);
             }
             let plain = Plain { specs: &specs, own_use: &own_use };
             for n in 0..specs.len() {
                 let expected = [plain.quota(n), plain.used(n), plain.available(n), plain.potential(n)];
                 prop_assert_eq!(tree.figures(n), expected);
-                prop_assert_eq!(tree.forest.used(node(n), tree.pair, Ledger::Now), 0);
+                prop_assert_eq!(tree.tree.ledger(Ledger::Now).used(node(n), tree.pair), 0);
+                let (pair, posted) = (tree.pair, tree.settled());
+                prop_assert_eq!(trial.available(node(n), pair), posted.available(node(n), pair));
+                prop_assert_eq!(trial.share(node(n)), posted.share(node(n)));
             }
         }
     }

@@ -83,7 +83,9 @@ impl Owned {
         let Some(top) = self.reference() else {
             return Vec::new();
         };
+        let namespace = &self.spec.template.namespace;
         let mut owner = Owner {
+            namespace: namespace.clone(),
             kind: top.kind,
             labels: self.spec.labels.clone(),
             replicas: self.wanted(),
@@ -105,6 +107,7 @@ impl Owned {
                 .as_ref()
                 .filter(|set| set.kind == OwnerKind::ReplicaSet);
             let owner = Owner {
+                namespace: namespace.clone(),
                 kind: OwnerKind::ReplicaSet,
                 controller: Some(top.clone()),
                 replicas: generation.replicas,

@@ -24,6 +24,8 @@ const DEFAULT_SEEDS: Range<u64> = 0..2000;
 /// Far more than any run that settles needs.
 const MAX_STEPS: usize = 30_000;
 const MAX_STEPS_PER_INSTANT: usize = 200;
+/// Odd, so that it keeps in step with no pattern of cause and effect.
+const AUDIT_EVERY: usize = 3;
 const MAX_RECORDS: usize = 300;
 
 struct Run {
@@ -71,6 +73,14 @@ impl Run {
                 return Err("the engine spins".into());
             }
             self.checker.check_step(&self.sim)?;
+            if let Some(engine) = self
+                .sim
+                .driver
+                .engine()
+                .filter(|_| self.steps.is_multiple_of(AUDIT_EVERY))
+            {
+                engine.audit()?;
+            }
             self.steps += 1;
             if self.steps > MAX_STEPS || self.checker.records.len() > MAX_RECORDS {
                 return Err("the run does not settle".into());

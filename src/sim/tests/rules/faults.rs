@@ -174,3 +174,25 @@ fn no_eviction_rests_on_an_earlier_claim_that_a_crash_could_lose() {
         assert!(records == 2 || !second_victim, "seed {seed}");
     }
 }
+
+#[test]
+fn a_stale_id_costs_its_tree_a_rebuild_and_nobody_a_pod() {
+    for lost in ["low", "waiter"] {
+        let mut world = World::single(queue(None, 200).preempting());
+        world.queue("other", queue(None, 100));
+        world.run(bare("low", "a", 1, 100));
+        world.run(bare("peer", "a", 1, 100).priority(1));
+        world.run(bare("waiter", "a", 1, 100));
+        let uid = world.pods(lost)[0].uid.clone();
+        world.0.driver.engine().unwrap().mislay(&uid);
+        world.delete(lost);
+        world.0.apply(bare("elsewhere", "other", 1, 100));
+        world.run(bare("urgent", "a", 1, 100).priority(1));
+        assert_eq!(world.0.report().rebuilds, 1, "{lost}");
+        assert_eq!(
+            (world.running("urgent"), world.running("elsewhere")),
+            (1, 1)
+        );
+        assert_eq!((world.running("peer"), world.used("a")), (1, 200));
+    }
+}

@@ -305,6 +305,7 @@ fn an_idle_runner_goes_before_a_newer_busy_one() {
         world.run(bare(name, "a", 1, 100));
         let kind = OwnerKind::Runner;
         let runner = Owner {
+            namespace: NAMESPACE.into(),
             kind,
             idle,
             ..Owner::default()

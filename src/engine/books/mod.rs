@@ -1,0 +1,228 @@
+//! Where every member stands, and the ledgers, lines and indexes that follow from that.
+//!
+//! [`Books::transition`] is the only way to change them, and [`Books::audit`] recomputes them.
+
+pub mod children;
+mod holders;
+mod line;
+mod notes;
+mod position;
+mod posting;
+mod tree;
+
+use std::collections::BTreeSet;
+use std::ops::Index;
+use std::sync::Arc;
+
+pub use holders::{Holders, Holding};
+pub use line::{Class, Line};
+pub use notes::{LeastRequest, Notes, Stall, Withheld};
+pub use position::{Entry, Place, Position, Release};
+use posting::Filing;
+pub use posting::{Posting, Sources};
+use rustc_hash::FxHashMap;
+pub use tree::TreeBooks;
+
+use super::config::{Config, Edit};
+use super::ids::{Column, MemberId, QueueId, Step, TreeId};
+use super::pool::Pool;
+use super::quota::{Charge, Ledger};
+
+#[derive(Default)]
+pub struct Books {
+    accounts: Column<Account>,
+    trees: FxHashMap<TreeId, TreeBooks>,
+    /// The trees that need a pass.
+    changed: BTreeSet<TreeId>,
+    charges: Pool<Charge>,
+    last_step: Step,
+}
+
+struct Account {
+    entry: Entry,
+    posting: Option<Posting>,
+}
+
+static UNSEEN: Entry = Entry {
+    position: Position::New,
+    queue: None,
+    grant: None,
+};
+
+impl Books {
+    /// Gives the member a new entry or, with `None`, closes its account. Call it with the old
+    /// entry after a change to the member's facts. Returns whether the ledgers or indexes changed.
+    pub fn transition(&mut self, sources: Sources, id: MemberId, entry: Option<Entry>) -> bool {
+        let old = (self.accounts.remove(id)).and_then(|account| account.posting);
+        let mut new = None;
+        if let Some(entry) = entry {
+            let posting = None;
+            self.accounts.insert(id, Account { entry, posting });
+            let mut charges = std::mem::take(&mut self.charges);
+            new = posting::derive(self, sources, id, |charge| match &old {
+                Some(old) if *old.charge == charge => old.charge.clone(),
+                _ => charges.intern(Arc::new(charge)),
+            });
+            self.charges = charges;
+        }
+        let is_changed = old != new;
+        if is_changed {
+            self.refile(id, old.as_ref(), new.as_ref());
+        }
+        if let Some(account) = self.accounts.get_mut(id) {
+            account.posting = new;
+        }
+        is_changed
+    }
+
+    fn refile(&mut self, id: MemberId, old: Option<&Posting>, new: Option<&Posting>) {
+        for (posting, present) in [(old, false), (new, true)] {
+            if let Some(posting) = posting
+                && let Some(tree) = self.trees.get_mut(&posting.queue.tree)
+            {
+                tree.file(id, posting, present);
+                tree.unchecked |= present && is_unchecked_growth(old, posting);
+                self.changed.insert(posting.queue.tree);
+            }
+        }
+    }
+
+    /// Opens empty books for the trees that an edit made. Returns the members of those that it
+    /// removed, which each need a transition.
+    pub fn follow(&mut self, config: &Config, edit: &Edit) -> Vec<MemberId> {
+        for id in &edit.removed {
+            self.trees.remove(id);
+            self.changed.remove(id);
+        }
+        let mut homeless = Vec::new();
+        let removed: BTreeSet<TreeId> = edit.removed.iter().copied().collect();
+        for (id, account) in self.accounts.iter_mut() {
+            let is_removed = |queue: &mut QueueId| removed.contains(&queue.tree);
+            if account.entry.queue.take_if(is_removed).is_some() {
+                account.posting = None;
+                homeless.push(id);
+            }
+        }
+        for id in &edit.added {
+            (self.trees).extend(config.tree(*id).map(|tree| (*id, TreeBooks::new(tree))));
+        }
+        homeless
+    }
+
+    /// Recomputes every posting, ledger and index from the entries, and compares.
+    #[cfg(test)]
+    pub fn audit(&self, sources: Sources) -> Result<(), String> {
+        let config = sources.config;
+        let open = |id| Some((id, TreeBooks::new(config.tree(id)?)));
+        let mut fresh: FxHashMap<TreeId, TreeBooks> = config.tree_ids().filter_map(open).collect();
+        for (id, account) in self.accounts.iter() {
+            let member = (sources.roster.get(id)).ok_or("the books hold a member that is gone")?;
+            let posting = posting::derive(self, sources, id, Arc::new);
+            if posting != account.posting {
+                return Err(format!("the posting of {} is stale", member.reference()));
+            }
+            if let Some(posting) = &posting {
+                let tree = fresh.get_mut(&posting.queue.tree);
+                (tree.ok_or("a member is in a tree that is gone")?).file(id, posting, true);
+            }
+        }
+        let agrees = |(id, tree): (_, &TreeBooks)| {
+            (self.trees.get(id)).is_some_and(|own| own.agrees_with(tree))
+        };
+        match fresh.len() == self.trees.len() && fresh.iter().all(agrees) {
+            true => Ok(()),
+            false => Err("a ledger or an index does not match the members' postings".into()),
+        }
+    }
+
+    pub fn tree(&self, id: TreeId) -> Option<&TreeBooks> {
+        self.trees.get(&id)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (MemberId, &Entry)> {
+        (self.accounts.iter()).map(|(id, account)| (id, &account.entry))
+    }
+
+    pub fn posting(&self, id: MemberId) -> Option<&Posting> {
+        self.accounts.get(id)?.posting.as_ref()
+    }
+
+    /// The sum of what the members are charged.
+    pub fn charge_of(&self, members: &[MemberId]) -> Charge {
+        let postings = members.iter().filter_map(|id| self.posting(*id));
+        postings.flat_map(|posting| posting.charge.iter()).collect()
+    }
+
+    pub fn is_in(&self, id: MemberId, ledger: Ledger) -> bool {
+        (self.posting(id)).is_some_and(|posting| posting.ledgers.contains(ledger))
+    }
+
+    /// The queue in whose line the member stands, and its class there.
+    pub fn line_of(&self, id: MemberId) -> Option<(QueueId, Class)> {
+        let posting = self.posting(id)?;
+        match posting.filing {
+            Filing::Line { class, .. } => Some((posting.queue, class)),
+            _ => None,
+        }
+    }
+
+    pub fn next_step(&mut self) -> Step {
+        self.last_step += 1;
+        self.last_step
+    }
+
+    pub fn mark(&mut self, tree: TreeId) {
+        self.changed.insert(tree);
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.changed.is_empty()
+    }
+
+    pub fn take_changed(&mut self) -> BTreeSet<TreeId> {
+        std::mem::take(&mut self.changed)
+    }
+
+    /// Has the tree's places checked again in its next pass.
+    pub fn doubt_places(&mut self, tree: TreeId) {
+        if let Some(tree) = self.trees.get_mut(&tree) {
+            tree.unchecked = true;
+        }
+    }
+
+    /// Whether the tree's places may no longer fit. The caller checks them.
+    pub fn take_doubt(&mut self, tree: TreeId) -> bool {
+        (self.trees.get_mut(&tree)).is_some_and(|tree| std::mem::take(&mut tree.unchecked))
+    }
+
+    pub fn note(&mut self, tree: TreeId, change: impl FnOnce(&mut Notes)) {
+        if let Some(tree) = self.trees.get_mut(&tree) {
+            change(&mut tree.notes);
+        }
+    }
+
+    pub fn withhold(&mut self, queue: QueueId, withheld: Withheld) {
+        if let Some((ledgers, notes)) = self.trees.get_mut(&queue.tree).map(TreeBooks::split) {
+            notes.withhold(ledgers, queue.node, withheld);
+        }
+    }
+}
+
+impl Index<MemberId> for Books {
+    type Output = Entry;
+
+    fn index(&self, id: MemberId) -> &Entry {
+        (self.accounts.get(id)).map_or(&UNSEEN, |account| &account.entry)
+    }
+}
+
+fn is_unchecked_growth(old: Option<&Posting>, new: &Posting) -> bool {
+    let is_settled =
+        |one: &Posting| one.queue == new.queue && one.ledgers.contains(Ledger::Settled);
+    is_settled(new)
+        && match old.filter(|old| is_settled(old)) {
+            Some(old) => new.charge.exceeds(&old.charge),
+            // A place is only ever taken after a check of fit.
+            None => !matches!(new.filing, Filing::Place { .. }),
+        }
+}

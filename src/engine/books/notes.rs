@@ -1,0 +1,139 @@
+//! What the last pass found out about a tree's lines. The next pass and the reasons build on it.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use smallvec::SmallVec;
+
+use crate::api::Time;
+use crate::engine::ids::{MemberId, NodeId};
+use crate::engine::quota::{self, Changes, Charge, Ledger, Trial};
+
+pub struct Notes {
+    /// By node.
+    queues: Vec<QueueNotes>,
+    /// The queues that withhold quota, in the order in which they began to.
+    withholding: Vec<NodeId>,
+    /// All that is withheld, as a trial over the settled ledger. Made when first needed.
+    overlay: OnceCell<Changes>,
+}
+
+#[derive(Default)]
+struct QueueNotes {
+    halted_by: Option<MemberId>,
+    stall: Stall,
+    withheld: Vec<Withheld>,
+}
+
+/// Free quota that is being collected for a blocked workload, and that later ones may not take.
+pub struct Withheld {
+    pub member: MemberId,
+    pub charge: Charge,
+    pub short: Charge,
+}
+
+/// What it would take for anything in a line to move. It follows from the queue's own line and
+/// holders, so it lasts until one of them changes.
+#[derive(Default)]
+pub enum Stall {
+    #[default]
+    Unexamined,
+    /// The line is strict, or has a gang or a child in it.
+    Unprovable,
+    Behind {
+        /// Each waiting pod needs one of these, or more.
+        least: SmallVec<[LeastRequest; 1]>,
+        /// When the first pod has been overtaken for too long.
+        starving_from: Time,
+    },
+}
+
+pub struct LeastRequest {
+    pub charge: Charge,
+    /// The most that victims in the same queue could free.
+    pub own: Charge,
+    pub priority: i32,
+}
+
+impl Notes {
+    pub(super) fn new(queues: usize) -> Self {
+        Self {
+            queues: (0..queues).map(|_| QueueNotes::default()).collect(),
+            withholding: Vec::new(),
+            overlay: OnceCell::new(),
+        }
+    }
+
+    fn of(&self, queue: NodeId) -> &QueueNotes {
+        &self.queues[queue.0 as usize]
+    }
+
+    fn of_mut(&mut self, queue: NodeId) -> &mut QueueNotes {
+        &mut self.queues[queue.0 as usize]
+    }
+
+    /// The blocked head of a StrictFIFO line.
+    pub fn halted_by(&self, queue: NodeId) -> Option<MemberId> {
+        self.of(queue).halted_by
+    }
+
+    pub fn set_halted_by(&mut self, queue: NodeId, head: Option<MemberId>) {
+        self.of_mut(queue).halted_by = head;
+    }
+
+    pub fn stall(&self, queue: NodeId) -> &Stall {
+        &self.of(queue).stall
+    }
+
+    pub fn set_stall(&mut self, queue: NodeId, stall: Stall) {
+        self.of_mut(queue).stall = stall;
+    }
+
+    pub(super) fn outdate_stall(&mut self, queue: NodeId) {
+        self.set_stall(queue, Stall::Unexamined);
+    }
+
+    pub(super) fn outdate_withheld(&mut self) {
+        self.overlay.take();
+    }
+
+    /// The blocked member of this queue that lacks something of `charge`.
+    pub fn withheld_for(&self, queue: NodeId, charge: &Charge) -> Option<MemberId> {
+        let mut withheld = self.of(queue).withheld.iter();
+        Some(withheld.find(|one| one.short.overlaps(charge))?.member)
+    }
+
+    pub fn all_withheld(&self) -> impl Iterator<Item = (NodeId, &Withheld)> {
+        let of = |queue: &NodeId| std::iter::repeat(*queue).zip(&self.of(*queue).withheld);
+        self.withholding.iter().flat_map(of)
+    }
+
+    /// The settled ledger as it would be if all that is withheld were in use.
+    pub fn with_withheld<'a>(&'a self, ledgers: &'a quota::Tree) -> Trial<'a> {
+        let changes = self.overlay.get_or_init(|| {
+            let mut trial = ledgers.ledger(Ledger::Settled);
+            (self.all_withheld()).for_each(|(queue, one)| trial.add(queue, &one.charge));
+            trial.into_changes()
+        });
+        (ledgers.ledger(Ledger::Settled)).resume(Cow::Borrowed(changes))
+    }
+
+    pub(super) fn withhold(&mut self, ledgers: &quota::Tree, queue: NodeId, withheld: Withheld) {
+        if let Some(changes) = self.overlay.take() {
+            let mut trial = ledgers.ledger(Ledger::Settled).resume(Cow::Owned(changes));
+            trial.add(queue, &withheld.charge);
+            self.overlay = trial.into_changes().into();
+        }
+        if self.of(queue).withheld.is_empty() {
+            self.withholding.push(queue);
+        }
+        self.of_mut(queue).withheld.push(withheld);
+    }
+
+    pub fn withhold_nothing(&mut self) {
+        for queue in std::mem::take(&mut self.withholding) {
+            self.of_mut(queue).withheld.clear();
+        }
+        self.outdate_withheld();
+    }
+}

@@ -1,0 +1,149 @@
+//! What a member's entry comes to: its charge, its ledgers, and the index that it is in.
+
+use std::sync::Arc;
+
+use super::{Books, Class, Entry, Position, children};
+use crate::engine::config::Config;
+use crate::engine::facts::{PodPhase, Readiness};
+use crate::engine::ids::{MemberId, QueueId, Step};
+use crate::engine::quota::{Charge, Ledger, Ledgers};
+use crate::engine::roster::{Rank, Roster};
+use crate::engine::settings::Settings;
+
+/// The layers that a posting follows from.
+#[derive(Clone, Copy)]
+pub struct Sources<'a> {
+    pub settings: &'a Settings,
+    pub config: &'a Config,
+    pub roster: &'a Roster,
+}
+
+/// Kept with the member, so that it can be taken out again after the facts have changed.
+#[derive(Clone, PartialEq)]
+pub struct Posting {
+    pub queue: QueueId,
+    pub charge: Arc<Charge>,
+    pub ledgers: Ledgers,
+    pub(super) pinned: bool,
+    pub(super) filing: Filing,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Filing {
+    Line {
+        class: Class,
+        rank: Rank,
+        /// Its quota may be its own already.
+        favoured: bool,
+        kept_waiting: bool,
+    },
+    Place {
+        since: Step,
+        rank: Rank,
+    },
+    Run {
+        priority: i32,
+        overdraft: bool,
+        /// Filed nowhere, but whether the pod can be a victim depends on these.
+        condition: (bool, bool, PodPhase),
+    },
+    Stop {
+        since: Step,
+    },
+    Room {
+        priority: i32,
+    },
+}
+
+/// `None` for a member that is in no ledger and no index.
+pub(super) fn derive(
+    books: &Books,
+    sources: Sources,
+    id: MemberId,
+    share: impl FnOnce(Charge) -> Arc<Charge>,
+) -> Option<Posting> {
+    let entry = &books[id];
+    let queue = entry.queue?;
+    let filing = filing(books, sources.roster, id, entry)?;
+    let member = &sources.roster[id];
+    let settled = |lasting| Ledgers::from(Ledger::Settled).with_if(Ledger::Lasting, lasting);
+    let lasting = || !member.template().finite || children::any_waits(books, sources.roster, id);
+    let ledgers = match filing {
+        _ if entry.assignment().is_none() => Ledgers::default(),
+        Filing::Line { .. } => Ledgers::default(),
+        Filing::Place { .. } => settled(lasting()),
+        Filing::Run { .. } => settled(lasting()).with_if(Ledger::Now, true),
+        Filing::Room { .. } => settled(true),
+        Filing::Stop { .. } => {
+            let is_free = sources.settings.release_on_delete && member.has_departed();
+            Ledgers::default().with_if(Ledger::Now, !is_free)
+        }
+    };
+    let charge = match filing {
+        Filing::Line { .. } => None,
+        _ => charge(books, sources, id, queue),
+    };
+    Some(Posting {
+        queue,
+        charge: share(charge.unwrap_or_default()),
+        ledgers,
+        pinned: entry.is_pinned() && ledgers.contains(Ledger::Settled),
+        filing,
+    })
+}
+
+fn filing(books: &Books, roster: &Roster, id: MemberId, entry: &Entry) -> Option<Filing> {
+    let member = &roster[id];
+    let (rank, priority) = (member.rank(id), member.priority());
+    Some(match entry.position {
+        Position::New | Position::Parked(_) | Position::Over => return None,
+        Position::InLine { kept_waiting_since } => {
+            let lineup = roster.workload(id).lineup();
+            if lineup.is_some_and(|lineup| lineup.quorum.first() != Some(&id)) {
+                return None;
+            }
+            let demand = member.demand().number;
+            Filing::Line {
+                class: match lineup.is_some() || member.parent().is_some() {
+                    true => Class::Alone(id),
+                    false => Class::Alike { demand, priority },
+                },
+                rank,
+                favoured: match lineup {
+                    Some(lineup) => lineup.replaces_lost,
+                    None => children::parent_with_room(books, roster, id).is_some(),
+                },
+                kept_waiting: kept_waiting_since.is_some(),
+            }
+        }
+        Position::Placed(place) => Filing::Place {
+            since: place.since,
+            rank,
+        },
+        Position::Releasing(_) | Position::Running { .. } => {
+            let fact = member.fact();
+            Filing::Run {
+                priority,
+                overdraft: entry.has_overdraft(),
+                condition: (fact.gated, fact.readiness == Readiness::Ready, fact.phase),
+            }
+        }
+        Position::Stopping { since } => Filing::Stop { since },
+        Position::Held { .. } => Filing::Room { priority },
+    })
+}
+
+fn charge(books: &Books, sources: Sources, id: MemberId, queue: QueueId) -> Option<Charge> {
+    let (config, member) = (sources.config, &sources.roster[id]);
+    let grant = books[id].grant.as_ref()?;
+    let (assignment, queue) = (grant.charged_to.as_ref()?, config.queue(queue)?);
+    let price = |amounts| queue.price(config.pairs(), &assignment.flavors, amounts);
+    let mut charge = price(&member.demand().own);
+    // A chosen victim may yet be spared, so its room counts until it is really leaving.
+    if !member.has_departed() {
+        charge.add_all(&price(&assignment.reserved_for_children));
+    }
+    let loan = grant.overdraft.as_ref().map(|loan| &loan.amounts);
+    let paid_by_others = loan.or_else(|| children::drawn(books, sources.roster, id));
+    Some(paid_by_others.map_or(charge.clone(), |amounts| charge.minus(&price(amounts))))
+}

@@ -1,0 +1,95 @@
+//! The queue objects as the cluster stores them, and what is wrong with each.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::api::Name;
+use crate::engine::spec::{ClusterQueue, Cohort, Fault, Flavor, StopPolicy};
+
+/// The most cohorts on the way from a queue to its root.
+const MAX_DEPTH: usize = 32;
+
+#[derive(Default)]
+pub(super) struct Catalog {
+    pub cluster_queues: BTreeMap<Name, Arc<ClusterQueue>>,
+    /// Deleted ClusterQueues that pods are still charged to, with the cohort that each was in.
+    pub deleted_queues: BTreeMap<Name, Option<Name>>,
+    pub cohorts: BTreeMap<Name, Cohort>,
+    pub flavors: BTreeMap<Name, Arc<Flavor>>,
+}
+
+impl Catalog {
+    /// The cohort and those above it, or why they do not form a usable path to a root.
+    pub(super) fn ancestry<'a>(&'a self, cohort: &'a Name) -> Result<Vec<&'a Name>, Fault> {
+        let mut path = vec![cohort];
+        let mut current = cohort;
+        while let Some(parent) = self.cohorts.get(current).and_then(|c| c.parent.as_ref()) {
+            if let Some(start) = path.iter().position(|name| *name == parent) {
+                let cycle: Vec<&str> = path[start..].iter().map(|name| &***name).collect();
+                let cycle = cycle.join(" -> ");
+                return Err(Fault {
+                    reason: "CohortCycle",
+                    message: format!(
+                        "cohorts form a cycle ({cycle} -> {parent}); remove spec.parentName from one of them"
+                    ),
+                });
+            }
+            if path.len() == MAX_DEPTH {
+                return Err(Fault {
+                    reason: "CohortTooDeep",
+                    message: format!(
+                        "Cohort {cohort} is more than {MAX_DEPTH} levels deep; point its spec.parentName higher up"
+                    ),
+                });
+            }
+            path.push(parent);
+            current = parent;
+        }
+        Ok(path)
+    }
+
+    pub(super) fn queue_fault(&self, spec: &ClusterQueue) -> Option<Fault> {
+        let stopped = || (spec.stop != StopPolicy::None).then(stopped_fault);
+        let flavors = || spec.resource_groups.iter().flat_map(|group| &group.flavors);
+        spec.fault
+            .clone()
+            .or_else(stopped)
+            .or_else(|| flavors().find_map(|entry| self.flavor_fault(&entry.name)))
+            .or_else(|| self.cohort_fault(spec.cohort.as_ref()?))
+    }
+
+    fn flavor_fault(&self, name: &Name) -> Option<Fault> {
+        match self.flavors.get(name) {
+            Some(flavor) => flavor.fault.clone(),
+            None => Some(Fault {
+                reason: "FlavorNotFound",
+                message: format!(
+                    "ResourceFlavor {name} does not exist; create it or remove it from spec.resourceGroups"
+                ),
+            }),
+        }
+    }
+
+    fn cohort_fault(&self, name: &Name) -> Option<Fault> {
+        match self.ancestry(name) {
+            Ok(path) => path
+                .into_iter()
+                .find_map(|name| self.cohorts.get(name)?.fault.clone()),
+            Err(fault) => Some(fault),
+        }
+    }
+}
+
+pub(super) fn stopped_fault() -> Fault {
+    Fault {
+        reason: "Stopped",
+        message: "spec.stopPolicy holds it; set that to None to resume".into(),
+    }
+}
+
+pub(super) fn deleted_fault(name: &Name) -> Fault {
+    Fault {
+        reason: "ClusterQueueDoesNotExist",
+        message: format!("ClusterQueue {name} does not exist"),
+    }
+}

@@ -1,0 +1,68 @@
+//! Namespaces and their LocalQueues. No tree depends on them.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::catalog::stopped_fault;
+use super::store;
+use crate::api::{Labels, Name, names};
+use crate::engine::spec::{Fault, LocalQueue, StopPolicy};
+
+#[derive(Default)]
+pub struct Namespaces {
+    labels: FxHashMap<Name, Labels>,
+    /// By namespace and name.
+    local_queues: FxHashMap<Name, BTreeMap<Name, LocalQueue>>,
+}
+
+impl Namespaces {
+    /// Returns whether anything changed.
+    pub fn store(&mut self, name: &Name, labels: Option<Labels>) -> bool {
+        let old = match labels.clone() {
+            Some(labels) => self.labels.insert(name.clone(), labels),
+            None => self.labels.remove(name),
+        };
+        old != labels
+    }
+
+    /// Returns whether anything changed.
+    pub fn store_queue(&mut self, namespace: &Name, name: Name, queue: Option<LocalQueue>) -> bool {
+        let queues = self.local_queues.entry(namespace.clone()).or_default();
+        let changed = store(queues, name, queue);
+        if queues.is_empty() {
+            self.local_queues.remove(namespace);
+        }
+        changed
+    }
+
+    pub fn labels(&self, namespace: &str) -> Option<&Labels> {
+        self.labels.get(namespace)
+    }
+
+    /// `None` until the namespace has been seen.
+    pub fn opted_in(&self, namespace: &str) -> Option<bool> {
+        let label = self.labels(namespace)?.get(names::MANAGED_LABEL);
+        Some(label.is_some_and(|value| &**value == "true"))
+    }
+
+    pub fn local_queue(&self, namespace: &str, name: &str) -> Option<&LocalQueue> {
+        self.local_queues.get(namespace)?.get(name)
+    }
+
+    /// Each with its namespace and name, and sorted by those.
+    pub fn local_queues(&self) -> impl Iterator<Item = (&Name, &Name, &LocalQueue)> {
+        let namespaces: BTreeMap<_, _> = self.local_queues.iter().collect();
+        namespaces.into_iter().flat_map(|(namespace, queues)| {
+            (queues.iter()).map(move |(name, queue)| (namespace, name, queue))
+        })
+    }
+}
+
+impl LocalQueue {
+    /// Why it admits nothing, whatever its ClusterQueue does.
+    pub fn own_fault(&self) -> Option<Fault> {
+        let stopped = || (self.stop != StopPolicy::None).then(stopped_fault);
+        self.fault.clone().or_else(stopped)
+    }
+}

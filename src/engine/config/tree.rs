@@ -1,0 +1,95 @@
+//! One compiled quota tree. It never changes: an edit makes a new one.
+
+use std::sync::Arc;
+
+use super::compile::{Layout, Root};
+use crate::api::{Name, Resources, Table};
+use crate::engine::ids::NodeId;
+use crate::engine::quota::{self, Charge, Pair, Pairs};
+use crate::engine::spec::{ClusterQueue, Fault, Flavor};
+
+pub struct Tree {
+    layout: Layout,
+    limits: quota::Tree,
+    digest: String,
+}
+
+#[derive(PartialEq)]
+pub struct Queue {
+    pub name: Name,
+    pub spec: Arc<ClusterQueue>,
+    pub groups: Vec<FlavorGroup>,
+    pub deleted: bool,
+    /// An inactive queue admits nothing and its pods are not preempted, but it still lends.
+    pub fault: Option<Fault>,
+}
+
+/// A resource group. Each flavor's pairs follow the order of `resources`.
+#[derive(PartialEq)]
+pub struct FlavorGroup {
+    pub resources: Vec<Name>,
+    pub flavors: Vec<GroupFlavor>,
+}
+
+#[derive(PartialEq)]
+pub struct GroupFlavor {
+    pub name: Name,
+    pub flavor: Arc<Flavor>,
+    pub pairs: Vec<Pair>,
+}
+
+impl Tree {
+    pub(super) fn new(root: &Root, layout: Layout, pairs: &mut Pairs) -> Self {
+        Self {
+            limits: layout.limits(root, pairs),
+            digest: layout.digest(),
+            layout,
+        }
+    }
+
+    pub(super) fn is_made_from(&self, layout: &Layout) -> bool {
+        self.layout == *layout
+    }
+
+    /// Indexed by node: the cohorts come after them.
+    pub fn queues(&self) -> &[Queue] {
+        &self.layout.queues
+    }
+
+    /// `None` for a cohort.
+    pub fn queue(&self, id: NodeId) -> Option<&Queue> {
+        self.queues().get(id.0 as usize)
+    }
+
+    /// The quotas, with no usage.
+    pub fn limits(&self) -> &quota::Tree {
+        &self.limits
+    }
+
+    pub fn digest(&self) -> &str {
+        &self.digest
+    }
+}
+
+impl Queue {
+    pub fn group_of(&self, resource: &str) -> Option<&FlavorGroup> {
+        let covers = |group: &&FlavorGroup| group.resources.iter().any(|r| &**r == resource);
+        self.groups.iter().find(covers)
+    }
+
+    /// A resource that `flavors` does not name, because the queue came to cover it later or the
+    /// pod was resized, goes to a flavor that the pod already has, or else to the first.
+    pub fn price(&self, pairs: &Pairs, flavors: &Table<Name>, amounts: &Resources) -> Charge {
+        let stand_in = |resource: &Name| {
+            let listed = &self.group_of(resource)?.flavors;
+            let is_held = |entry: &&GroupFlavor| flavors.iter().any(|f| f.1 == entry.name);
+            let entry = listed.iter().find(is_held).or(listed.first())?;
+            Some(&entry.name)
+        };
+        let priced = amounts.iter().filter_map(|(resource, amount)| {
+            let flavor = flavors.get(resource).or_else(|| stand_in(resource))?;
+            Some((pairs.find(flavor, resource)?, amount.millis()))
+        });
+        priced.collect()
+    }
+}

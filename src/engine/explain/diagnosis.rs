@@ -1,0 +1,172 @@
+//! The figures behind a waiting reason: what is short, who holds it, and why they keep it.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::members::workload_of;
+use super::{WorkloadRef, explain};
+use crate::api::{Name, Quantity};
+use crate::engine::claims::Claims;
+use crate::engine::ids::{MemberId, NodeId};
+use crate::engine::model::Model;
+use crate::engine::policy::assess::assess;
+use crate::engine::policy::preemption::Candidate;
+use crate::engine::policy::preemption::rule::{self, Protection};
+use crate::engine::policy::{Ask, Block, Mode, Verdict, View};
+use crate::engine::quota::{Charge, Pair};
+use crate::engine::reason::Wait;
+use crate::engine::roster::Kind;
+
+const MAX_HOLDERS: usize = 10;
+
+#[derive(Clone, Debug)]
+pub struct Diagnosis {
+    pub wait: Wait,
+    pub shortages: Vec<Shortage>,
+    /// Whether the queue's policies let a request of this size preempt at all.
+    pub may_preempt: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Shortage {
+    pub flavor: Name,
+    pub resource: Name,
+    pub needed: Quantity,
+    pub available: Quantity,
+    pub shortfall: Quantity,
+    pub limited_by: Limit,
+    /// The largest first.
+    pub holders: Vec<Holder>,
+    /// How many smaller holders are not listed.
+    pub other_holders: usize,
+}
+
+/// The queue or cohort where a resource runs out.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Limit {
+    pub kind: &'static str,
+    pub name: Name,
+    pub used: Quantity,
+    pub quota: Quantity,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub borrowing_limit: Option<Quantity>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Holder {
+    pub workload: WorkloadRef,
+    pub cluster_queue: Name,
+    pub priority: i32,
+    pub pods: u32,
+    pub amount: Quantity,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub protection: Option<Protection>,
+}
+
+/// `None` for a member that does not wait, or whose release is due.
+pub fn diagnose(model: &Model, claims: &Claims, id: MemberId) -> Option<Diagnosis> {
+    let mut diagnosis = Diagnosis {
+        wait: explain(model, claims, id)?,
+        shortages: Vec::new(),
+        may_preempt: false,
+    };
+    let leader = model.roster.workload(id).quorum().first().copied();
+    let Some((queue, _)) = leader.and_then(|leader| model.books.line_of(leader)) else {
+        return Some(diagnosis);
+    };
+    let view = View::new(model, claims, queue.tree)?;
+    let ask = Ask::new(&view, id, queue.node, Mode::InTurn);
+    if let Verdict::Blocked(Block::Short { charge, obstacles }) = assess(&view, &ask) {
+        let short = view.settled.shortfall(queue.node, &charge);
+        let measure = |(pair, _)| measure(&view, &ask, pair, &charge);
+        diagnosis.shortages = short.iter().map(measure).collect();
+        diagnosis.may_preempt = obstacles.entitled;
+    }
+    Some(diagnosis)
+}
+
+fn measure(view: &View, ask: &Ask, pair: Pair, charge: &Charge) -> Shortage {
+    let (settled, limits, quantity) = (&view.settled, view.tree.limits(), Quantity::from_millis);
+    let (node, available) = (
+        settled.bottleneck(ask.queue, pair),
+        settled.available(ask.queue, pair),
+    );
+    let mut holders = holders(view, ask, charge, node, pair);
+    let other_holders = holders.len().saturating_sub(MAX_HOLDERS);
+    holders.truncate(MAX_HOLDERS);
+    let pairs = view.model.config.pairs();
+    Shortage {
+        flavor: pairs.flavor(pair).clone(),
+        resource: pairs.resource(pair).clone(),
+        needed: quantity(charge.get(pair)),
+        available: quantity(available),
+        shortfall: quantity(charge.get(pair) - available),
+        limited_by: Limit {
+            kind: if node == ask.queue {
+                "ClusterQueue"
+            } else {
+                "Cohort"
+            },
+            name: limits.name(node).clone(),
+            used: quantity(settled.used(node, pair)),
+            quota: quantity(limits.quota(node, pair)),
+            borrowing_limit: (limits.parent(node))
+                .and(limits.borrowing_limit(node, pair))
+                .map(quantity),
+        },
+        holders,
+        other_holders,
+    }
+}
+
+fn holders(view: &View, ask: &Ask, charge: &Charge, below: NodeId, pair: Pair) -> Vec<Holder> {
+    let (model, limits) = (view.model, view.tree.limits());
+    let protection_of = rule::protections(view, ask, charge);
+    // A gang is judged once for all its members.
+    let mut judged = FxHashMap::<MemberId, Option<Protection>>::default();
+    let mut totals = BTreeMap::<_, (u32, i128)>::new();
+    let queues = limits.ids().take(view.tree.queues().len());
+    for queue in queues.filter(|queue| limits.path(*queue).any(|node| node == below)) {
+        for holding in view.books.queue(queue).holders().up_to(i32::MAX) {
+            let id = holding.member.0;
+            let (member, amount) = (&model.roster[id], model.books.charge_of(&[id]).get(pair));
+            if amount == 0 {
+                continue;
+            }
+            let protection = judged.remove(&id).unwrap_or_else(|| {
+                let candidate = Candidate::of(view, id, queue);
+                let protection = protection_of(&candidate);
+                judged.extend(candidate.mates(view, id).map(|mate| (mate, protection)));
+                protection
+            });
+            let key = (
+                workload_of(model, member),
+                queue,
+                holding.priority,
+                protection,
+            );
+            let total = totals.entry(key).or_default();
+            *total = (
+                total.0 + u32::from(member.kind() == Kind::Pod),
+                total.1 + amount,
+            );
+        }
+    }
+    let holders = totals.into_iter().map(|(key, (pods, amount))| Holder {
+        workload: key.0,
+        cluster_queue: limits.name(key.1).clone(),
+        priority: key.2,
+        protection: key.3,
+        pods,
+        amount: Quantity::from_millis(amount),
+    });
+    let mut holders: Vec<_> = holders.collect();
+    holders.sort_by_key(|holder| Reverse(holder.amount));
+    holders
+}

@@ -1,0 +1,111 @@
+//! Each pod as the commands that only look show it.
+
+use serde::Serialize;
+
+use crate::api::preemption::{PodRef, Seat};
+use crate::api::{History, Name, Resources, Time};
+use crate::engine::books::Position;
+use crate::engine::facts::OwnerKind;
+use crate::engine::model::Model;
+use crate::engine::roster::{Kind, Member};
+
+#[derive(Clone, Debug)]
+pub struct PodView {
+    pub pod: PodRef,
+    pub workload: WorkloadRef,
+    pub seat: Seat,
+    pub state: PodState,
+    pub local_queue: Option<Name>,
+    pub cluster_queue: Option<Name>,
+    pub priority: i32,
+    pub created_at: Time,
+    pub history: History,
+    pub requests: Resources,
+    /// The waiting annotation.
+    pub recorded: Option<Name>,
+    /// From 1, among the pods of its ClusterQueue that wait for quota.
+    pub position: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum PodState {
+    Waiting,
+    Released,
+    Stopping,
+}
+
+/// A pod's top controller, or the pod itself.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct WorkloadRef {
+    pub namespace: Name,
+    pub kind: &'static str,
+    pub name: Name,
+}
+
+/// The pods that have not ended. Each ClusterQueue's line is in order.
+pub fn views(model: &Model) -> Vec<PodView> {
+    let present = model.roster.iter().filter_map(|(id, member)| {
+        let entry = &model.books[id];
+        let queue = entry.queue.and_then(|queue| model.config.queue(queue));
+        let key = (
+            queue.map(|queue| &queue.name),
+            !entry.position.is_placed(),
+            member.rank(id),
+        );
+        (member.kind() == Kind::Pod && entry.position != Position::Over).then_some((
+            key,
+            member,
+            &entry.position,
+        ))
+    });
+    let mut present: Vec<_> = present.collect();
+    present.sort_by_key(|one| one.0);
+    let mut last = (None, 0);
+    let mut views = Vec::new();
+    for ((queue, ..), member, position) in present {
+        if last.0 != queue {
+            last = (queue, 0);
+        }
+        let in_line = position.is_in_line() || position.is_placed();
+        last.1 += u32::from(in_line);
+        let fact = member.fact();
+        views.push(PodView {
+            pod: member.reference(),
+            workload: workload_of(model, member),
+            seat: member.seat(),
+            state: match position {
+                _ if fact.gated => PodState::Waiting,
+                Position::Stopping { .. } => PodState::Stopping,
+                _ => PodState::Released,
+            },
+            local_queue: member.local_queue().cloned(),
+            cluster_queue: queue.cloned(),
+            priority: member.priority(),
+            created_at: fact.created_at,
+            history: member.ticket().history,
+            requests: fact.template.requests.clone(),
+            recorded: fact.waiting.clone(),
+            position: in_line.then_some(last.1),
+        });
+    }
+    views
+}
+
+pub(super) fn workload_of(model: &Model, member: &Member) -> WorkloadRef {
+    let direct = member.template().controller.as_ref();
+    let owner =
+        direct.and_then(|direct| model.roster.owners().get(member.namespace(), &direct.uid));
+    let top = owner.and_then(|owner| owner.controller.as_ref()).or(direct);
+    WorkloadRef {
+        namespace: member.namespace().clone(),
+        kind: top.map_or("Pod", |top| match top.kind {
+            OwnerKind::Deployment => "Deployment",
+            OwnerKind::ReplicaSet => "ReplicaSet",
+            OwnerKind::StatefulSet => "StatefulSet",
+            OwnerKind::Job => "Job",
+            OwnerKind::Runner => "EphemeralRunner",
+            OwnerKind::Other => "Owner",
+        }),
+        name: top.map_or(&member.fact().name, |top| &top.name).clone(),
+    }
+}

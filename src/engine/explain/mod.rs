@@ -1,0 +1,15 @@
+//! Why workloads wait, and what the queues hold. Waiting is a value with a reason, never an error.
+
+mod diagnosis;
+mod eviction;
+mod members;
+mod schedule;
+mod summary;
+mod text;
+
+pub use diagnosis::{Diagnosis, Holder, Shortage, diagnose};
+pub use eviction::eviction_message;
+pub use members::{PodState, PodView, WorkloadRef, views};
+pub use schedule::Explainer;
+pub use summary::summarize;
+pub use text::explain;

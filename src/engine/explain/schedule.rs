@@ -1,0 +1,145 @@
+//! When reasons are written: after a short wait, and again only when the cause changes.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::explain;
+use crate::api::Time;
+use crate::engine::claims::Claims;
+use crate::engine::effects::{Effect, Outcome, Request};
+use crate::engine::ids::{Column, MemberId};
+use crate::engine::model::Model;
+use crate::engine::outbox::{Subjects, Task};
+use crate::engine::reason::Reason;
+use crate::engine::timers::Timer;
+
+/// Most pods are released sooner, and cost no second write.
+const FIRST_REASON_AFTER: Duration = Duration::from_secs(2);
+/// Reviews of a large backlog are spaced out to this much per pod.
+const REVIEW_TIME_PER_POD: Duration = Duration::from_millis(2);
+/// A cause that keeps changing is rewritten ever more slowly, down to this.
+const SLOWEST_REWRITE: Duration = Duration::from_secs(120);
+/// How many pods one poll looks at before it lets other work in.
+const CHECKS_PER_POLL: usize = 128;
+
+#[derive(Default)]
+pub struct Explainer {
+    told: Column<Told>,
+    due: VecDeque<MemberId>,
+    review_is_set: bool,
+    reviewed_revision: u64,
+    backlog: u32,
+}
+
+struct Told {
+    reason: Reason,
+    not_before: Time,
+    writes: u8,
+}
+
+impl Explainer {
+    /// The reason that the member was last found to have.
+    pub fn reason(&self, id: MemberId) -> Reason {
+        self.told
+            .get(id)
+            .map(|told| told.reason)
+            .unwrap_or_default()
+    }
+
+    /// A gated member is seen for the first time.
+    pub fn welcome(&mut self, model: &mut Model, id: MemberId) {
+        let (reason, not_before) = (Reason::default(), model.now + FIRST_REASON_AFTER);
+        self.told.insert(
+            id,
+            Told {
+                reason,
+                not_before,
+                writes: 0,
+            },
+        );
+        model.timers.set(Timer::Explain(id), not_before);
+    }
+
+    pub fn enqueue(&mut self, id: MemberId) {
+        self.due.push_back(id);
+    }
+
+    /// An idle cluster sets no timer.
+    pub fn schedule_review(&mut self, model: &mut Model) {
+        if !self.review_is_set && self.reviewed_revision != model.revision() {
+            self.review_is_set = true;
+            let pause = FIRST_REASON_AFTER.max(REVIEW_TIME_PER_POD * self.backlog);
+            model.timers.set(Timer::Review, model.now + pause);
+        }
+    }
+
+    pub fn review(&mut self, model: &Model) {
+        self.review_is_set = false;
+        let waiting = (model.books.entries()).filter(|(_, entry)| entry.position.is_waiting());
+        let mut waiting: Vec<MemberId> = waiting.map(|(id, _)| id).collect();
+        self.backlog = u32::try_from(waiting.len()).unwrap_or(u32::MAX);
+        if self.due.len() <= waiting.len() {
+            self.reviewed_revision = model.revision();
+            waiting.sort_unstable();
+            self.due.extend(waiting);
+        }
+    }
+
+    pub fn next_request(&mut self, model: &mut Model, claims: &Claims) -> Option<Request> {
+        for _ in 0..CHECKS_PER_POLL {
+            if !self.due.is_empty() && !model.is_settled() {
+                break;
+            }
+            let id = self.due.pop_front()?;
+            if let Some(effect) = self.new_reason(model, claims, id) {
+                let id = model.outbox.send(Task::Explain(id), Subjects::new());
+                return Some(Request { id, effect });
+            }
+        }
+        model.timers.set(Timer::Resume, model.now);
+        None
+    }
+
+    fn new_reason(&mut self, model: &mut Model, claims: &Claims, id: MemberId) -> Option<Effect> {
+        if !model.books[id].position.is_waiting() || !model.roster.vouch_for(id) {
+            return None;
+        }
+        // A restored etcd can put the gate back on a pod that was first seen running.
+        let Some(told) = self.told.get_mut(id) else {
+            self.welcome(model, id);
+            return None;
+        };
+        if model.outbox.is_pending(&Task::Explain(id)) || model.now < told.not_before {
+            model.timers.set(Timer::Explain(id), told.not_before);
+            return None;
+        }
+        let wait = explain(model, claims, id)?;
+        if std::mem::replace(&mut told.reason, wait.reason) != wait.reason {
+            // Only the report has changed, which calls for no further review.
+            self.reviewed_revision += u64::from(self.reviewed_revision == model.revision());
+            model.touch();
+        }
+        let member = &model.roster[id];
+        if (member.fact().waiting.as_ref()).is_some_and(|text| wait.is_told_by(text)) {
+            return None;
+        }
+        told.not_before = model.now + model.settings.write_timeout;
+        Some(Effect::Explain {
+            pod: member.reference(),
+            version: member.fact().version,
+            text: wait.to_string().into(),
+        })
+    }
+
+    pub fn note_written(&mut self, model: &mut Model, id: MemberId, outcome: &Outcome) {
+        let Some(told) = self.told.get_mut(id) else {
+            return;
+        };
+        told.not_before =
+            model.now + (FIRST_REASON_AFTER / 2 * (1 << told.writes)).min(SLOWEST_REWRITE);
+        told.writes = (told.writes + 1).min(8);
+        if !matches!(outcome, Outcome::Done | Outcome::Gone) {
+            model.timers.set(Timer::Explain(id), told.not_before);
+        }
+    }
+}

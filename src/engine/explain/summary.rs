@@ -1,0 +1,168 @@
+//! Builds the [`Report`].
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::Explainer;
+use crate::api::{Name, Quantity};
+use crate::engine::books::Position;
+use crate::engine::ids::{MemberId, NodeId, QueueId, TreeId};
+use crate::engine::model::Model;
+use crate::engine::quota::{Charge, Ledger, Pair};
+use crate::engine::report::{CohortReport, Counts, LocalQueueReport, QueueReport, Report, Usage};
+
+#[derive(Default)]
+struct Tally {
+    counts: Counts,
+    used: Charge,
+    reserved: Charge,
+}
+
+impl Tally {
+    fn add(&mut self, model: &Model, id: MemberId) {
+        count(&mut self.counts, model, id);
+        let Some(posting) = model.books.posting(id) else {
+            return;
+        };
+        for (ledger, total) in [
+            (Ledger::Now, &mut self.used),
+            (Ledger::Settled, &mut self.reserved),
+        ] {
+            if posting.ledgers.contains(ledger) {
+                total.add_all(&posting.charge);
+            }
+        }
+    }
+}
+
+fn count(counts: &mut Counts, model: &Model, id: MemberId) {
+    let entry = &model.books[id];
+    match &entry.position {
+        Position::Parked(_) | Position::InLine { .. } => counts.pending += 1,
+        Position::Placed(_) => counts.reserving += 1,
+        at if (at.is_running() || at.is_stopping()) && entry.queue.is_some() => {
+            counts.reserving += 1;
+            counts.admitted += 1;
+        }
+        _ => {}
+    }
+    if entry.position.is_waiting() {
+        let created_at = model.roster[id].fact().created_at;
+        counts.oldest_waiting = counts.oldest_waiting.into_iter().chain([created_at]).min();
+    }
+}
+
+pub fn summarize(model: &Model, explainer: &Explainer) -> Report {
+    let mut by_queue = FxHashMap::<QueueId, Counts>::default();
+    let mut by_local = BTreeMap::<(&Name, &Name), Tally>::new();
+    let mut waiting = BTreeMap::new();
+    for (id, member) in model.roster.iter() {
+        let entry = &model.books[id];
+        if let Some(queue) = entry.queue {
+            count(by_queue.entry(queue).or_default(), model, id);
+        }
+        if let Some(local) = member.local_queue() {
+            by_local
+                .entry((member.namespace(), local))
+                .or_default()
+                .add(model, id);
+        }
+        if entry.position.is_waiting() {
+            *waiting.entry(explainer.reason(id)).or_default() += 1;
+        }
+    }
+
+    let mut report = Report {
+        waiting: waiting.into_iter().collect(),
+        ..Report::default()
+    };
+    for tree in model.config.tree_ids() {
+        add_tree(&mut report, model, tree, &by_queue);
+    }
+    report.cluster_queues.sort_by(|a, b| a.name.cmp(&b.name));
+    report.cohorts.sort_by(|a, b| a.name.cmp(&b.name));
+
+    for (namespace, name, local) in model.config.namespaces().local_queues() {
+        let tally = by_local.remove(&(namespace, name)).unwrap_or_default();
+        let own = |pair| (tally.used.get(pair), tally.reserved.get(pair));
+        let queue = model.config.find(&local.cluster_queue);
+        report.local_queues.push(LocalQueueReport {
+            namespace: namespace.clone(),
+            name: name.clone(),
+            fault: model.config.local_queue_fault(local),
+            counts: tally.counts,
+            usage: (queue.map(|(queue, _)| usage(model, queue.tree, queue.node, own)))
+                .unwrap_or_default(),
+        });
+    }
+    report
+}
+
+fn add_tree(report: &mut Report, model: &Model, id: TreeId, counts: &FxHashMap<QueueId, Counts>) {
+    let Some((tree, books)) = model.config.tree(id).zip(model.books.tree(id)) else {
+        return;
+    };
+    let (now, settled, limits) = (
+        books.ledger(Ledger::Now),
+        books.ledger(Ledger::Settled),
+        tree.limits(),
+    );
+    for node in limits.ids() {
+        let name = limits.name(node).clone();
+        let fair = model.settings.fair_sharing.as_ref();
+        let weighted_share = fair.map(|_| settled.share(node).reported());
+        let usage = usage(model, id, node, |pair| {
+            (now.used(node, pair), settled.used(node, pair))
+        });
+        match tree.queue(node) {
+            Some(queue) if queue.deleted => {}
+            Some(queue) => report.cluster_queues.push(QueueReport {
+                name,
+                cohort: queue.spec.cohort.clone(),
+                fault: queue.fault.clone(),
+                counts: counts
+                    .get(&QueueId { tree: id, node })
+                    .copied()
+                    .unwrap_or_default(),
+                usage,
+                weighted_share,
+            }),
+            None => report.cohorts.push(CohortReport {
+                name,
+                parent: (limits.parent(node)).map(|parent| limits.name(parent).clone()),
+                usage,
+                weighted_share,
+            }),
+        }
+    }
+}
+
+/// `amounts` gives what is used and what is reserved.
+fn usage(
+    model: &Model,
+    id: TreeId,
+    node: NodeId,
+    amounts: impl Fn(Pair) -> (i128, i128),
+) -> Vec<Usage> {
+    let Some((tree, books)) = model.config.tree(id).zip(model.books.tree(id)) else {
+        return Vec::new();
+    };
+    let (ledgers, pairs) = (books.ledger(Ledger::Now).tree(), model.config.pairs());
+    let groups = tree.queue(node).into_iter().flat_map(|queue| &queue.groups);
+    let flavors = groups.flat_map(|group| &group.flavors);
+    let listed: Vec<Pair> = flavors.flat_map(|flavor| &flavor.pairs).copied().collect();
+    let matters = |pair: &Pair| ledgers.quota(node, *pair) > 0 || amounts(*pair) != (0, 0);
+    let unlisted = ledgers.pairs(node).filter(|pair| !listed.contains(pair));
+    let mut others: Vec<Pair> = unlisted.filter(matters).collect();
+    others.sort_by_key(|pair| (pairs.flavor(*pair), pairs.resource(*pair)));
+    let entry = |pair: Pair| Usage {
+        flavor: pairs.flavor(pair).clone(),
+        resource: pairs.resource(pair).clone(),
+        nominal: Quantity::from_millis(ledgers.quota(node, pair)),
+        borrowing_limit: (ledgers.borrowing_limit(node, pair)).map(Quantity::from_millis),
+        used: Quantity::from_millis(amounts(pair).0),
+        reserved: Quantity::from_millis(amounts(pair).1),
+    };
+    listed.into_iter().chain(others).map(entry).collect()
+}

@@ -1,0 +1,312 @@
+//! Puts a verdict into words and numbers. It asks the same code that decides.
+
+use crate::api::{Quantity, names};
+use crate::engine::books::Position;
+use crate::engine::claims::Claims;
+use crate::engine::ids::{MemberId, NodeId};
+use crate::engine::model::Model;
+use crate::engine::policy::assess::{assess, over_nominal};
+use crate::engine::policy::preemption::Obstacles;
+use crate::engine::policy::{Ask, Block, Mode, Progress, Verdict, View, rollouts};
+use crate::engine::quota::{Charge, Pair};
+use crate::engine::reason::{Reason, Wait};
+use crate::engine::roster::Mismatch;
+use crate::engine::spec::{Reclaim, RolloutPolicy, Within};
+
+fn quantity(millis: i128) -> Quantity {
+    Quantity::from_millis(millis)
+}
+
+/// `None` for a member that does not wait, or is about to be released.
+pub fn explain(model: &Model, claims: &Claims, id: MemberId) -> Option<Wait> {
+    let entry = &model.books[id];
+    if let Position::Parked(wait) = &entry.position {
+        return Some((**wait).clone());
+    }
+    let queue = entry.queue.filter(|_| entry.position.is_waiting())?;
+    let (view, queue) = (&View::new(model, claims, queue.tree)?, queue.node);
+    if entry.position.is_placed() {
+        return Some(explain_place(view, claims, id, queue));
+    }
+    let workload = model.roster.workload(id);
+    if workload.quorum().is_empty() {
+        return workload.lineup()?.wait.clone();
+    }
+    let ask = Ask::new(view, id, queue, Mode::InTurn);
+    let halted_by = view.books.notes().halted_by(queue);
+    let block = match assess(view, &ask) {
+        Verdict::Blocked(block) if block.is_permanent() => block,
+        _ if halted_by.is_some_and(|head| head != ask.leader) => {
+            let (name, needs) = (&view.queue(queue).name, list_demand(view, id, queue));
+            let text = format!(
+                "needs {needs}, behind an earlier pod in ClusterQueue {name}, which is StrictFIFO"
+            );
+            return Some(Wait::new(Reason::BehindEarlierPod, text));
+        }
+        Verdict::Blocked(block) => block,
+        Verdict::Fits(_) => Block::Deferred,
+        // The search is greedy, so a pod can have a plan that the first of its class lacks.
+        Verdict::Preempts(offer, _) => Block::Short {
+            charge: offer.charge,
+            obstacles: Obstacles::default(),
+        },
+    };
+    Some(explain_block(view, ask.leader, queue, &block))
+}
+
+fn explain_place(view: &View, claims: &Claims, id: MemberId, queue: NodeId) -> Wait {
+    let (name, needs) = (&view.queue(queue).name, list_demand(view, id, queue));
+    let mut text = format!(
+        "{needs} is set aside in ClusterQueue {name}, and the pod starts when stopping pods have ended"
+    );
+    let claim = view.model.books[id]
+        .position
+        .claim()
+        .filter(|claim| claims.is_open(*claim));
+    if let Some((claim, record)) =
+        claim.and_then(|claim| Some((claim, &claims.record(claim)?.name)))
+    {
+        text += &match claims.save_error(claim) {
+            Some(error) => {
+                format!("; nobody is evicted until Preemption {record} can be written: {error}")
+            }
+            None => format!("; see Preemption {record}"),
+        };
+    }
+    Wait::new(Reason::AwaitingStoppingPods, text)
+}
+
+fn explain_block(view: &View, id: MemberId, queue: NodeId, block: &Block) -> Wait {
+    let name = &view.queue(queue).name;
+    match block {
+        Block::NotCovered(resource) => {
+            let text = format!(
+                "the pod requests {resource}, which ClusterQueue {name} does not cover; add it to spec.resourceGroups or use another queue"
+            );
+            Wait::new(Reason::ResourceNotCovered, text)
+        }
+        Block::NoFlavor { group, member } => explain_flavors(view, *member, queue, *group),
+        Block::TooLarge(charge) => {
+            let potential = |pair| view.tree.limits().potential(queue, pair);
+            let parts = charge
+                .iter()
+                .filter(|(pair, amount)| *amount > potential(*pair))
+                .map(|(pair, amount)| {
+                    let (needs, most) = (describe(view, pair, amount), quantity(potential(pair)));
+                    format!(
+                        "needs {needs}, and ClusterQueue {name} can never give more than {most}"
+                    )
+                });
+            Wait::new(
+                Reason::ExceedsMaximumQuota,
+                format!("{}; ask for less or raise the quota", join(parts)),
+            )
+        }
+        Block::NominalOnly(charge) => {
+            let over = over_nominal(view, queue, charge);
+            let parts = over.iter().map(|(pair, _)| {
+                let (used, nominal) = (
+                    view.books.queue(queue).pinned().get(pair),
+                    view.tree.limits().quota(queue, pair),
+                );
+                format!(
+                    "needs {}, and such pods use {} of {}",
+                    describe(view, pair, charge.get(pair)),
+                    quantity(used),
+                    quantity(nominal)
+                )
+            });
+            let annotation = names::PREEMPTIBLE_ANNOTATION;
+            let text = format!(
+                "pods with {annotation}=false may use only the nominal quota of ClusterQueue {name}: {}",
+                join(parts)
+            );
+            Wait::new(Reason::NominalQuotaOnly, text)
+        }
+        Block::Behind(earlier) => {
+            let (needs, held_in) = (
+                list_demand(view, id, queue),
+                view.node(view.model.books[*earlier].queue),
+            );
+            let held_in = held_in.map_or(name, |queue| &view.queue(queue).name);
+            let text = format!(
+                "needs {needs}, but free quota is being collected for an earlier pod in ClusterQueue {held_in}"
+            );
+            Wait::new(Reason::BehindEarlierPod, text)
+        }
+        Block::Deferred => {
+            let text = format!(
+                "needs {}, and waits for a release or preemption that is under way",
+                list_demand(view, id, queue)
+            );
+            Wait::new(Reason::AwaitingStoppingPods, text)
+        }
+        Block::Short { charge, obstacles } => explain_shortage(view, id, queue, charge, obstacles),
+    }
+}
+
+fn explain_flavors(view: &View, id: MemberId, queue: NodeId, group: usize) -> Wait {
+    let queue = &view.queue(queue);
+    let parts = queue.groups[group].flavors.iter().take(8).map(|entry| {
+        let flavor = &entry.name;
+        match view.model.roster[id].demand().mismatch(&entry.flavor) {
+            Some(Mismatch::Taint(key)) => {
+                format!("{flavor} has the taint {key}, which the pod does not tolerate")
+            }
+            Some(Mismatch::Label(key)) => {
+                format!("{flavor} has another {key} than the pod's nodeSelector")
+            }
+            Some(Mismatch::Affinity) => {
+                format!("{flavor} does not satisfy the pod's node affinity")
+            }
+            None => format!("{flavor} contradicts the node labels of the pod's other flavor"),
+        }
+    });
+    Wait::new(
+        Reason::NoMatchingFlavor,
+        format!(
+            "no flavor of ClusterQueue {} suits the pod: {}",
+            queue.name,
+            join(parts)
+        ),
+    )
+}
+
+fn explain_shortage(
+    view: &View,
+    id: MemberId,
+    queue: NodeId,
+    charge: &Charge,
+    obstacles: &Obstacles,
+) -> Wait {
+    let short = view.settled.shortfall(queue, charge);
+    let figures = join(
+        short
+            .iter()
+            .map(|(pair, _)| shortage(view, queue, pair, charge.get(pair))),
+    );
+    let refusal = obstacles.refused.first().and_then(|id| {
+        Some((
+            view.model.roster[*id].reference(),
+            view.model.roster[*id].standing_refusal()?,
+        ))
+    });
+    let spec = &view.queue(queue).spec;
+    let (reason, advice) = if let Some((namespace, budget)) = &obstacles.budget {
+        let patience = view.model.settings.budget_patience.as_secs();
+        let limit = if obstacles.owed {
+            format!(", for at most {patience} s")
+        } else {
+            String::new()
+        };
+        (
+            Reason::BlockedByBudget,
+            format!(
+                "PodDisruptionBudget {namespace}/{budget} protects the pods that would make room{limit}"
+            ),
+        )
+    } else if let Some((pod, refusal)) = refusal {
+        (
+            Reason::BlockedByBudget,
+            format!("the eviction of pod {pod} was refused: {}", refusal.message),
+        )
+    } else if rollouts::blocks_rollout(view.model, id) {
+        (Reason::RolloutDeadlock, rollout_advice(spec.rollout))
+    } else if blocks_parent(view, id, queue, charge) {
+        let annotation = names::RESERVE_ANNOTATION;
+        (
+            Reason::ParentDeadlock,
+            format!(
+                "the quota is held by parents that wait for their children, or by pods that never end; annotate the parents with {annotation} or raise the quota"
+            ),
+        )
+    } else if obstacles.chain {
+        (
+            Reason::NoPayback,
+            "this replica was preempted, and does not evict the workloads that led to that".into(),
+        )
+    } else if spec.preemption.within == Within::Never && spec.preemption.reclaim == Reclaim::Never {
+        (
+            Reason::InsufficientQuota,
+            "the queue's policies allow no preemption".into(),
+        )
+    } else {
+        (
+            Reason::InsufficientQuota,
+            "the pods that it may preempt would not make enough room".into(),
+        )
+    };
+    Wait::new(reason, format!("{figures}; {advice}"))
+}
+
+fn blocks_parent(view: &View, id: MemberId, queue: NodeId, charge: &Charge) -> bool {
+    let parent = view.model.roster[id].parent();
+    parent.is_some_and(|parent| view.model.books[parent].position.is_running())
+        && !view.lasting().fits(queue, charge)
+}
+
+fn shortage(view: &View, queue: NodeId, pair: Pair, amount: i128) -> String {
+    let (settled, limits) = (&view.settled, view.tree.limits());
+    let node = settled.bottleneck(queue, pair);
+    let kind = if node == queue {
+        "ClusterQueue"
+    } else {
+        "Cohort"
+    };
+    let borrowable = limits.parent(node).and(limits.borrowing_limit(node, pair));
+    format!(
+        "needs {}, and {} is available ({kind} {} uses {} of {})",
+        describe(view, pair, amount),
+        quantity(settled.available(queue, pair)),
+        limits.name(node),
+        quantity(settled.used(node, pair)),
+        quantity(limits.quota(node, pair) + borrowable.unwrap_or(0)),
+    )
+}
+
+fn describe(view: &View, pair: Pair, amount: i128) -> String {
+    format!(
+        "{} {} in flavor {}",
+        quantity(amount),
+        view.model.config.pairs().resource(pair),
+        view.model.config.pairs().flavor(pair)
+    )
+}
+
+fn list_demand(view: &View, id: MemberId, queue: NodeId) -> String {
+    let covered = view.model.roster[id]
+        .demand()
+        .total
+        .iter()
+        .filter(|(name, _)| view.queue(queue).group_of(name).is_some());
+    let parts: Vec<String> = covered
+        .map(|(name, amount)| format!("{amount} {name}"))
+        .collect();
+    if parts.is_empty() {
+        "no quota".into()
+    } else {
+        parts.join(" and ")
+    }
+}
+
+fn rollout_advice(policy: RolloutPolicy) -> String {
+    let annotation = names::ROLLOUT_ANNOTATION;
+    let ways =
+        "raise the quota by one replica, or set the Deployment's maxUnavailable to 1 or more";
+    let deadlock = "the Deployment removes no old replica until this pod runs";
+    match policy {
+        RolloutPolicy::Wait => format!(
+            "{deadlock}; {ways}, or annotate the ClusterQueue with {annotation}=Swap or {annotation}=Overdraft"
+        ),
+        RolloutPolicy::Swap => format!(
+            "{deadlock}; a swap needs the new replicas so far to be ready, and an old one that may be evicted and frees enough; otherwise {ways}"
+        ),
+        RolloutPolicy::Overdraft => format!(
+            "{deadlock}; an overdraft covers maxSurge preemptible pods up to the size of an old replica, and is not renewed once it has expired; otherwise {ways}"
+        ),
+    }
+}
+
+fn join(parts: impl Iterator<Item = String>) -> String {
+    parts.collect::<Vec<_>>().join("; ")
+}

@@ -1,0 +1,196 @@
+//! Work for the outside world: each task is under way at most once, queues take turns, and
+//! retries are spaced out.
+//!
+//! A [`Task`] says only what is to be done. The request is built when it is sent, from the state
+//! at that moment, so a task that has lost its point sends nothing.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::hash::BuildHasher;
+use std::time::Duration;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::effects::{Exemption, RequestId};
+use super::facts::OwnerRef;
+use super::ids::{MemberId, QueueId, RecordId};
+use crate::api::{Name, Time};
+
+const FIRST_RETRY: Duration = Duration::from_millis(200);
+const SLOWEST_RETRY: Duration = Duration::from_secs(10);
+
+/// What a burst leaves allocated.
+const IDLE_CAPACITY: usize = 256;
+
+/// A ClusterQueue, or `None` for everything else.
+type Lane = Option<QueueId>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Task {
+    Release(MemberId),
+    RehearseRelease(MemberId),
+    Adopt(MemberId),
+    Evict(MemberId),
+    RehearseEviction(MemberId),
+    Explain(MemberId),
+    SaveRecord(RecordId),
+    DeleteRecord(Name),
+    LookUpOwner(Name, OwnerRef),
+    Confirm(Name, Exemption),
+}
+
+impl Task {
+    /// The one member that the task is about, if it is about one.
+    pub fn member(&self) -> Option<MemberId> {
+        match *self {
+            Self::Release(id)
+            | Self::RehearseRelease(id)
+            | Self::Adopt(id)
+            | Self::Evict(id)
+            | Self::RehearseEviction(id)
+            | Self::Explain(id) => Some(id),
+            Self::SaveRecord(_)
+            | Self::DeleteRecord(_)
+            | Self::LookUpOwner(..)
+            | Self::Confirm(..) => None,
+        }
+    }
+}
+
+/// The members that a request is about, each at the version that it had then.
+pub type Subjects = smallvec::SmallVec<[(MemberId, u64); 1]>;
+
+#[derive(Default)]
+pub struct Outbox {
+    tasks: FxHashMap<Task, Progress>,
+    lanes: FxHashMap<Lane, VecDeque<Task>>,
+    /// The lanes that have tasks, next first.
+    turns: VecDeque<Lane>,
+    delayed: BTreeMap<(Time, u64), Task>,
+    in_flight: FxHashMap<RequestId, (Task, Subjects)>,
+    last_number: u64,
+}
+
+#[derive(Default)]
+struct Progress {
+    lane: Lane,
+    sent: bool,
+    /// Submitted again since it was sent.
+    again: bool,
+    failures: u32,
+}
+
+impl Outbox {
+    pub fn submit(&mut self, task: Task) {
+        self.submit_for(task, None);
+    }
+
+    pub fn submit_for(&mut self, task: Task, lane: Lane) {
+        match self.tasks.get_mut(&task) {
+            Some(progress) => progress.again |= progress.sent,
+            None => {
+                self.tasks.insert(
+                    task.clone(),
+                    Progress {
+                        lane,
+                        ..Progress::default()
+                    },
+                );
+                self.enqueue(task, lane);
+            }
+        }
+    }
+
+    /// Does nothing if the task is pending already.
+    pub fn submit_at(&mut self, task: Task, at: Time) {
+        if !self.is_pending(&task) {
+            self.tasks.insert(task.clone(), Progress::default());
+            self.delay(task, at);
+        }
+    }
+
+    pub fn is_pending(&self, task: &Task) -> bool {
+        self.tasks.contains_key(task)
+    }
+
+    pub fn is_in_flight(&self, task: &Task) -> bool {
+        self.tasks.get(task).is_some_and(|progress| progress.sent)
+    }
+
+    fn enqueue(&mut self, task: Task, lane: Lane) {
+        let tasks = self.lanes.entry(lane).or_default();
+        if tasks.is_empty() {
+            self.turns.push_back(lane);
+        }
+        tasks.push_back(task);
+    }
+
+    fn delay(&mut self, task: Task, until: Time) {
+        self.last_number += 1;
+        self.delayed.insert((until, self.last_number), task);
+    }
+
+    pub fn next_due(&self) -> Option<Time> {
+        self.delayed.first_key_value().map(|((at, _), _)| *at)
+    }
+
+    pub fn release_due(&mut self, now: Time) {
+        while self.next_due().is_some_and(|at| at <= now)
+            && let Some((_, task)) = self.delayed.pop_first()
+        {
+            let lane = self.tasks.get(&task).and_then(|progress| progress.lane);
+            self.enqueue(task, lane);
+        }
+    }
+
+    /// The caller either sends the task or finishes it.
+    pub fn pop(&mut self) -> Option<Task> {
+        let lane = self.turns.pop_front()?;
+        let tasks = self.lanes.get_mut(&lane)?;
+        let task = tasks.pop_front();
+        if tasks.is_empty() {
+            self.lanes.remove(&lane);
+        } else {
+            self.turns.push_back(lane);
+        }
+        task
+    }
+
+    pub fn send(&mut self, task: Task, subjects: Subjects) -> RequestId {
+        self.last_number += 1;
+        let id = RequestId(self.last_number);
+        self.tasks.entry(task.clone()).or_default().sent = true;
+        self.in_flight.insert(id, (task, subjects));
+        id
+    }
+
+    /// The caller either retries the task or finishes it.
+    pub fn receive(&mut self, id: RequestId) -> Option<(Task, Subjects)> {
+        self.in_flight.remove(&id)
+    }
+
+    pub fn finish(&mut self, task: Task) {
+        if let Some(progress) = self.tasks.remove(&task).filter(|progress| progress.again) {
+            self.submit_for(task, progress.lane);
+        } else if self.tasks.is_empty() {
+            self.tasks.shrink_to(IDLE_CAPACITY);
+        }
+    }
+
+    pub fn retry(&mut self, task: Task, now: Time) {
+        let progress = self.tasks.entry(task.clone()).or_default();
+        (progress.sent, progress.again) = (false, false);
+        progress.failures += 1;
+        let failures = progress.failures;
+        let pause = self.backoff(FIRST_RETRY, SLOWEST_RETRY, failures);
+        self.delay(task, now + pause);
+    }
+
+    /// Doubles with each failure. The jitter keeps the retries of an outage from arriving together.
+    pub fn backoff(&self, first: Duration, slowest: Duration, failures: u32) -> Duration {
+        let full = first
+            .saturating_mul(1 << failures.saturating_sub(1).min(20))
+            .min(slowest);
+        let jitter = (FxBuildHasher.hash_one(self.last_number) % 256) as u32;
+        full / 2 + full / 2 * jitter / 255
+    }
+}

@@ -1,0 +1,251 @@
+//! Whether a workload can have quota: as things stand, by preemption, or not at all.
+
+use smallvec::SmallVec;
+
+use super::View;
+use super::flavors::{self, Choice, Fit, NoFlavor};
+use super::preemption::{self, Obstacles, Plan};
+use crate::api::Name;
+use crate::engine::books::children;
+use crate::engine::ids::{MemberId, Members, NodeId, QueueId};
+use crate::engine::quota::Charge;
+use crate::engine::roster::SharedDemand;
+
+/// A workload's request for quota.
+pub struct Ask {
+    pub queue: NodeId,
+    /// The member whose priority and age count.
+    pub leader: MemberId,
+    /// Those that start together or not at all.
+    pub quorum: Members,
+    pub mode: Mode,
+    /// What somebody else already pays for.
+    pub credit: Charge,
+    /// What the view supposes gone of the quota that is never preempted.
+    pub unpinned: Charge,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// It waits its turn, and may preempt.
+    InTurn,
+    /// The same, but nobody asks why it is blocked, so no plan is made that could not be used.
+    Scan,
+    /// The quota was its own already, so nothing is withheld from it. It takes only what is free.
+    Ahead,
+    /// As `Ahead`, and it may preempt.
+    AheadPreempting,
+}
+
+pub enum Verdict {
+    Fits(Offer),
+    Preempts(Offer, Plan),
+    Blocked(Block),
+}
+
+pub struct Offer {
+    pub queue: QueueId,
+    pub sets: SmallVec<[PodSet; 1]>,
+    /// Of all the pods together, less `credit`.
+    pub charge: Charge,
+    pub credit: Charge,
+    pub height: u32,
+}
+
+/// Pods that ask for the same thing and so get the same flavors.
+pub struct PodSet {
+    pub members: Members,
+    pub pods: usize,
+    pub demand: SharedDemand,
+    /// (resource group, flavor) by position in the queue.
+    pub flavors: SmallVec<[(usize, usize); 2]>,
+}
+
+pub enum Block {
+    NotCovered(Name),
+    NoFlavor {
+        group: usize,
+        member: MemberId,
+    },
+    TooLarge(Charge),
+    /// Pods that cannot be preempted may not borrow.
+    NominalOnly(Charge),
+    Short {
+        charge: Charge,
+        obstacles: Obstacles,
+    },
+    /// It would fit, but the quota is withheld for this member.
+    Behind(MemberId),
+    /// The plan involves pods whose release or eviction is still on its way.
+    Deferred,
+}
+
+impl Block {
+    /// Whether the workload can never run under the present configuration.
+    pub fn is_permanent(&self) -> bool {
+        matches!(
+            self,
+            Self::NotCovered(_) | Self::NoFlavor { .. } | Self::TooLarge(_)
+        )
+    }
+
+    /// Whether a pod that asks for the same, but has another owner or chain, might do better.
+    pub fn is_personal(&self) -> bool {
+        matches!(self, Self::Short { obstacles, .. } if obstacles.chain || obstacles.kinship)
+    }
+}
+
+impl Ask {
+    /// For the member's quorum, or for the member alone if it is in none. A child has the free
+    /// part of its parent's room as credit.
+    pub fn new(view: &View, member: MemberId, queue: NodeId, mode: Mode) -> Self {
+        let model = view.model;
+        let mut quorum = Members::from_slice(model.roster.workload(member).quorum());
+        if quorum.is_empty() {
+            quorum.push(member);
+        }
+        Self {
+            queue,
+            leader: quorum[0],
+            quorum,
+            mode,
+            credit: children::free_room(&model.books, model.sources(), member),
+            unpinned: Charge::default(),
+        }
+    }
+
+    pub fn with_credit(self, credit: Charge) -> Self {
+        Self { credit, ..self }
+    }
+}
+
+pub fn assess(view: &View, ask: &Ask) -> Verdict {
+    let (queue, mut sets) = (view.queue(ask.queue), pod_sets(view, ask));
+    let uncovered = |set: &PodSet| flavors::uncovered(&view.model.settings, queue, &set.demand);
+    if let Some(resource) = sets.iter().find_map(uncovered) {
+        return Verdict::Blocked(Block::NotCovered(resource));
+    }
+    let mut gross = Charge::default();
+    let mut worst: Option<Choice> = None;
+    for set in &mut sets {
+        for group in 0..queue.groups.len() {
+            let choice = match flavors::choose(view, ask, set, group, &gross) {
+                Ok(Some(choice)) => choice,
+                Ok(None) => continue,
+                Err(NoFlavor) => {
+                    let member = set.members[0];
+                    return Verdict::Blocked(Block::NoFlavor { group, member });
+                }
+            };
+            set.flavors.push((group, choice.flavor));
+            gross.add_all(&choice.adds);
+            if (worst.as_ref()).is_none_or(|worst| choice.fit.rank() >= worst.fit.rank()) {
+                worst = Some(choice);
+            }
+        }
+    }
+
+    let charge = gross.minus(&ask.credit);
+    let fit = match worst {
+        None | Some(Choice { fit: Fit::Free, .. }) => Fit::Free,
+        Some(choice) if choice.judged == charge => choice.fit,
+        Some(_) => judge(view, ask, &charge),
+    };
+    let offer = |height| Offer {
+        queue: QueueId {
+            tree: view.id,
+            node: ask.queue,
+        },
+        sets,
+        charge: charge.clone(),
+        credit: ask.credit.clone(),
+        height,
+    };
+    match fit {
+        Fit::Free => Verdict::Fits(offer(view.settled.borrow_height(ask.queue, &charge))),
+        Fit::Preempts(plan) if plan.victims.iter().any(|victim| victim.in_flux) => {
+            Verdict::Blocked(Block::Deferred)
+        }
+        Fit::Preempts(plan) => Verdict::Preempts(offer(plan.height), plan),
+        Fit::Blocked(block) => Verdict::Blocked(block),
+    }
+}
+
+/// How one particular charge fares.
+pub(super) fn judge(view: &View, ask: &Ask, charge: &Charge) -> Fit {
+    let (limits, queue) = (view.tree.limits(), ask.queue);
+    let fits = view.settled.fits(queue, charge);
+    let is_too_large = |(pair, amount)| amount > limits.potential(queue, pair);
+    if !fits && charge.iter().any(is_too_large) {
+        return Fit::Blocked(Block::TooLarge(charge.clone()));
+    }
+    if view.model.roster[ask.leader].demand().never_preempt
+        && !over_nominal(view, queue, &charge.minus(&ask.unpinned)).is_empty()
+    {
+        return Fit::Blocked(Block::NominalOnly(charge.clone()));
+    }
+    let withheld_for = view.books.notes().withheld_for(queue, charge);
+    let fit = if fits {
+        Fit::Free
+    } else {
+        let is_futile =
+            ask.mode == Mode::Ahead || (ask.mode == Mode::Scan && withheld_for.is_some());
+        let plan = (!is_futile).then(|| preemption::plan(view, ask, charge));
+        match plan.unwrap_or_else(|| Err(Obstacles::default())) {
+            Ok(plan) => Fit::Preempts(plan),
+            Err(obstacles) => {
+                let charge = charge.clone();
+                return Fit::Blocked(Block::Short { charge, obstacles });
+            }
+        }
+    };
+    if matches!(ask.mode, Mode::Ahead | Mode::AheadPreempting) {
+        return fit;
+    }
+    let earlier = withheld_for.or_else(|| fits.then(|| withheld_elsewhere(view, queue, charge))?);
+    match earlier.filter(|earlier| *earlier != ask.leader) {
+        Some(earlier) => Fit::Blocked(Block::Behind(earlier)),
+        None => fit,
+    }
+}
+
+/// How far `charge` would take the queue's unpreemptible pods past its nominal quota.
+pub fn over_nominal(view: &View, queue: NodeId, charge: &Charge) -> Charge {
+    let (pinned, limits) = (view.books.queue(queue).pinned(), view.tree.limits());
+    let over = |(pair, amount)| (pair, pinned.get(pair) + amount - limits.quota(queue, pair));
+    charge.iter().map(over).collect()
+}
+
+/// What another queue withholds binds this one only where it borrows.
+fn withheld_elsewhere(view: &View, queue: NodeId, charge: &Charge) -> Option<MemberId> {
+    let notes = view.books.notes();
+    let mut withheld = notes.all_withheld().peekable();
+    let intrudes = withheld.peek().is_some()
+        && !view.settled.within_nominal(queue, charge)
+        && !notes.with_withheld(view.settled.tree()).fits(queue, charge);
+    let (_, first) = intrudes.then(|| withheld.find(|(_, one)| one.charge.overlaps(charge)))??;
+    Some(first.member)
+}
+
+fn pod_sets(view: &View, ask: &Ask) -> SmallVec<[PodSet; 1]> {
+    let mut sets = SmallVec::<[PodSet; 1]>::new();
+    for &id in &ask.quorum {
+        let (demand, pods) = (view.model.roster[id].demand(), 1);
+        match sets
+            .iter_mut()
+            .find(|set| set.demand.number == demand.number)
+        {
+            Some(set) => {
+                set.members.push(id);
+                set.pods += pods;
+            }
+            None => sets.push(PodSet {
+                members: [id].into(),
+                pods,
+                demand: demand.clone(),
+                flavors: SmallVec::new(),
+            }),
+        }
+    }
+    sets
+}

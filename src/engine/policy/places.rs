@@ -1,0 +1,114 @@
+//! When a place turns into a release, and which places survive an edit.
+
+use super::assess::{assess, over_nominal};
+use super::{Ask, Mode, Verdict, View, flavors};
+use crate::engine::ids::{MemberId, Members, NodeId};
+use crate::engine::quota::{Charge, Ledger, Trial};
+
+/// The members to release now, if `id` is the first of those that share its place and they also
+/// fit beside the pods that are still stopping.
+pub fn due(view: &View, id: MemberId) -> Option<Members> {
+    let (model, books) = (view.model, view.books);
+    let (place, queue) = (
+        model.books[id].position.place()?,
+        view.node(model.books[id].queue)?,
+    );
+    let members = model.placed_with(id);
+    if members.first() != Some(&id) {
+        return None;
+    }
+    let charge = model.books.charge_of(&members);
+    let first = books.queue(queue).first_placed();
+    let in_turn =
+        !view.queue(queue).spec.strict_fifo || first.is_none_or(|first| members.contains(&first));
+    if !(in_turn || charge.is_empty()) || !books.ledger(Ledger::Now).fits(queue, &charge) {
+        return None;
+    }
+    // Steady churn would starve the oldest place, if later ones could use what it is waiting for.
+    // So they must also fit beside every pod that began to stop after that place was taken.
+    let (oldest, _) = *books.places().first()?;
+    if oldest == place.since {
+        return Some(members);
+    }
+    let mut trial = view.settled.without(queue, &charge);
+    let stopping = books
+        .stopping_after(oldest)
+        .filter_map(|id| model.books.posting(id));
+    for posting in stopping.filter(|posting| posting.ledgers.contains(Ledger::Now)) {
+        trial.add(posting.queue.node, &posting.charge);
+    }
+    trial.fits(queue, &charge).then_some(members)
+}
+
+/// The places and the room that no longer fit. They are kept in this order: claims, what running
+/// gangs lack, other places by age, room.
+pub fn unfit(view: &View) -> Members {
+    let books = &view.model.books;
+    let places = view.books.places().iter().map(|place| place.1);
+    let (claimed, others): (Vec<_>, Vec<_>) = places.partition(|id| has_claim(view, *id));
+    let rest = || others.iter().chain(view.books.rooms());
+
+    let mut trial = view.settled.fork();
+    for posting in claimed
+        .iter()
+        .chain(rest())
+        .filter_map(|id| books.posting(*id))
+    {
+        trial.remove(posting.queue.node, &posting.charge);
+    }
+    let mut unfit = Members::new();
+    let mut keep = |trial: &mut Trial, id: MemberId| {
+        let Some(posting) = books.posting(id) else {
+            return;
+        };
+        let queue = posting.queue.node;
+        let is_valid =
+            books[id].position.is_held() || grant_holds(view, id, queue, &posting.charge);
+        if is_valid && trial.fits(queue, &posting.charge) {
+            trial.add(queue, &posting.charge);
+        } else {
+            unfit.push(id);
+        }
+    };
+    claimed.iter().for_each(|id| keep(&mut trial, *id));
+    for &id in view.books.favoured() {
+        let queue = view
+            .node(books[id].queue)
+            .filter(|_| view.model.roster[id].is_in_gang());
+        let verdict = queue.map(|queue| {
+            assess(
+                &view.supposing(trial.fork()),
+                &Ask::new(view, id, queue, Mode::Ahead),
+            )
+        });
+        if let Some(Verdict::Fits(offer)) = verdict {
+            trial.add(offer.queue.node, &offer.charge);
+        }
+    }
+    rest().for_each(|id| keep(&mut trial, *id));
+    unfit
+}
+
+pub fn has_claim(view: &View, id: MemberId) -> bool {
+    let claim = view.model.books[id].position.claim();
+    claim.is_some_and(|claim| view.claims.is_open(claim))
+}
+
+/// Whether the grant would still be given, quota apart.
+fn grant_holds(view: &View, id: MemberId, node: NodeId, charge: &Charge) -> bool {
+    let (model, queue) = (view.model, view.queue(node));
+    model.books[id].assignment().is_some_and(|granted| {
+        // Its own charge is among the pinned already.
+        let is_over_nominal = || {
+            over_nominal(view, node, charge)
+                .iter()
+                .any(|(pair, over)| over > charge.get(pair))
+        };
+        flavors::still_suit(
+            &model.settings,
+            queue,
+            model.roster[id].demand(),
+            &granted.flavors,
+        ) && !(granted.never_preempt && is_over_nominal())
+    })
+}

@@ -1,0 +1,200 @@
+//! What can be displaced, and what displacing it would cost.
+
+use crate::api::Time;
+use crate::api::preemption::Rule;
+use crate::engine::books::{Entry, children};
+use crate::engine::facts::OwnerKind;
+use crate::engine::ids::{MemberId, Members, NodeId};
+use crate::engine::model::Model;
+use crate::engine::policy::View;
+use crate::engine::quota::{Charge, Ledger};
+use crate::engine::roster::{Kind, Member, Sighting, Spending};
+
+/// What goes together or not at all.
+#[derive(Clone)]
+pub struct Candidate {
+    pub members: Members,
+    /// How many of them are pods.
+    pub pods: usize,
+    pub preemptible: bool,
+    pub queue: NodeId,
+    /// The lowest node above both the candidate and the preemptor.
+    pub junction: NodeId,
+    pub basis: Basis,
+    pub rule: Rule,
+    pub priority: i32,
+    pub frees: Charge,
+    /// It holds only a place or room, so nothing that runs is lost.
+    pub idle: bool,
+    pub spending: Vec<Spending>,
+    pub over_budget: bool,
+    /// A pod whose eviction was refused, and whether a deletion was too.
+    pub refused: Option<(MemberId, bool)>,
+    /// Its owner is in the preemptor's chain.
+    pub chained: bool,
+    /// Its own release or claim is still on its way, so it cannot be displaced just yet.
+    pub in_flux: bool,
+    /// Its queue could evict the preemptor in turn.
+    pub retaliates: bool,
+    pub recreated: bool,
+    pub started: (Time, MemberId),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Basis {
+    /// The preemptor's side of the junction has room for the whole request.
+    Hierarchy,
+    /// `borrowWithinCohort` allows it.
+    Borrowing,
+    /// Only if the preemptor's queue ends within its nominal quota; or by fair sharing.
+    Reclaim,
+    OwnQueue,
+}
+
+impl Candidate {
+    /// Candidates are used tier by tier.
+    pub fn tier(&self) -> (bool, u8, i32) {
+        let class = match self.basis {
+            Basis::Hierarchy => 0,
+            Basis::Borrowing | Basis::Reclaim => 1,
+            Basis::OwnQueue => 2,
+        };
+        (!self.idle, class, self.priority)
+    }
+
+    pub fn is_within_budget(&self) -> bool {
+        self.spending
+            .iter()
+            .all(|spending| spending.pods <= spending.allowed)
+    }
+
+    /// What would go with the holder, as its own queue sees it.
+    pub fn of(view: &View, holder: MemberId, queue: NodeId) -> Self {
+        let model = view.model;
+        let (roster, books) = (&model.roster, &model.books);
+        let members = goes_with(model, holder);
+        let first = members.first().copied().unwrap_or(holder);
+        let idle = !books[first].position.is_running();
+        let pods = || {
+            members
+                .iter()
+                .copied()
+                .filter(|id| roster[*id].kind() == Kind::Pod)
+        };
+
+        // What a child needs beyond its parent's room is freed by a candidate of its own.
+        let pays = |id: &MemberId| *id == first || children::drawn(books, roster, *id).is_none();
+        let payers: Members = members.iter().copied().filter(pays).collect();
+        let left_behind = children::left_behind(books, model.sources(), &members);
+        let mut spending = Vec::new();
+        for one in pods().filter_map(|id| roster.budgets().spending(roster[id].fact())) {
+            one.add_to(&mut spending);
+        }
+        let refusal = |id| Some((id, roster[id].standing_refusal()?.absolute));
+        let released_at = books[first]
+            .grant
+            .as_ref()
+            .filter(|_| !idle)
+            .map(|grant| grant.released_at);
+        Self {
+            pods: pods().count(),
+            preemptible: (members.iter())
+                .all(|id| !books[*id].is_pinned() && is_evictable(model, *id)),
+            queue,
+            junction: queue,
+            basis: Basis::OwnQueue,
+            rule: Rule::InClusterQueue,
+            priority: members
+                .iter()
+                .map(|id| roster[*id].priority())
+                .max()
+                .unwrap_or(0),
+            frees: books.charge_of(&payers).minus(&left_behind),
+            idle,
+            spending,
+            over_budget: false,
+            refused: pods()
+                .filter(|_| !idle)
+                .filter_map(refusal)
+                .max_by_key(|refusal| refusal.1),
+            chained: false,
+            in_flux: is_in_flux(view, first, &members),
+            retaliates: false,
+            recreated: pods().all(|id| is_recreated(model, &roster[id])),
+            started: (released_at.unwrap_or(model.now), first),
+            members,
+        }
+    }
+
+    /// The other members that would give this same candidate as `holder` did.
+    pub fn mates<'a>(
+        &'a self,
+        view: &'a View,
+        holder: MemberId,
+    ) -> impl Iterator<Item = MemberId> + 'a {
+        let workload = view.model.roster.workload(holder);
+        (self.members.iter().copied()).filter(move |id| *id != holder && workload.has(*id))
+    }
+}
+
+/// The holder, its gang, and the children that live in the room that these have reserved.
+fn goes_with(model: &Model, holder: MemberId) -> Members {
+    let (roster, books) = (&model.roster, &model.books);
+    let own = &books[holder];
+    let mut members = model.mates(holder, |mate| {
+        is_in_step(mate, own) && mate.queue == own.queue && mate.is_pinned() == own.is_pinned()
+    });
+    for parent in members.clone() {
+        for child in roster.children_of(parent) {
+            let depends = books[child].position.is_running()
+                && children::drawn(books, roster, child).is_some()
+                && !books[child].is_pinned()
+                && is_evictable(model, child);
+            if depends && !members.contains(&child) {
+                members.push(child);
+            }
+        }
+    }
+    members
+}
+
+/// Whether both run, or both stand in the very same position.
+fn is_in_step(one: &Entry, other: &Entry) -> bool {
+    (one.position.is_running() && other.position.is_running()) || one.position == other.position
+}
+
+fn is_in_flux(view: &View, first: MemberId, members: &[MemberId]) -> bool {
+    let (roster, books) = (&view.model.roster, &view.model.books);
+    let is_under_way = |id: &MemberId| match books[*id].position.place() {
+        Some(place) => (place.claim)
+            .is_some_and(|claim| view.claims.is_open(claim) && !view.claims.is_carried_out(claim)),
+        None => {
+            roster[*id].kind() != Kind::Seat
+                && (roster[*id].fact().gated || roster[*id].is_unlabelled())
+        }
+    };
+    // Part of the gang runs, and the rest has a place.
+    let is_starting = |mate: &MemberId| {
+        books.is_in(*mate, Ledger::Settled) && !is_in_step(&books[*mate], &books[first])
+    };
+    members.iter().any(is_under_way) || roster.workload(first).members().iter().any(is_starting)
+}
+
+pub fn is_evictable(model: &Model, id: MemberId) -> bool {
+    let member = &model.roster[id];
+    // No watch would report the end of a pod that cannot be given the label.
+    member.sighting() != Sighting::Unwatchable
+        && member.identity().is_some()
+        && model.is_opted_in(id) == Some(true)
+}
+
+/// Whether evicting the pod loses no work that nobody will start again.
+fn is_recreated(model: &Model, pod: &Member) -> bool {
+    match pod.template().controller.as_ref() {
+        Some(runner) if runner.kind == OwnerKind::Runner => {
+            (model.roster.owners().get(pod.namespace(), &runner.uid))
+                .is_some_and(|runner| runner.idle)
+        }
+        controller => controller.is_some(),
+    }
+}

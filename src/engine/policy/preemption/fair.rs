@@ -1,0 +1,147 @@
+//! Preemption by weighted dominant share.
+
+use std::collections::BTreeMap;
+
+use super::candidate::{Basis, Candidate};
+use super::search::Search;
+use crate::api::preemption::Rule;
+use crate::engine::ids::NodeId;
+use crate::engine::settings::FairStrategy;
+
+/// Each queue's candidates, in order.
+type Pools = BTreeMap<NodeId, Vec<usize>>;
+
+impl Search<'_> {
+    pub(super) fn fair(&mut self, strategies: &[FairStrategy]) -> bool {
+        self.strict = self.latitude.end_within_nominal;
+        let (idle, running): (Vec<_>, Vec<_>) =
+            (0..self.candidates.len()).partition(|i| self.candidates[*i].idle);
+        for mut open in [idle, running] {
+            for (round, &strategy) in strategies.iter().enumerate() {
+                open = self.fair_round(open, strategy, round > 0);
+                if self.is_satisfied() {
+                    self.trim();
+                    return self.replay(strategies);
+                }
+            }
+        }
+        false
+    }
+
+    /// Returns the candidates that the strategy rejected.
+    fn fair_round(
+        &mut self,
+        mut open: Vec<usize>,
+        strategy: FairStrategy,
+        one_per_queue: bool,
+    ) -> Vec<usize> {
+        open.sort_unstable();
+        let mut pools = Pools::new();
+        for index in open {
+            pools
+                .entry(self.candidates[index].queue)
+                .or_default()
+                .push(index);
+        }
+        let mut rejected = Vec::new();
+        while !self.is_satisfied()
+            && let Some((queue, mut pool)) = self
+                .richest(&pools)
+                .and_then(|queue| pools.remove_entry(&queue))
+        {
+            if !self.is_borrower(pool[0], None) {
+                continue;
+            }
+            let first = self.candidates[pool[0]].tier();
+            let length = pool.partition_point(|index| self.candidates[*index].tier() == first);
+            let mut tier: Vec<usize> = pool.drain(..length).collect();
+            match self.take_best(&mut tier) {
+                Some(index) if self.is_fair(index, &[strategy]) => {
+                    self.remove(index);
+                    if one_per_queue {
+                        continue;
+                    }
+                }
+                Some(index) => {
+                    // One sweep, where taking them one by one would cost the square of the tier.
+                    rejected.push(index);
+                    rejected
+                        .extend(tier.extract_if(.., |other| !self.is_fair(*other, &[strategy])));
+                }
+                None => {}
+            }
+            tier.append(&mut pool);
+            if !tier.is_empty() {
+                pools.insert(queue, tier);
+            }
+        }
+        rejected
+    }
+
+    /// Descends from the root along the highest shares, with the request counted.
+    fn richest(&self, pools: &Pools) -> Option<NodeId> {
+        let own = self.queue;
+        let (admitted, tree) = (self.trial.with(own, self.charge), self.trial.tree());
+        let mut queues: Vec<NodeId> = pools.keys().copied().collect();
+        let mut node = tree.root();
+        while queues.len() > 1 {
+            let branch = |queue: NodeId| tree.path_below(queue, node).last();
+            let own_branch = branch(own);
+            let branches = queues.iter().filter_map(|queue| branch(*queue));
+            let richest = branches
+                .max_by_key(|branch| (admitted.share(*branch), Some(*branch) != own_branch))?;
+            queues.retain(|queue| branch(*queue) == Some(richest));
+            node = richest;
+        }
+        queues.pop()
+    }
+
+    /// Whether the preemptor's queue stays within nominal quota on the contested pairs.
+    fn is_owed(&self) -> bool {
+        let needed = self.charge.among(&self.contested);
+        self.trial.within_nominal(self.queue, &needed)
+    }
+
+    fn is_fair(&self, index: usize, strategies: &[FairStrategy]) -> bool {
+        let Candidate {
+            queue,
+            junction,
+            basis,
+            ref frees,
+            ..
+        } = self.candidates[index];
+        if basis == Basis::OwnQueue || self.is_owed() {
+            return true;
+        }
+        let own = self.queue;
+        let (admitted, tree) = (self.trial.with(own, self.charge), self.trial.tree());
+        let side = |queue| tree.path_below(queue, junction).last().unwrap_or(queue);
+        let (ours, theirs) = (admitted.share(side(own)), side(queue));
+        let before = admitted.share(theirs);
+        let after = admitted.without(queue, frees).share(theirs);
+        strategies.iter().any(|strategy| match strategy {
+            FairStrategy::LessThanOrEqualToFinalShare => ours <= after,
+            FairStrategy::LessThanInitialShare => ours < before,
+        })
+    }
+
+    /// Trimming can put back a victim in the preemptor's own queue, which raises its share. So
+    /// the set that is left is judged again, with those victims gone first.
+    fn replay(&mut self, strategies: &[FairStrategy]) -> bool {
+        let mut victims = self.restore_all();
+        victims.sort_by_key(|index| self.candidates[*index].basis != Basis::OwnQueue);
+        for index in victims {
+            if !(self.is_borrower(index, None) && self.is_fair(index, strategies)) {
+                return false;
+            }
+            self.candidates[index].rule = match self.candidates[index].basis {
+                Basis::OwnQueue => Rule::InClusterQueue,
+                Basis::Hierarchy => Rule::InCohortReclamation,
+                _ if self.is_owed() => Rule::InCohortReclamation,
+                _ => Rule::InCohortFairSharing,
+            };
+            self.remove(index);
+        }
+        true
+    }
+}

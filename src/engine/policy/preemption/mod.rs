@@ -1,0 +1,173 @@
+//! Chooses victims. Plans are made against the settled ledger and change nothing.
+
+mod candidate;
+mod classic;
+mod fair;
+pub mod rule;
+mod search;
+mod shortlist;
+mod sources;
+
+pub use candidate::{Candidate, is_evictable};
+use search::{Latitude, Search};
+use shortlist::Shortlist;
+
+use super::{Ask, View, rollouts};
+use crate::api::Name;
+use crate::engine::ids::MemberId;
+use crate::engine::quota::Charge;
+
+pub struct Plan {
+    pub victims: Vec<Candidate>,
+    /// The preemptor's borrow height once the victims are gone.
+    pub height: u32,
+    pub spares_own_queue: bool,
+}
+
+/// Why no plan was found.
+#[derive(Clone, Default)]
+pub struct Obstacles {
+    /// The request is one that may preempt at all.
+    pub entitled: bool,
+    /// Pods of the same owner, or a parent, were passed over; or the pod is a rollout's surplus.
+    pub kinship: bool,
+    /// Only the chain stands in the way.
+    pub chain: bool,
+    /// The namespace and name of a budget that stands in the way.
+    pub budget: Option<(Name, Name)>,
+    /// Pods that were passed over because their eviction was refused.
+    pub refused: Vec<MemberId>,
+    /// Budgets are keeping borrowed quota from its owner.
+    pub owed: bool,
+}
+
+impl Obstacles {
+    pub fn absorb(&mut self, other: Self) {
+        self.kinship |= other.kinship;
+        self.chain |= other.chain;
+        self.owed |= other.owed;
+        self.budget = self.budget.take().or(other.budget);
+        self.refused.extend(other.refused);
+    }
+}
+
+impl Plan {
+    pub fn overrides_budget(&self) -> bool {
+        self.victims.iter().any(|victim| victim.over_budget)
+    }
+
+    fn spares_budgets(&self) -> bool {
+        self.victims.iter().all(|victim| victim.spending.is_empty())
+    }
+}
+
+pub fn plan(view: &View, ask: &Ask, charge: &Charge) -> Result<Plan, Obstacles> {
+    let contested = view.settled.shortfall(ask.queue, charge);
+    if !rule::may_preempt(view, ask.queue, charge, &contested) {
+        return Err(Obstacles::default());
+    }
+    let mut length = view.model.settings.shortlist;
+    loop {
+        let mut obstacles = Obstacles {
+            entitled: true,
+            ..Obstacles::default()
+        };
+        let shortlist = shortlist::make(view, ask, charge, &contested, length, &mut obstacles);
+        let is_complete = shortlist.is_complete();
+        if !shortlist.candidates.is_empty() && rollouts::is_surplus(view, ask.leader, ask.queue) {
+            obstacles.kinship = true;
+            return Err(obstacles);
+        }
+        let outcome = plan_among(view, ask, charge, &contested, shortlist, obstacles);
+        // A shortlist never decides that a pod must wait or that a budget must give way, and
+        // it grows once in search of victims that no budget covers.
+        let will_do = |plan: &Plan| {
+            plan.spares_budgets()
+                || (length > view.model.settings.shortlist && !plan.overrides_budget())
+        };
+        if is_complete || outcome.as_ref().is_ok_and(will_do) {
+            return outcome;
+        }
+        length = length.saturating_mul(8);
+    }
+}
+
+fn plan_among(
+    view: &View,
+    ask: &Ask,
+    charge: &Charge,
+    contested: &Charge,
+    shortlist: Shortlist,
+    mut obstacles: Obstacles,
+) -> Result<Plan, Obstacles> {
+    let mut candidates = shortlist.candidates;
+    if candidates.is_empty() {
+        return Err(obstacles);
+    }
+
+    let patient = view.model.books[ask.leader].position.kept_waiting_since();
+    let out_of_patience =
+        patient.is_some_and(|since| view.model.now >= since + view.model.settings.budget_patience);
+    let chained = candidates.iter().any(|candidate| candidate.chained);
+    let budgeted = candidates
+        .iter()
+        .any(|candidate| !candidate.spending.is_empty());
+    let mut search = Search::new(
+        &view.settled,
+        ask.queue,
+        charge,
+        contested.clone(),
+        &mut candidates,
+    );
+    let strategies = view.model.settings.fair_sharing.as_deref();
+    let policy = view.queue(ask.queue).spec.preemption;
+    let attempt = |search: &mut Search, latitude: Latitude| {
+        let run = |search: &mut Search| match strategies {
+            Some(strategies) => search.fair(strategies),
+            None => search.classic(policy, shortlist.more_elsewhere),
+        };
+        // A queue that ends within its nominal quota is bound by no chain.
+        let unbound = Latitude {
+            ignore_chain: true,
+            end_within_nominal: true,
+            ..latitude
+        };
+        if chained && search.is_within_nominal() {
+            return search.attempt(unbound, run);
+        }
+        search
+            .attempt(latitude, run)
+            .or_else(|| chained.then(|| search.attempt(unbound, run)).flatten())
+    };
+
+    if let Some(plan) = attempt(&mut search, Latitude::default()) {
+        return Ok(plan);
+    }
+    (obstacles.budget, obstacles.refused) = search.take_obstacles();
+    if budgeted
+        && let Some(plan) = attempt(
+            &mut search,
+            Latitude {
+                override_budgets: true,
+                ..Latitude::default()
+            },
+        )
+    {
+        if out_of_patience {
+            return Ok(plan);
+        }
+        obstacles.owed = true;
+    }
+    if chained {
+        obstacles.chain = attempt(
+            &mut search,
+            Latitude {
+                ignore_chain: true,
+                ..Latitude::default()
+            },
+        )
+        .is_some();
+        obstacles.kinship = true;
+    }
+    Err(obstacles)
+}

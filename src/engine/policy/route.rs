@@ -1,0 +1,137 @@
+//! Finds a pod's queue and priority, or what keeps it from standing in line.
+
+use super::limits;
+use crate::api::{Name, names};
+use crate::engine::config::Config;
+use crate::engine::effects::Exemption;
+use crate::engine::facts::OwnerKind;
+use crate::engine::ids::{MemberId, QueueId};
+use crate::engine::model::Model;
+use crate::engine::reason::{Reason, Wait};
+
+pub enum Route {
+    Line(QueueId),
+    /// The pod goes uncharged, if the API server confirms what the caches say.
+    Exempt(Exemption),
+}
+
+/// For a gated member whose LocalQueue has been [found](queues).
+pub fn route(model: &Model, id: MemberId) -> Result<Route, Wait> {
+    let member = &model.roster[id];
+    let template = member.template();
+    if let Some(refusal) = member.standing_refusal() {
+        return Err(Wait::refused(&refusal.message));
+    }
+    match model.is_opted_in(id) {
+        Some(false) => return Ok(Route::Exempt(Exemption::OptedOut)),
+        Some(true) if member.identity().is_some() => {}
+        _ => {
+            let text = "podgate has not yet read the pod's namespace and owner";
+            return Err(Wait::new(Reason::AwaitingLookUp, text));
+        }
+    }
+    if has_lost_its_queue(model, id) {
+        let text = "the pod's owner no longer exists, so its queue is unknown; delete the pod, or remove its ownerReferences";
+        return Err(Wait::new(Reason::InvalidPod, text));
+    }
+    let Some(name) = member.local_queue() else {
+        let controller = template.controller.clone();
+        return Ok(Route::Exempt(Exemption::NoQueue { controller }));
+    };
+    if let Some(fault) = &template.fault {
+        return Err(Wait::new(Reason::InvalidPod, &**fault));
+    }
+    let queue = open_queue(&model.config, member.namespace(), name)?;
+    priority(model, id)?;
+    limits::time_limit(model, id)?;
+    let ignored = &model.settings.ignored_gates;
+    if let Some(gate) = (template.other_gates.iter()).find(|gate| !ignored.contains(gate)) {
+        let text = format!("the pod takes no quota until its scheduling gate {gate} is removed");
+        return Err(Wait::new(Reason::OtherGate, text));
+    }
+    limits::ready_backoff(model, id).map_or(Ok(Route::Line(queue)), Err)
+}
+
+/// Whether the pod relies on an owner for its queue, and that owner has been deleted.
+fn has_lost_its_queue(model: &Model, id: MemberId) -> bool {
+    let (roster, member) = (&model.roster, &model.roster[id]);
+    member.owner_kind().is_some_and(OwnerKind::is_watched)
+        && roster
+            .owners()
+            .get(member.namespace(), member.owner())
+            .is_none()
+        && roster.label(id, names::QUEUE_LABEL).is_none()
+}
+
+/// The LocalQueue that the member names or falls back on, and the ClusterQueue behind that.
+pub fn queues(model: &Model, id: MemberId) -> (Option<Name>, Option<QueueId>) {
+    let (roster, member) = (&model.roster, &model.roster[id]);
+    let local = |name: &str| (model.config.namespaces()).local_queue(member.namespace(), name);
+    let default = || local(names::DEFAULT_NAME).map(|_| names::DEFAULT_NAME.into());
+    let of_parent = || roster.get(member.parent()?)?.local_queue();
+    let labelled = roster.label(id, names::QUEUE_LABEL);
+    let name = labelled.or_else(of_parent).cloned().or_else(default);
+    let found =
+        (name.as_deref().and_then(local)).and_then(|local| model.config.find(&local.cluster_queue));
+    (
+        name,
+        found.filter(|found| !found.1.deleted).map(|found| found.0),
+    )
+}
+
+/// A child is as urgent as its parent, which cannot finish without it.
+pub fn priority(model: &Model, id: MemberId) -> Result<i32, Wait> {
+    let (config, member) = (&model.config, &model.roster[id]);
+    let label = names::PRIORITY_CLASS_LABEL;
+    let own = match model.roster.label(id, label) {
+        Some(class) => config.priority_class(class).ok_or_else(|| {
+            let text = format!("WorkloadPriorityClass {class} does not exist; create it or correct the label {label}");
+            Wait::new(Reason::PriorityClassNotFound, text)
+        })?,
+        None => (config.priority_class(names::DEFAULT_NAME)).unwrap_or(member.template().priority),
+    };
+    let parent = member.parent().and_then(|parent| model.roster.get(parent));
+    Ok(parent.map_or(own, |parent| own.max(parent.priority())))
+}
+
+fn open_queue(config: &Config, namespace: &Name, name: &Name) -> Result<QueueId, Wait> {
+    let Some(local) = config.namespaces().local_queue(namespace, name) else {
+        let label = names::QUEUE_LABEL;
+        let text = format!(
+            "LocalQueue {name} does not exist in namespace {namespace}; create it or correct the label {label}"
+        );
+        return Err(Wait::new(Reason::LocalQueueNotFound, text));
+    };
+    if let Some(fault) = local.own_fault() {
+        return Err(Wait::new(
+            Reason::QueueInactive,
+            format!("LocalQueue {name} is inactive: {}", fault.message),
+        ));
+    }
+    let target = &local.cluster_queue;
+    let Some((id, queue)) = config.find(target).filter(|found| !found.1.deleted) else {
+        let text = format!(
+            "LocalQueue {name} points to ClusterQueue {target}, which does not exist; create it"
+        );
+        return Err(Wait::new(Reason::ClusterQueueNotFound, text));
+    };
+    if let Some(fault) = &queue.fault {
+        return Err(Wait::new(
+            Reason::QueueInactive,
+            format!("ClusterQueue {target} is inactive: {}", fault.message),
+        ));
+    }
+    let labels = config.namespaces().labels(namespace);
+    let text = match &queue.spec.namespace_selector {
+        Some(selector) if labels.is_some_and(|labels| selector.matches(labels)) => {
+            return Ok(id);
+        }
+        Some(_) => format!(
+            "spec.namespaceSelector of ClusterQueue {target} does not match namespace {namespace}; label the namespace or widen the selector"
+        ),
+        None => format!(
+            "ClusterQueue {target} has no spec.namespaceSelector, so it matches no namespace; set it to {{}} to match all"
+        ),
+    };
+    Err(Wait::new(Reason::NamespaceNotSelected, text))
+}

@@ -1,0 +1,114 @@
+//! Whom a pod belongs to: its top controller, its gang and its parent.
+
+use super::{Member, Role, Roster};
+use crate::api::{Name, names};
+use crate::engine::facts::{Owner, OwnerKey, OwnerKind, OwnerRef};
+use crate::engine::ids::MemberId;
+
+/// All but the revision and the parent are fixed while the member holds quota.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Identity {
+    pub(super) owner: Name,
+    pub(super) kind: Option<OwnerKind>,
+    pub(super) index: Option<u32>,
+    /// Of the pod's ReplicaSet.
+    pub(super) revision: u64,
+    pub(super) gang: Option<Box<Membership>>,
+    pub(super) parent: Option<MemberId>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Membership {
+    pub key: OwnerKey,
+    /// What a pod group declares. A Job's gang has the size that the Job wants.
+    pub size: Option<u32>,
+}
+
+/// `payer` is the UID of the parent that the pod's grant draws on. The error is the owner that has
+/// not been seen yet.
+pub(super) fn find(
+    roster: &Roster,
+    id: MemberId,
+    payer: Option<&Name>,
+) -> Result<Identity, OwnerRef> {
+    let member = &roster[id];
+    let (namespace, template) = (member.namespace(), member.template());
+    let owners = roster.owners();
+    let is_local = |owner: &&OwnerRef| !owners.is_foreign(namespace, &owner.uid);
+    let read = |owner: &OwnerRef| match owners.get(namespace, &owner.uid) {
+        None if owner.kind.is_watched() && !member.owner_missing => Err(owner.clone()),
+        found => Ok(found),
+    };
+    let controller = template.controller.as_ref().filter(is_local);
+    let direct = controller.map(read).transpose()?.flatten();
+    let set = direct.filter(|owner| owner.kind == OwnerKind::ReplicaSet);
+    let above = set.and_then(|set| set.controller.as_ref()).filter(is_local);
+    above.map(read).transpose()?;
+    let top = above.or(controller);
+
+    let key = |uid| OwnerKey {
+        namespace: namespace.clone(),
+        uid,
+    };
+    let group = template.group.as_ref().map(|group| Membership {
+        key: key(format!("{namespace}/{}", group.name).into()),
+        size: Some(group.size),
+    });
+    let job = top.filter(|_| direct.is_some_and(|owner| owner.gang));
+    let job = job.map(|job| Membership {
+        key: key(job.uid.clone()),
+        size: None,
+    });
+    let owner = (top.map(|top| &top.uid)).or(group.as_ref().map(|group| &group.key.uid));
+    let found = Identity {
+        owner: owner.unwrap_or(&member.fact.uid).clone(),
+        kind: (top.map(|top| top.kind)).or(group.as_ref().map(|_| OwnerKind::Other)),
+        index: member.fact.index,
+        revision: direct.map_or(0, |owner| owner.revision),
+        gang: group.or(job).map(Box::new),
+        parent: find_parent(roster, member, payer, direct).filter(|parent| *parent != id),
+    };
+    Ok(match member.identity() {
+        Some(fixed) if !matches!(member.role, Role::Idle | Role::Waiting) => Identity {
+            revision: Some(found.revision)
+                .filter(|_| found.owner == fixed.owner)
+                .unwrap_or(fixed.revision),
+            parent: found.parent,
+            ..fixed.clone()
+        },
+        _ => found,
+    })
+}
+
+fn find_parent(
+    roster: &Roster,
+    child: &Member,
+    payer: Option<&Name>,
+    controller: Option<&Owner>,
+) -> Option<MemberId> {
+    // A child that has its share cannot move to another parent's room by editing its labels.
+    if let Some(uid) = payer {
+        return roster.find(uid);
+    }
+    let inherited = |key| controller?.labels.get(key);
+    let name = (child.template().parent.as_ref())
+        .or(inherited(names::PARENT))
+        .or(inherited(names::RUNNER_POD_LABEL))?;
+    let parent = roster.store.named(child.namespace(), name)?;
+    // A pod that reuses the name of the real parent is younger than the child.
+    (roster[parent].fact.created_at <= child.fact.created_at).then_some(parent)
+}
+
+/// The pod's own label, or else its top controller's, or else its direct controller's.
+pub(super) fn label<'a>(roster: &'a Roster, member: &'a Member, key: &str) -> Option<&'a Name> {
+    let of_owner = |uid| {
+        roster
+            .owners()
+            .get(member.namespace(), uid)?
+            .labels
+            .get(key)
+    };
+    let own = (member.template().labels.get(key)).filter(|value| !value.is_empty());
+    own.or_else(|| of_owner(member.owner()))
+        .or_else(|| of_owner(member.controller()?))
+}

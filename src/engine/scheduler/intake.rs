@@ -1,0 +1,72 @@
+//! Hands each fact to the layer that keeps it, and marks what it affects. Nothing is decided here.
+
+use std::sync::Arc;
+
+use super::Scheduler;
+use crate::api::Name;
+use crate::engine::facts::Fact;
+use crate::engine::ids::MemberId;
+use crate::engine::model::Model;
+use crate::engine::outbox::Task;
+
+/// Returns how many pods changed.
+pub fn take_in(scheduler: &mut Scheduler, fact: Fact) -> usize {
+    let model = &mut scheduler.model;
+    let (roster, config) = (&mut model.roster, &mut model.config);
+    match fact {
+        Fact::Pod(pod) => return roster.take_pod(*pod),
+        Fact::PodGone(uid) => return roster.take_loss(model.now, &uid),
+        Fact::PodList { version, pods } => return roster.take_list(version, pods),
+        Fact::UnlabelledPods { namespace, pods } => {
+            let is_being_adopted = |id| model.outbox.is_in_flight(&Task::Adopt(id));
+            return roster.take_sweep(&namespace, pods, is_being_adopted);
+        }
+        Fact::Namespace(name, labels) => {
+            if config.namespaces_mut().store(&name, labels) {
+                refresh_namespace(model, &name);
+            }
+        }
+        Fact::LocalQueue {
+            namespace,
+            name,
+            queue,
+        } => {
+            if config.namespaces_mut().store_queue(&namespace, name, queue) {
+                refresh_namespace(model, &namespace);
+            }
+        }
+        Fact::Owner(uid, owner) => roster.take_owner(uid, owner.map(|owner| *owner)),
+        Fact::Budget {
+            namespace,
+            name,
+            budget,
+        } => {
+            if roster.budgets_mut().store(&namespace, name, budget) {
+                revisit_namespace(model, &namespace);
+            }
+        }
+        Fact::ClusterQueue(name, spec) => config.store_queue(name, spec.map(Arc::from)),
+        Fact::Cohort(name, spec) => config.store_cohort(name, spec),
+        Fact::Flavor(name, spec) => config.store_flavor(name, spec),
+        Fact::PriorityClass(name, value) => {
+            if config.store_priority_class(name, value) {
+                roster.mark(model.books.entries().map(|(id, _)| id));
+            }
+        }
+        Fact::Record(record) => scheduler.claims.take_stored(*record),
+    }
+    0
+}
+
+fn refresh_namespace(model: &mut Model, namespace: &Name) {
+    let members = revisit_namespace(model, namespace);
+    model.roster.mark(members);
+}
+
+/// Has the trees looked at again where the namespace's pods could be victims. Returns those pods.
+fn revisit_namespace(model: &mut Model, namespace: &Name) -> Vec<MemberId> {
+    let members: Vec<MemberId> = model.roster.in_namespace(namespace).collect();
+    members.iter().for_each(|id| model.revisit(*id));
+    model.touch();
+    members
+}

@@ -1,0 +1,317 @@
+//! Serves the lines of one tree. Each queue offers its next workload that can move, and a
+//! tournament decides whose turn it is.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use super::Scheduler;
+use super::places::{accept, rehearse_eviction, verdict_on};
+use crate::engine::books::{Position, Stall, Withheld};
+use crate::engine::ids::{MemberId, NodeId, QueueId, TreeId};
+use crate::engine::model::Model;
+use crate::engine::policy::assess::assess;
+use crate::engine::policy::preemption::rule;
+use crate::engine::policy::{Ask, Block, Entrant, Mode, Tournament, Verdict, View, stall};
+use crate::engine::quota::{Charge, Ledger};
+use crate::engine::roster::Rank;
+use crate::engine::spec::Reclaim;
+use crate::engine::timers::Timer;
+
+/// How far a pass has come in one queue's line.
+struct Scan {
+    queue: QueueId,
+    cursor: Option<Rank>,
+    /// Pods that do not head their class but deserve a look of their own.
+    extra: BTreeSet<Rank>,
+    /// The verdict on the queue's entrant, and how many moves the pass had made by then.
+    pending: Option<(Verdict, usize)>,
+    kept_waiting: bool,
+}
+
+pub fn serve(scheduler: &mut Scheduler, tree: TreeId) {
+    let Some(books) = scheduler.model.books.tree(tree) else {
+        return;
+    };
+    let root = books.ledger(Ledger::Settled).tree().root();
+    let queues: Vec<NodeId> = books.queues_with_line().iter().copied().collect();
+    let mut tournament = Tournament::new(scheduler.model.settings.fair_sharing.is_some());
+    let mut scans = FxHashMap::<NodeId, Scan>::default();
+    let mut moves = 0;
+    for node in skip_stalled(scheduler, tree, queues) {
+        let mut scan = Scan::new(QueueId { tree, node });
+        (scheduler.model.books).note(tree, |notes| notes.set_halted_by(node, None));
+        if let Some(entrant) = scan.next_entrant(scheduler, moves)
+            && let Some(books) = scheduler.model.books.tree(tree)
+        {
+            tournament.enter(&books.ledger(Ledger::Settled), node, Some(entrant));
+            scans.insert(node, scan);
+        }
+    }
+    while let Some(node) = tournament.winner(root)
+        && let Some((scan, entrant)) = scans.get_mut(&node).zip(tournament.entrant(node))
+    {
+        let mut lightened = Vec::new();
+        match scan.pending.take() {
+            Some((verdict, assessed_at)) if assessed_at == moves => {
+                moves += 1;
+                lightened = scan.make_move(scheduler, entrant.rank, verdict);
+            }
+            // Others have moved since; the workload enters again with a fresh verdict.
+            _ => _ = scan.extra.insert(entrant.rank),
+        }
+        let is_stalled = skip_stalled(scheduler, tree, vec![node]).is_empty();
+        let entrant = match is_stalled {
+            true => None,
+            false => scan.next_entrant(scheduler, moves),
+        };
+        if let Some(books) = scheduler.model.books.tree(tree) {
+            let settled = books.ledger(Ledger::Settled);
+            (lightened.into_iter()).for_each(|queue| tournament.replay(&settled, queue));
+            tournament.enter(&settled, node, entrant);
+        }
+    }
+}
+
+/// Leaves out the queues in which provably nothing can move.
+fn skip_stalled(scheduler: &Scheduler, tree: TreeId, mut queues: Vec<NodeId>) -> Vec<NodeId> {
+    if let Some(view) = scheduler.view(tree) {
+        queues.retain(|queue| {
+            // A clock of patience is stopped by the scan that finds no cause for it.
+            let is_stalled = view.books.queue(*queue).kept_waiting().is_empty()
+                && stall::is_stalled(&view, *queue);
+            debug_assert!(
+                !is_stalled
+                    || view.model.roster.has_met_stale_id()
+                    || is_blocked_throughout(&view, *queue)
+            );
+            !is_stalled
+        });
+    }
+    queues
+}
+
+fn is_blocked_throughout(view: &View, queue: NodeId) -> bool {
+    view.books.queue(queue).line().heads().all(|head| {
+        let verdict = assess(view, &Ask::new(view, head.member, queue, Mode::Scan));
+        matches!(&verdict, Verdict::Blocked(block) if withholds(view, head.member, queue, block).is_none())
+    })
+}
+
+impl Scan {
+    fn new(queue: QueueId) -> Self {
+        Self {
+            queue,
+            cursor: None,
+            extra: BTreeSet::new(),
+            pending: None,
+            kept_waiting: false,
+        }
+    }
+
+    /// Moves on to the queue's next workload that can move or must withhold quota.
+    fn next_entrant(&mut self, scheduler: &mut Scheduler, moves: usize) -> Option<Entrant> {
+        let QueueId { tree, node } = self.queue;
+        while let Some(rank) = self.advance(&scheduler.model) {
+            let Some(verdict) = verdict_on(scheduler, rank.member, Mode::Scan) else {
+                scheduler.model.roster.vouch_for(rank.member);
+                continue;
+            };
+            let (charge, height) = match &verdict {
+                Verdict::Fits(offer) => (offer.charge.clone(), offer.height),
+                Verdict::Preempts(offer, plan) => {
+                    self.kept_waiting |= plan.overrides_budget();
+                    (offer.charge.clone(), offer.height)
+                }
+                Verdict::Blocked(block) => {
+                    let entry = scheduler.view(tree).and_then(|view| {
+                        let charge = withholds(&view, rank.member, node, block)?;
+                        Some((charge.clone(), view.settled.borrow_height(node, charge)))
+                    });
+                    let Some(entry) = entry else {
+                        self.pass_over(scheduler, rank, block);
+                        continue;
+                    };
+                    entry
+                }
+            };
+            self.pending = Some((verdict, moves));
+            return Some(Entrant {
+                rank,
+                charge,
+                height,
+            });
+        }
+        self.finish(scheduler);
+        None
+    }
+
+    fn advance(&mut self, model: &Model) -> Option<Rank> {
+        let line = model
+            .books
+            .tree(self.queue.tree)?
+            .queue(self.queue.node)
+            .line();
+        let head = line.head_after(self.cursor);
+        let rank = head.into_iter().chain(self.extra.first().copied()).min()?;
+        self.extra.remove(&rank);
+        self.cursor = self.cursor.max(Some(rank));
+        Some(rank)
+    }
+
+    /// The rest of the line is blocked.
+    fn finish(&self, scheduler: &mut Scheduler) {
+        let QueueId { tree, node } = self.queue;
+        let books = scheduler
+            .model
+            .books
+            .tree(tree)
+            .filter(|_| !self.kept_waiting);
+        for id in books
+            .map(|books| books.queue(node).kept_waiting().clone())
+            .unwrap_or_default()
+        {
+            scheduler.model.move_to(id, Position::IN_LINE);
+        }
+        let stall = scheduler.view(tree).and_then(|view| {
+            matches!(view.books.notes().stall(node), Stall::Unexamined)
+                .then(|| stall::examine(&view, node))
+        });
+        if let Some(stall) = stall {
+            (scheduler.model.books).note(tree, |notes| notes.set_stall(node, stall));
+        }
+    }
+
+    /// Returns the queues that lost usage.
+    fn make_move(
+        &mut self,
+        scheduler: &mut Scheduler,
+        rank: Rank,
+        verdict: Verdict,
+    ) -> Vec<NodeId> {
+        let lightened = match &verdict {
+            Verdict::Preempts(_, plan) => plan.victims.iter().map(|victim| victim.queue).collect(),
+            Verdict::Fits(_) => Vec::new(),
+            Verdict::Blocked(block) => {
+                withhold(scheduler, rank.member, self.queue, block);
+                self.pass_over(scheduler, rank, block);
+                return Vec::new();
+            }
+        };
+        // The next of its class becomes a head behind the cursor, unless a blocked head stays in front.
+        self.extra
+            .extend(classmates_after(&scheduler.model, rank).next());
+        accept(scheduler, verdict);
+        lightened
+    }
+
+    fn pass_over(&mut self, scheduler: &mut Scheduler, rank: Rank, block: &Block) {
+        let (model, id) = (&mut scheduler.model, rank.member);
+        if let Block::Short { obstacles, .. } = block {
+            (obstacles.refused.iter()).for_each(|victim| rehearse_eviction(model, *victim));
+            if obstacles.owed {
+                self.kept_waiting = true;
+                be_patient(model, self.queue, rank);
+            }
+            if let Some(origin) = model.roster[id]
+                .ticket()
+                .origin
+                .as_ref()
+                .filter(|_| obstacles.chain)
+            {
+                scheduler.claims.count_prevented_loop(origin);
+            }
+        }
+        let QueueId { tree, node } = self.queue;
+        let is_strict =
+            (model.config.queue(self.queue)).is_some_and(|queue| queue.spec.strict_fifo);
+        // A workload that can never run does not halt its queue, not even a strict one.
+        if is_strict && !block.is_permanent() {
+            (model.books).note(tree, |notes| notes.set_halted_by(node, Some(id)));
+            self.extra.clear();
+            self.cursor = Some(Rank::LAST);
+        } else if block.is_personal() {
+            let (roster, chain) = (&model.roster, rule::chain(model, id));
+            let differs = |other: &Rank| {
+                !roster[other.member].has_owner_of(&roster[id])
+                    || rule::chain(model, other.member) != chain
+            };
+            self.extra
+                .extend(classmates_after(model, rank).find(differs));
+        }
+    }
+}
+
+fn classmates_after(model: &Model, rank: Rank) -> impl DoubleEndedIterator<Item = Rank> + '_ {
+    let classmates = model.books.line_of(rank.member).and_then(|(queue, class)| {
+        let line = model.books.tree(queue.tree)?.queue(queue.node).line();
+        Some(line.classmates_after(class, rank))
+    });
+    classmates.into_iter().flatten()
+}
+
+/// Starts the clock on a budget that keeps the workload, and those like it behind it, from their
+/// queue's own quota.
+fn be_patient(model: &mut Model, queue: QueueId, rank: Rank) {
+    let has_no_clock = |id: &MemberId| model.books[*id].position.kept_waiting_since().is_none();
+    // Classmates join at the back, so those in front of one with a clock have theirs.
+    let newcomers = classmates_after(model, rank).rev().map(|rank| rank.member);
+    let mut waiting: Vec<MemberId> = newcomers.take_while(has_no_clock).collect();
+    waiting.extend(Some(rank.member).filter(has_no_clock));
+    let name = model.config.queue(queue).map(|queue| queue.name.clone());
+    if let Some(name) = name.filter(|_| !waiting.is_empty()) {
+        let (kept_waiting_since, patience) = (Some(model.now), model.settings.budget_patience);
+        model
+            .timers
+            .set(Timer::Patience(name), model.now + patience);
+        (waiting.into_iter())
+            .for_each(|id| model.move_to(id, Position::InLine { kept_waiting_since }));
+    }
+}
+
+/// The charge of a blocked workload that others may not overtake: a strict queue's head that could
+/// not take back what others borrow, or one that has been overtaken for too long and whose way
+/// will clear by itself.
+fn withholds<'a>(view: &View, id: MemberId, queue: NodeId, block: &'a Block) -> Option<&'a Charge> {
+    let Block::Short { charge, obstacles } = block else {
+        return None;
+    };
+    let (model, spec) = (view.model, &view.queue(queue).spec);
+    let guards_nominal =
+        spec.strict_fifo && obstacles.entitled && spec.preemption.reclaim != Reclaim::Any;
+    let starves = || {
+        model.now.since(model.roster[id].ticket().history.queued_at) >= spec.max_bypass.0
+            && view.lasting().fits(queue, charge)
+            && view.books.notes().withheld_for(queue, charge).is_none()
+    };
+    (guards_nominal || starves()).then_some(charge)
+}
+
+fn withhold(scheduler: &mut Scheduler, member: MemberId, queue: QueueId, block: &Block) {
+    let (Block::Short { charge, .. }, Some(books)) =
+        (block, scheduler.model.books.tree(queue.tree))
+    else {
+        return;
+    };
+    let (settled, node) = (books.ledger(Ledger::Settled), queue.node);
+    let borrows = !settled.within_nominal(node, charge);
+    let capped = |(pair, amount): (_, i128)| {
+        let limit = settled
+            .tree()
+            .borrowing_limit(node, pair)
+            .filter(|_| borrows);
+        (
+            pair,
+            limit.map_or(amount, |limit| {
+                amount.min(settled.unused(node, pair) + limit)
+            }),
+        )
+    };
+    let withheld = Withheld {
+        member,
+        short: settled.shortfall(node, charge),
+        charge: charge.iter().map(capped).collect(),
+    };
+    drop(settled);
+    scheduler.model.books.withhold(queue, withheld);
+}

@@ -1,0 +1,101 @@
+//! A look at a cluster through an engine that has only just read it, and whose requests go nowhere.
+
+use super::explain::{self, Diagnosis, PodView};
+use super::policy::assess::assess;
+use super::policy::{Ask, Block, Mode, Verdict};
+use super::reason::Wait;
+use super::report::Report;
+use super::scheduler::Scheduler;
+use crate::api::Time;
+
+/// `report` and `pods` show the cluster as it is. The methods answer for the moment after
+/// everything that is due has been done.
+pub struct Survey {
+    pub time: Time,
+    pub report: Report,
+    /// Pods that have not ended. Each ClusterQueue's line is in order.
+    pub pods: Vec<PodView>,
+    scheduler: Scheduler,
+}
+
+/// Whether a released pod's queue could take one more like it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Headroom {
+    /// How many the queue could hold if the tree were idle.
+    pub most: u64,
+    /// Pods that never end leave no room, and cannot be preempted.
+    pub exhausted: bool,
+}
+
+impl Survey {
+    pub(super) fn new(mut scheduler: Scheduler) -> Self {
+        scheduler.catch_up();
+        // Dry runs are not sent, and would keep every gang waiting.
+        let roster = &mut scheduler.model.roster;
+        let unrefused = roster
+            .iter()
+            .filter(|(_, member)| member.is_in_gang() && member.standing_refusal().is_none());
+        for id in Vec::from_iter(unrefused.map(|(id, _)| id)) {
+            roster.note_rehearsed(id);
+            roster.mark_gang_of(id);
+        }
+        let (report, pods) = (scheduler.report(), explain::views(&scheduler.model));
+        scheduler.decide();
+        Self {
+            time: scheduler.model.now,
+            report,
+            pods,
+            scheduler,
+        }
+    }
+
+    pub fn has_fair_sharing(&self) -> bool {
+        self.scheduler.model.settings.fair_sharing.is_some()
+    }
+
+    /// `None` for a pod that does not wait, or whose release is due.
+    pub fn wait(&self, uid: &str) -> Option<Wait> {
+        let Scheduler { model, claims, .. } = &self.scheduler;
+        explain::explain(model, claims, model.roster.find(uid)?)
+    }
+
+    /// `None` for a pod that does not wait, or whose release is due.
+    pub fn diagnose(&self, uid: &str) -> Option<Diagnosis> {
+        let Scheduler { model, claims, .. } = &self.scheduler;
+        explain::diagnose(model, claims, model.roster.find(uid)?)
+    }
+
+    /// `None` unless the pod is charged to a queue.
+    pub fn headroom(&self, uid: &str) -> Option<Headroom> {
+        let model = &self.scheduler.model;
+        let id = model.roster.find(uid)?;
+        let (entry, demand) = (&model.books[id], model.roster[id].demand());
+        let queue = entry.queue.filter(|_| entry.position.is_running())?;
+        let (view, queue) = (self.scheduler.view(queue.tree)?, queue.node);
+        let per_group = view.queue(queue).groups.iter().filter_map(|group| {
+            let suitable =
+                (group.flavors.iter()).filter(|entry| demand.mismatch(&entry.flavor).is_none());
+            let per_flavor = suitable.map(|entry| {
+                let per_resource =
+                    (group.resources.iter().zip(&entry.pairs)).filter_map(|(resource, pair)| {
+                        let amount = demand.total.get(resource)?.millis();
+                        view.tree
+                            .limits()
+                            .potential(queue, *pair)
+                            .checked_div(amount)
+                    });
+                per_resource.min()
+            });
+            per_flavor.sum::<Option<i128>>()
+        });
+        let most = per_group.min().and_then(|most| most.try_into().ok());
+        let exhausted = match assess(&view, &Ask::new(&view, id, queue, Mode::InTurn)) {
+            Verdict::Blocked(Block::Short { charge, .. }) => !view.lasting().fits(queue, &charge),
+            _ => false,
+        };
+        Some(Headroom {
+            most: most.unwrap_or(u64::MAX),
+            exhausted,
+        })
+    }
+}
