@@ -1,5 +1,6 @@
 //! The folders under `examples/`, and how each must end.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -10,7 +11,8 @@ pub struct Example {
     pub name: &'static str,
     /// In the order in which they are applied.
     pub files: &'static [&'static str],
-    pub fair_sharing: bool,
+    /// For `podgate run` and `podgate simulate`.
+    pub flags: &'static [&'static str],
     /// An app, with how many of its pods run and how many wait.
     pub ending: &'static [(&'static str, usize, usize)],
     pub evictions: usize,
@@ -29,7 +31,7 @@ pub const PREEMPTION_LOOP: Example = Example {
         "06-g1",
         "07-g2",
     ],
-    fair_sharing: false,
+    flags: &[],
     ending: &[("g1", 1, 0), ("g2", 1, 0)],
     evictions: 2,
     quota: 300,
@@ -40,7 +42,7 @@ pub const ALL: [Example; 10] = [
     Example {
         name: "basic",
         files: &["01-queue", "02-web"],
-        fair_sharing: false,
+        flags: &[],
         ending: &[("web", 3, 1)],
         evictions: 0,
         quota: 300,
@@ -48,7 +50,7 @@ pub const ALL: [Example; 10] = [
     Example {
         name: "borrowing",
         files: &["01-queues", "02-reports", "03-search"],
-        fair_sharing: false,
+        flags: &[],
         ending: &[("reports", 3, 2), ("search", 2, 0)],
         evictions: 1,
         quota: 500,
@@ -56,7 +58,7 @@ pub const ALL: [Example; 10] = [
     Example {
         name: "priority",
         files: &["01-queue", "02-background", "03-hotfix"],
-        fair_sharing: false,
+        flags: &[],
         ending: &[("background", 1, 2), ("hotfix", 1, 0)],
         evictions: 2,
         quota: 300,
@@ -64,7 +66,7 @@ pub const ALL: [Example; 10] = [
     Example {
         name: "flavors",
         files: &["01-queue", "02-workers", "03-database", "04-inference"],
-        fair_sharing: false,
+        flags: &[],
         ending: &[("workers", 3, 0), ("database", 0, 1), ("inference", 1, 1)],
         evictions: 0,
         quota: 400,
@@ -72,7 +74,7 @@ pub const ALL: [Example; 10] = [
     Example {
         name: "fair-sharing",
         files: &["01-queues", "02-teaching", "03-research"],
-        fair_sharing: true,
+        flags: &["--fair-sharing"],
         ending: &[("teaching", 2, 4), ("research", 4, 2)],
         evictions: 4,
         quota: 600,
@@ -80,23 +82,28 @@ pub const ALL: [Example; 10] = [
     Example {
         name: "services",
         files: &["01-queue", "02-shop", "03-preview", "04-shop-update"],
-        fair_sharing: false,
+        flags: &[],
         ending: &[("shop", 2, 0), ("preview", 0, 1)],
         evictions: 2,
         quota: 200,
     },
     Example {
         name: "jobs",
-        files: &["01-queue", "02-train", "03-tune", "04-sweep"],
-        fair_sharing: false,
-        ending: &[("train", 3, 0), ("tune", 0, 3), ("sweep", 2, 2)],
+        files: &["01-queue", "02-train", "03-tune", "04-sweep", "05-urgent"],
+        flags: &["--frameworks=batch/job"],
+        ending: &[
+            ("train", 0, 0),
+            ("tune", 0, 0),
+            ("sweep", 2, 2),
+            ("urgent", 3, 0),
+        ],
         evictions: 0,
         quota: 500,
     },
     Example {
         name: "actions-runner-controller",
         files: &["01-queue", "02-runners", "03-third-runner", "04-workflow"],
-        fair_sharing: false,
+        flags: &[],
         ending: &[("runner", 2, 1), ("workflow", 1, 0)],
         evictions: 0,
         quota: 600,
@@ -104,7 +111,7 @@ pub const ALL: [Example; 10] = [
     Example {
         name: "awx",
         files: &["01-queue", "02-jobs", "03-urgent-job"],
-        fair_sharing: false,
+        flags: &[],
         ending: &[("playbook", 2, 0), ("urgent-playbook", 0, 1)],
         evictions: 0,
         quota: 500,
@@ -122,10 +129,7 @@ impl Example {
     }
 
     pub fn setup(&self) -> Setup {
-        match self.fair_sharing {
-            true => Setup::fair_sharing(),
-            false => Setup::default(),
-        }
+        Setup::default().flags(self.flags)
     }
 
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
@@ -137,12 +141,18 @@ impl Example {
 
     /// Applies the files unchanged, settling after each, and fails if the ending is wrong.
     pub async fn play(&self, scene: &Scene) -> Result<History> {
+        let mut suspended = BTreeSet::new();
         for (file, path) in self.files.iter().zip(self.paths()) {
             scene.note(format!("apply {file}.yaml"));
             for object in manifest::read(&path)? {
                 scene.apply(&object).await?;
             }
             scene.settle().await?;
+            for (name, why) in scene.suspended_jobs().await? {
+                if suspended.insert(name.clone()) {
+                    scene.note(format!("Job {name} is suspended: {why}"));
+                }
+            }
         }
         let pods = scene.pods();
         for &(app, running, waiting) in self.ending {

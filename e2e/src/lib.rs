@@ -20,10 +20,10 @@
 //! |---|---|
 //! | run a test | [`shared`] and [`shared_with`] beside other tests, [`exclusive`] alone, each with a [`Setup`] |
 //! | make queues and pods | [`Queue`] and [`Workload`], or any JSON through [`Scene::apply`] and [`Scene::create`] |
-//! | wait | [`Scene::running`], [`Scene::waiting`], [`Scene::until`], [`Scene::settle`], [`eventually`] |
+//! | wait | [`Scene::running`], [`Scene::waiting`], [`Scene::queued`], [`Scene::until`], [`Scene::settle`], [`eventually`] |
 //! | judge | [`Scene::pods`] gives a [`History`] of [`PodState`]s, from the harness's own watch |
 //! | act as a tenant | [`Scene::tenant`], [`Cluster::client_as`], [`refusal`] |
-//! | break podgate | [`Test::podgate`]: [`Podgate::start`], [`Replica::kill`], [`Replica::pause`], [`Replica::link`] |
+//! | break podgate | [`Test::podgate`]: [`Podgate::start`], [`Replica::kill`], [`Replica::pause`], [`Replica::link`], [`Tripwire`] |
 //! | break or audit the cluster | [`Test::control_plane`]: [`ControlPlane::restart_api_server`], [`ControlPlane::audit_log`] |
 //!
 //! A [`Test`] dereferences to its [`Scene`], which needs only a [`Cluster`], which needs only a
@@ -47,7 +47,7 @@ pub use serde_json::{Value, json};
 
 pub use cluster::{Cluster, refusal};
 pub use host::{Process, Proxy, Sandbox, free_address, repository};
-pub use local::{AuditEntry, ControlPlane, node, read_audit_log};
+pub use local::{AuditEntry, ControlPlane, Tripwire, node, read_audit_log};
 pub use manifest::{
     IMAGE, NEXT_IMAGE, Queue, Workload, condition, documents, files_in, merge, reference,
 };
@@ -65,6 +65,7 @@ pub const MANAGED_LABEL: &str = "podgate.dev/managed";
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 pub const RESERVATION_ANNOTATION: &str = "podgate.dev/reservation";
 pub const WAITING_ANNOTATION: &str = "podgate.dev/waiting";
+pub const SUSPENDED_ANNOTATION: &str = "podgate.dev/suspended";
 pub const PODGATE_NAMESPACE: &str = "podgate-system";
 
 #[track_caller]

@@ -93,3 +93,30 @@ pub async fn reclaim_one_replica(t: &Scene) -> Result<()> {
     t.running("urgent", 1).await?;
     t.waiting("web", 1, "InsufficientQuota").await.map(drop)
 }
+
+/// An urgent pod stops a Job that can bear no failure, and the Job comes back whole afterwards.
+pub async fn a_preempted_job_is_suspended_and_comes_back(t: &Scene) -> Result<()> {
+    t.queue(&Queue::new("a", 200).within("LowerPriority"))
+        .await?;
+    let fragile = json!({"spec": {"backoffLimit": 0, "suspend": true}});
+    let job = t
+        .job(&Workload::new("job", "a", 100).replicas(2).owner(fragile))
+        .await?;
+    t.running("job", 2).await?;
+    let urgent = t
+        .pod(&Workload::new("urgent", "a", 100).priority(102))
+        .await?;
+    t.running("urgent", 1).await?;
+    t.queued(&job, "InsufficientQuota").await?;
+    t.gone("job").await?;
+
+    t.delete(&urgent).await?;
+    t.running("job", 2).await?;
+    let status = t.get(&job).await?["status"].take();
+    ensure!(
+        status["failed"].is_null(),
+        "the Job has spent a retry: {status}"
+    );
+    t.expect_evicted(&[])?;
+    t.expect_peak(200)
+}

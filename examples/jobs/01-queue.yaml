@@ -1,4 +1,4 @@
-# Room for five pods of 100m.
+# Room for five pods of 100m. Run podgate with --frameworks=batch/job.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -17,6 +17,8 @@ metadata:
   name: batch
 spec:
   namespaceSelector: {}
+  preemption:
+    withinClusterQueue: LowerPriority
   resourceGroups:
     - coveredResources: [cpu]
       flavors:
@@ -32,3 +34,9 @@ metadata:
   namespace: jobs
 spec:
   clusterQueue: batch
+---
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: WorkloadPriorityClass
+metadata:
+  name: jobs-urgent
+value: 100

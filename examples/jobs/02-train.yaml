@@ -1,4 +1,4 @@
-# A gang: its three pods start together.
+# podgate resumes the Job, since all three pods fit.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -6,18 +6,10 @@ metadata:
   namespace: jobs
   labels:
     kueue.x-k8s.io/queue-name: batch
-  annotations:
-    podgate.dev/gang: "true"
 spec:
+  suspend: true
   parallelism: 3
   completions: 3
-  # An eviction does not count against backoffLimit.
-  podFailurePolicy:
-    rules:
-      - action: Ignore
-        onPodConditions:
-          - type: DisruptionTarget
-            status: "True"
   template:
     metadata:
       labels:

@@ -1,4 +1,4 @@
-# Another gang of three. There is room for two, so none starts, and it holds nothing.
+# There is room for two of its three pods, so it stays suspended. It has no pods and holds nothing.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -6,18 +6,10 @@ metadata:
   namespace: jobs
   labels:
     kueue.x-k8s.io/queue-name: batch
-  annotations:
-    podgate.dev/gang: "true"
 spec:
+  suspend: true
   parallelism: 3
   completions: 3
-  # An eviction does not count against backoffLimit.
-  podFailurePolicy:
-    rules:
-      - action: Ignore
-        onPodConditions:
-          - type: DisruptionTarget
-            status: "True"
   template:
     metadata:
       labels:

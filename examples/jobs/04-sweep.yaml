@@ -1,4 +1,4 @@
-# An ordinary Job goes pod by pod: two run and two wait.
+# This one goes pod by pod: two run and two wait.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -6,16 +6,12 @@ metadata:
   namespace: jobs
   labels:
     kueue.x-k8s.io/queue-name: batch
+  annotations:
+    podgate.dev/gang: "false"
 spec:
+  suspend: true
   parallelism: 4
   completions: 4
-  # An eviction does not count against backoffLimit.
-  podFailurePolicy:
-    rules:
-      - action: Ignore
-        onPodConditions:
-          - type: DisruptionTarget
-            status: "True"
   template:
     metadata:
       labels:

@@ -9,6 +9,9 @@ imagePullSecrets: []
 # Every replica serves the webhook; one decides.
 replicas: 2
 
+# The kinds of owner to read labels from, such as [batch/job] or [all]. With either, Jobs are queued
+# whole. This also grants the rights that they need, which the same flag in extraArgs would not.
+frameworks: []
 fairSharing: false
 # More flags for `podgate run`, such as --budget-patience=10m.
 extraArgs: []

@@ -62,7 +62,9 @@ spec:
                           description: The pod's namespace.
                           type: string
                         uid:
-                          description: The pod's UID.
+                          description: >-
+                            The pod's UID. For a whole Job, its UID, a slash, and a number that tells its
+                            runs apart.
                           type: string
                       required:
                       - namespace
@@ -171,7 +173,9 @@ spec:
                           description: The pod's namespace.
                           type: string
                         uid:
-                          description: The pod's UID.
+                          description: >-
+                            The pod's UID. For a whole Job, its UID, a slash, and a number that tells its
+                            runs apart.
                           type: string
                       required:
                       - namespace

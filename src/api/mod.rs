@@ -2,6 +2,7 @@
 
 pub mod crds;
 pub mod duration;
+mod frameworks;
 pub mod kueue;
 pub mod names;
 pub mod preemption;
@@ -10,8 +11,9 @@ mod reservation;
 mod table;
 mod time;
 
+pub use frameworks::Frameworks;
 pub use quantity::Quantity;
-pub use reservation::{Assignment, History, Overdraft, ParentShare, Reservation};
+pub use reservation::{Assignment, History, JobRun, Overdraft, ParentShare, Reservation};
 pub use table::{Labels, Resources, Table};
 pub use time::Time;
 

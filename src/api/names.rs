@@ -9,11 +9,18 @@ pub const APP_LABEL: &str = "app.kubernetes.io/name";
 pub const MANAGED_LABEL: &str = "podgate.dev/managed";
 pub const GATE: &str = "podgate.dev/quota";
 
-// Written by podgate on pods.
+// Written by podgate on pods and Jobs.
 pub const RESERVATION_ANNOTATION: &str = "podgate.dev/reservation";
 pub const WAITING_ANNOTATION: &str = "podgate.dev/waiting";
 /// The annotations that a new pod may not bring along.
 pub const RECORD_ANNOTATIONS: [&str; 2] = [RESERVATION_ANNOTATION, WAITING_ANNOTATION];
+
+/// On a Job that podgate has suspended. Nothing else tells such a Job from one that a person paused.
+pub const SUSPENDED_ANNOTATION: &str = "podgate.dev/suspended";
+/// Its value on a Job that waits for quota.
+pub const QUEUED: &str = "Queued";
+/// Its value on a Job that has used up its time.
+pub const OUT_OF_TIME: &str = "MaxExecTimeExceeded";
 
 /// Set to `true` by `podgate migrate`. A gate cannot be added to a pod that exists, so on this pod
 /// Kueue's gates stand for podgate's.
@@ -31,6 +38,8 @@ pub const GROUP_NAME: &str = "kueue.x-k8s.io/pod-group-name";
 pub const GROUP_SIZE_ANNOTATION: &str = "kueue.x-k8s.io/pod-group-total-count";
 pub const FAST_ADMISSION_ANNOTATION: &str = "kueue.x-k8s.io/pod-group-fast-admission";
 pub const GANG_ANNOTATION: &str = "podgate.dev/gang";
+pub const HOLD_ANNOTATION: &str = "podgate.dev/hold";
+pub const MIN_PARALLELISM_ANNOTATION: &str = "kueue.x-k8s.io/job-min-parallelism";
 pub const PREEMPTIBLE_ANNOTATION: &str = "podgate.dev/preemptible";
 pub const RESERVE_ANNOTATION: &str = "podgate.dev/reserve-for-children";
 /// A label or an annotation that holds the parent pod's name.
@@ -39,6 +48,8 @@ pub const PARENT: &str = "podgate.dev/parent";
 pub const RUNNER_POD_LABEL: &str = "runner-pod";
 
 // Written by Kubernetes.
+/// The `spec.managedBy` of a Job that Kubernetes itself runs.
+pub const JOB_CONTROLLER: &str = "kubernetes.io/job-controller";
 pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 pub const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
@@ -54,6 +65,10 @@ pub const PODS_RESOURCE: &str = "pods";
 
 /// Held by the replica that decides.
 pub const LEASE: &str = "podgate";
+/// On [`LEASE`], the leader's `--frameworks`, for the commands that predict its decisions.
+pub const FRAMEWORKS_ANNOTATION: &str = "podgate.dev/frameworks";
+/// A ClusterRole with this label adds to the owners that podgate may read.
+pub const OWNERS_ROLE_LABEL: &str = "podgate.dev/aggregate-to-owners";
 
 // The webhook's objects.
 /// The MutatingWebhookConfiguration, and the Service in front of the replicas.

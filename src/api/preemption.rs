@@ -84,13 +84,33 @@ pub struct PodRef {
     pub namespace: Name,
     /// The pod's name.
     pub name: Name,
-    /// The pod's UID.
+    /// The pod's UID. For a whole Job, its UID, a slash, and a number that tells its runs apart.
     pub uid: Name,
+}
+
+impl PodRef {
+    /// Stands for one run of a whole Job. The released schema has no field for a kind, so the UID
+    /// says it: no pod's has a slash.
+    pub fn job_uid(job: &str, generation: i64) -> Name {
+        format!("{job}/{generation}").into()
+    }
+
+    /// The UID of the Job, if this stands for one.
+    pub fn job(&self) -> Option<&str> {
+        Some(self.uid.split_once('/')?.0)
+    }
+
+    /// Such as `pod team/web-0` or `Job team/train`.
+    pub fn with_kind(&self) -> String {
+        let kind = self.job().map_or("pod", |_| "Job");
+        format!("{kind} {}/{}", self.namespace, self.name)
+    }
 }
 
 impl std::fmt::Display for PodRef {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
+        let kind = self.job().map_or("", |_| " (Job)");
+        write!(f, "{}/{}{kind}", self.namespace, self.name)
     }
 }
 

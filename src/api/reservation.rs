@@ -1,11 +1,11 @@
-//! The record that a release leaves on a pod, as JSON in one annotation.
+//! The record that a release leaves on a pod or a Job, as JSON in one annotation.
 
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Name, Resources, Table, Time};
+use super::{Labels, Name, Resources, Table, Time};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -30,6 +30,12 @@ pub struct Reservation {
     pub overdraft: Option<Box<Overdraft>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from_parent: Option<Box<ParentShare>>,
+    /// On a Job that is admitted whole, and on its pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<Box<JobRun>>,
+    /// The labels that came from owners which only `--frameworks` makes podgate read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inherited: Option<Box<Labels>>,
 }
 
 /// Where a pod is charged.
@@ -81,6 +87,21 @@ pub struct ParentShare {
     pub amounts: Resources,
 }
 
+/// One stretch of a Job's life, from one suspension to the next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct JobRun {
+    /// How many pods were admitted together.
+    #[serde(skip_serializing_if = "is_default")]
+    pub quorum: u32,
+    /// When the time limit would have begun to run had the Job never been suspended. On a
+    /// suspended Job, `released_at` is when it stopped running.
+    pub started_at: Time,
+    /// On the Job, the `metadata.generation` that it had while it waited for this run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub generation: i64,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Versioned<R> {
     v: u32,
@@ -119,6 +140,15 @@ mod tests {
     fn format_1_opens_whole() {
         let reservation = Reservation::from_annotation(FORMAT_1).unwrap();
         assert_eq!(reservation.to_annotation(), FORMAT_1);
+    }
+
+    #[test]
+    fn a_jobs_record_opens_whole() {
+        let text = r#"{"v":1,"releasedAt":"2026-01-02T03:04:05Z","priority":0,"history":{"queuedAt":"2026-01-02T03:00:00Z"},"job":{"quorum":8,"startedAt":"2026-01-02T03:01:00Z","generation":3},"inherited":{"kueue.x-k8s.io/queue-name":"a"}}"#;
+        assert_eq!(
+            Reservation::from_annotation(text).unwrap().to_annotation(),
+            text
+        );
     }
 
     #[test]

@@ -36,6 +36,21 @@ impl<V> Table<V> {
     }
 }
 
+impl Resources {
+    pub fn times(&self, factor: u32) -> Self {
+        let multiplied = |(name, amount): &(Name, Quantity)| {
+            (
+                name.clone(),
+                Quantity::from_millis(amount.millis() * i128::from(factor)),
+            )
+        };
+        match factor {
+            1 => self.clone(),
+            _ => self.iter().map(multiplied).collect(),
+        }
+    }
+}
+
 impl<V> Default for Table<V> {
     fn default() -> Self {
         Self(Arc::default())

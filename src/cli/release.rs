@@ -2,21 +2,24 @@
 
 use super::shared::Cluster;
 use super::shared::editor::{Edit, Editor, say};
-use crate::controller::api_server::{ApiServer, Failure, escape, pod_path};
+use super::shared::output::printable;
+use crate::controller::api_server::{ApiServer, Failure, escape, job_path, pod_path};
 use crate::controller::facts::{Kind, Translator};
 use crate::controller::read::Catalog;
-use crate::controller::ungating_patch;
+use crate::controller::{resuming_patch, ungating_patch};
+use crate::engine::facts::{Fact, Mark};
 
 #[derive(clap::Args)]
 #[command(
     after_help = "The pods keep their label, so a running podgate charges them to their queues, \
-                  even past the limit. They get no flavor's node selector or tolerations."
+                  even past the limit. They get no flavor's node selector or tolerations. A Job is \
+                  resumed, and the pods that it then makes still meet the gate."
 )]
 pub struct Release {
-    /// The pods to release, as NAME or pod/NAME
+    /// The pods to release, as NAME or pod/NAME, and the queued Jobs to resume, as job/NAME
     #[arg(value_name = "POD", required_unless_present = "all")]
     pods: Vec<String>,
-    /// Release every gated pod in the namespace
+    /// Resume every queued Job in the namespace, and release every gated pod
     #[arg(long, conflicts_with = "pods")]
     all: bool,
     /// With --all, do so in every namespace
@@ -33,9 +36,18 @@ impl Release {
         let namespace = &*config.default_namespace;
         let scope = Some(namespace).filter(|_| !self.all_namespaces);
         let pods = Catalog::default().collection(Kind::Pod, scope);
+        let jobs = Catalog::default().collection(Kind::Job, scope);
         let mut editor = Editor::new(ApiServer::connect(&config)?, self.dry_run);
 
         if self.all {
+            match editor.edit_all(&jobs, resume).await {
+                // Whoever may release only pods still can.
+                Err(failure) if failure.code() == Some(403) => eprintln!(
+                    "warning: no Job is resumed: {}",
+                    printable(&failure.to_string())
+                ),
+                edited => edited.map_err(Failure::with_advice)?,
+            }
             // Not by label: a pod that has lost its label is as stuck as any other.
             let unscheduled = format!("{pods}?fieldSelector=spec.nodeName%3D");
             let edited = editor.edit_all(&unscheduled, plan).await;
@@ -46,18 +58,26 @@ impl Release {
             });
         }
         for name in &self.pods {
-            let name = (name.strip_prefix("pod/").or(name.strip_prefix("pods/"))).unwrap_or(name);
+            let (kind, name) = match name.split_once('/') {
+                Some(("job" | "jobs" | "job.batch", name)) => ("job", name),
+                Some(("pod" | "pods", name)) => ("pod", name),
+                _ => ("pod", &**name),
+            };
             anyhow::ensure!(
                 !name.is_empty(),
-                "a pod's name is empty; write POD or pod/POD"
+                "a {kind}'s name is empty; write POD, pod/POD or job/JOB"
             );
-            let subject = format!("pod {namespace}/{name}");
-            let found = editor.api.find(&pod_path(namespace, name)).await;
+            let (list, plan, state): (_, fn(&str) -> _, _) = match kind {
+                "job" => (&jobs, resume, "queued"),
+                _ => (&pods, plan, "gated"),
+            };
+            let subject = format!("{kind} {namespace}/{name}");
+            let found = editor.api.find(&format!("{list}/{}", escape(name))).await;
             match found.map_err(Failure::with_advice)? {
                 None => editor.leave(subject, "not found; is the namespace (-n) right?".into()),
-                Some(json) if plan(&json).is_none() => say(&format!("{subject} is not gated")),
+                Some(json) if plan(&json).is_none() => say(&format!("{subject} is not {state}")),
                 Some(_) => {
-                    let one = format!("{pods}?fieldSelector=metadata.name%3D{}", escape(name));
+                    let one = format!("{list}?fieldSelector=metadata.name%3D{}", escape(name));
                     editor.edit_all(&one, plan).await?;
                 }
             }
@@ -78,5 +98,22 @@ fn plan(json: &str) -> Option<Edit> {
         },
         path: pod_path(namespace, &pod.name),
         patch: ungating_patch(pod.version, others),
+    })
+}
+
+/// A Job that is held, paused or out of time is suspended by its author's wish.
+fn resume(json: &str) -> Option<Edit> {
+    let Fact::Owner(_, Some(owner)) = Translator::new("").translate(Kind::Job, json).ok()?.fact?
+    else {
+        return None;
+    };
+    let job = owner
+        .job
+        .filter(|job| job.mark == Some(Mark::Queued) && !job.held)?;
+    Some(Edit {
+        subject: format!("job {}/{}", owner.namespace, job.name),
+        result: "resumed".into(),
+        path: job_path(&owner.namespace, &job.name),
+        patch: resuming_patch(job.version, job.reservation.as_deref()),
     })
 }

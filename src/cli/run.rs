@@ -10,7 +10,7 @@ use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use tracing::{error, info};
+use tracing::{error, info, warn};
 
 use super::shared::{Cluster, Logging, SettingsFlags};
 use crate::api::{duration, names};
@@ -71,6 +71,13 @@ impl Run {
         let lease = Timing(self.lease_duration);
         let mut settings = self.settings.load()?;
         settings.write_timeout = lease.write_timeout();
+        for framework in settings.frameworks.only_read() {
+            warn!(
+                framework,
+                "its labels are read, but it is neither suspended nor resumed, and its pods are admitted one by one"
+            );
+        }
+        let suspends_jobs = settings.frameworks.suspends_jobs();
         let namespace = cluster.own_namespace();
         let config = cluster.config().await?;
         let shutdown = on_termination()?;
@@ -91,6 +98,7 @@ impl Run {
                 self.webhook,
                 client,
                 &namespace,
+                suspends_jobs,
                 &mut registry,
                 shutdown.clone(),
             )

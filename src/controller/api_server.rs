@@ -261,3 +261,11 @@ pub fn pod_path(namespace: &str, name: &str) -> String {
         escape(name)
     )
 }
+
+pub fn job_path(namespace: &str, name: &str) -> String {
+    format!(
+        "/apis/batch/v1/namespaces/{}/jobs/{}",
+        escape(namespace),
+        escape(name)
+    )
+}

@@ -80,6 +80,7 @@ async fn prepare(
                     ..reader.clone()
                 },
                 metrics: context.metrics.clone(),
+                frameworks: context.settings.frameworks.clone(),
             });
             outwait_kueue(context, &reader, &writer).await?;
             anyhow::Ok((reader, writer))

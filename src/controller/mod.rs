@@ -24,11 +24,12 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 pub use lease::Timing;
-pub use write::{ungating_patch, verdict};
+pub use write::{resuming_patch, ungating_patch, verdict};
 
 use self::api_server::ApiServer;
 use self::lease::Election;
 use self::observe::{Health, Metrics};
+use crate::api::names;
 use crate::engine::settings::Settings;
 
 pub struct Context {
@@ -47,7 +48,10 @@ pub struct Context {
 pub async fn run(context: Context, shutdown: CancellationToken) -> anyhow::Result<()> {
     let context = Arc::new(context);
     let api = ApiServer::connect(&context.cluster)?;
-    let election = Election::new(api, &context.namespace, context.lease);
+    let election = Election::new(api, &context.namespace, context.lease).announcing(
+        names::FRAMEWORKS_ANNOTATION,
+        context.settings.frameworks.to_string(),
+    );
     while let Some(mut term) = shutdown.run_until_cancelled(election.acquire()).await {
         info!(identity = election.identity, "leading");
         context.metrics.leader.set(1);

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::facts::OwnerRef;
 pub use super::facts::Record;
+use super::facts::{Mark, OwnerRef};
 use super::selector::Toleration;
 use crate::api::preemption::{Action, PodRef, Rule};
 use crate::api::{Labels, Name, Reservation};
@@ -22,6 +22,7 @@ pub struct RequestId(pub(super) u64);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
+    /// Of a pod. For a whole Job, the patch resumes it and removes the mark.
     Release(Box<Release>),
     /// Puts the managed label and the record on a running pod, conditional on its UID alone.
     Adopt {
@@ -29,11 +30,19 @@ pub enum Effect {
         reservation: Arc<Reservation>,
     },
     Evict(Box<Eviction>),
+    Suspend(Box<Suspension>),
+    /// Shortens the grace period of a pod that is being deleted, conditional on its UID.
+    Hasten {
+        pod: PodRef,
+        grace: Duration,
+    },
     /// Sets the waiting annotation, conditional on `version`.
     Explain {
         pod: PodRef,
         version: u64,
         text: Name,
+        /// Marks a Job that is queued although the webhook missed it.
+        marks: bool,
     },
     /// Creates or replaces a `Preemption`, status included, in one write.
     SaveRecord(Box<Record>),
@@ -86,6 +95,57 @@ pub struct Eviction {
     pub cluster_queue: Name,
     /// For the Event on the victim.
     pub message: String,
+}
+
+/// One patch that suspends and marks a Job, conditional on its generation. `Gone` also says that
+/// the Job is suspended already.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Suspension {
+    pub job: PodRef,
+    pub generation: i64,
+    pub mark: Mark,
+    /// What the Job's next run inherits.
+    pub reservation: Reservation,
+    /// Suspending asks no disruption budget, so a dry run of each of these must pass first.
+    pub rehearsals: Vec<Eviction>,
+    /// How many pods stop.
+    pub pods: usize,
+    pub rule: Rule,
+    pub cluster_queue: Name,
+    /// For the Event on the Job.
+    pub message: String,
+}
+
+/// Something that a user wrote and podgate will not act on. The same one may be given repeatedly.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Warning {
+    pub namespace: Name,
+    pub object: OwnerRef,
+    pub concern: Concern,
+    /// Of the form `problem; way out`.
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Concern {
+    FrameworkOff,
+    OwnerNotRead,
+    Paused,
+    ResumedWithoutQuota,
+    TimeLimitExceeded,
+}
+
+impl Concern {
+    /// The reason of the Event.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::FrameworkOff => "FrameworkOff",
+            Self::OwnerNotRead => "OwnerNotRead",
+            Self::Paused => "Paused",
+            Self::ResumedWithoutQuota => "ResumedWithoutQuota",
+            Self::TimeLimitExceeded => "TimeLimitExceeded",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::selector::{Selector, Toleration};
 use super::spec::{ClusterQueue, Cohort, Flavor, LocalQueue};
 use crate::api::preemption::{PreemptionSpec, PreemptionStatus};
-use crate::api::{Labels, Name, Reservation, Resources, Time};
+use crate::api::{JobRun, Labels, Name, Reservation, Resources, Time};
 
 /// Repeating a fact is cheap and changes nothing.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,6 +29,8 @@ pub enum Fact {
     Namespace(Name, Option<Labels>),
     /// By UID. Also the answer to a look-up, where `None` ends the wait for this owner.
     Owner(Name, Option<Box<Owner>>),
+    /// The answer to the look-up of an owner whose kind is not watched.
+    Reading(Box<Reading>),
     Budget {
         namespace: Name,
         name: Name,
@@ -44,6 +46,8 @@ pub enum Fact {
     Flavor(Name, Option<Flavor>),
     /// A WorkloadPriorityClass and its value.
     PriorityClass(Name, Option<i32>),
+    /// A PriorityClass of Kubernetes. It gives the priority of pods that do not exist yet.
+    PodPriorityClass(Name, Option<PodPriority>),
     /// A stored `Preemption`. Only before the first decision: after it the engine is the writer.
     Record(Box<Record>),
 }
@@ -91,6 +95,8 @@ pub struct Template {
     /// Whether the pod ends by itself: its restart policy is not `Always`.
     pub finite: bool,
     pub never_preempt: bool,
+    /// The pod itself says that it may be preempted, whatever its owners say.
+    pub declared_preemptible: bool,
     pub reserve_for_children: Resources,
     /// The name of the parent pod, from an owner reference, a label or an annotation.
     pub parent: Option<Name>,
@@ -124,14 +130,22 @@ pub enum Readiness {
     Ready,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PodPriority {
+    pub value: i32,
+    pub is_default: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct OwnerRef {
     pub kind: OwnerKind,
+    pub api_version: Name,
+    pub kind_name: Name,
     pub name: Name,
     pub uid: Name,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum OwnerKind {
     Deployment,
     ReplicaSet,
@@ -148,10 +162,10 @@ pub enum OwnerKind {
 pub struct Owner {
     pub namespace: Name,
     pub kind: OwnerKind,
-    /// A ReplicaSet's own controller. Not followed for other kinds.
     pub controller: Option<OwnerRef>,
     /// The labels that pods inherit: queue, priority class, time limit and parent.
     pub labels: Labels,
+    pub terms: Terms,
     /// `spec.replicas`. For a Job, how many pods it still wants at once: the lesser of its
     /// parallelism and its missing completions. Zero once finished, suspended or being deleted.
     pub replicas: u32,
@@ -162,10 +176,68 @@ pub struct Owner {
     /// A Deployment's rolling update, in pods. Both are zero for the strategy `Recreate`.
     pub max_surge: u32,
     pub max_unavailable: u32,
-    /// A Job whose pods start together.
+    /// A Job that asks for its pods to start together, whether or not its kind is turned on.
     pub gang: bool,
+    /// For a Job that has not finished.
+    pub job: Option<Arc<Job>>,
     /// A runner that has no job.
     pub idle: bool,
+}
+
+/// The annotations that pods inherit.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Terms {
+    pub preemptible: Option<bool>,
+    pub reserve_for_children: Resources,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Job {
+    pub name: Name,
+    pub version: u64,
+    pub generation: i64,
+    pub created_at: Time,
+    /// An estimate of its pods, with the Job as their controller.
+    pub template: Arc<Template>,
+    /// Empty for the cluster's default. `None` if the template's priority is known already.
+    pub priority_class: Option<Name>,
+    /// How many pods it wants at once whenever it is not suspended.
+    pub wanted: u32,
+    pub min_parallelism: Option<u32>,
+    /// A work queue that has had its first success: it starts no pod, and waits for those it has.
+    pub is_winding_down: bool,
+    /// How many evicted pods it can bear without failing. `None` if it does not count them.
+    pub retries_left: Option<u32>,
+    pub suspended: bool,
+    pub mark: Option<Mark>,
+    pub held: bool,
+    /// Its pods are not to be admitted together.
+    pub pod_by_pod: bool,
+    /// The other owner or controller that alone may suspend and resume it.
+    pub left_to: Option<Name>,
+    pub reservation: Option<Arc<Reservation>>,
+    pub waiting: Option<Name>,
+}
+
+/// Why podgate has suspended a Job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    Queued,
+    OutOfTime,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub namespace: Name,
+    pub owner: OwnerRef,
+    pub found: Result<Owner, Unread>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Unread {
+    Gone,
+    Forbidden,
+    Malformed(Name),
 }
 
 /// A `Preemption`.
@@ -193,6 +265,46 @@ pub struct Budget {
 pub struct OwnerKey {
     pub namespace: Name,
     pub uid: Name,
+}
+
+impl OwnerRef {
+    pub fn new(kind: OwnerKind, name: Name, uid: Name) -> Self {
+        let (api_version, kind_name) = match kind {
+            OwnerKind::Deployment => ("apps/v1", "Deployment"),
+            OwnerKind::ReplicaSet => ("apps/v1", "ReplicaSet"),
+            OwnerKind::StatefulSet => ("apps/v1", "StatefulSet"),
+            OwnerKind::Job => ("batch/v1", "Job"),
+            OwnerKind::Runner => ("actions.github.com/v1alpha1", "EphemeralRunner"),
+            OwnerKind::Other => ("v1", "Pod"),
+        };
+        Self {
+            kind,
+            api_version: api_version.into(),
+            kind_name: kind_name.into(),
+            name,
+            uid,
+        }
+    }
+
+    /// Whether its labels count without `--frameworks`, given the owners between it and the pod.
+    pub fn is_always_read(&self, lower: &[OwnerKind]) -> bool {
+        self.kind.is_watched() && matches!(lower, [] | [OwnerKind::ReplicaSet])
+    }
+}
+
+impl Job {
+    /// How many pods must start together.
+    pub fn quorum(&self) -> u32 {
+        self.wanted.min(self.min_parallelism.unwrap_or(u32::MAX))
+    }
+
+    /// The record that podgate resumed the Job with, if nobody has edited its spec since.
+    pub fn admission(&self) -> Option<&Arc<Reservation>> {
+        self.reservation.as_ref().filter(|record| {
+            let is_current = |run: &JobRun| run.generation.checked_add(1) == Some(self.generation);
+            record.charged_to.is_some() && record.job.as_deref().is_some_and(is_current)
+        })
+    }
 }
 
 impl OwnerKind {

@@ -46,13 +46,14 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-use effects::{Outcome, Request, RequestId};
+use effects::{Outcome, Request, RequestId, Warning};
 pub use explain::{Diagnosis, Holder, PodState, PodView, Shortage, WorkloadRef};
 use facts::Fact;
 pub use policy::lineup::MAX_GANG_SIZE;
 pub use policy::preemption::rule::Protection;
 pub use reason::Reason;
 use report::Report;
+pub use roster::MAX_OWNERS;
 use scheduler::{Scheduler, answers, intake, requests};
 use settings::Settings;
 pub use survey::Survey;
@@ -93,6 +94,11 @@ impl Engine {
             ..
         } = self.at(now);
         explainer.next_request(model, claims)
+    }
+
+    /// What there has been to warn of since the last call.
+    pub fn take_warnings(&mut self) -> Vec<Warning> {
+        std::mem::take(&mut self.0.model.warnings)
     }
 
     pub fn wake_at(&self) -> Option<Time> {

@@ -5,9 +5,10 @@
 
 use super::books::{Books, Entry, Place, Position, Sources};
 use super::config::{Config, Edit};
+use super::effects::Warning;
 use super::ids::{MemberId, Members, RecordId, TreeId};
 use super::outbox::Outbox;
-use super::roster::{EMPTY_SEAT_LIMIT, Member, Roster};
+use super::roster::{EMPTY_SEAT_LIMIT, Kind, Member, Roster};
 use super::settings::Settings;
 use super::timers::Timers;
 use crate::api::{Reservation, Time};
@@ -21,6 +22,7 @@ pub struct Model {
     pub books: Books,
     pub outbox: Outbox,
     pub timers: Timers,
+    pub warnings: Vec<Warning>,
     revision: u64,
 }
 
@@ -146,6 +148,23 @@ impl Model {
         own.into_iter().for_each(|seat| self.remove(seat));
     }
 
+    /// Frees the quota that is held for pods that do not exist. A Job's member outlives its room.
+    pub fn drop_room(&mut self, id: MemberId) {
+        if self.roster[id].kind() != Kind::Job {
+            return self.remove(id);
+        }
+        self.roster.set_room(id, 0, None);
+        self.timers.set_deadline(id, None);
+        let position = Position::Held { until: None };
+        self.transition(
+            id,
+            Entry {
+                position,
+                ..Entry::default()
+            },
+        );
+    }
+
     /// Forgets a member, and frees whatever it holds.
     pub fn remove(&mut self, id: MemberId) {
         self.revision += u64::from(self.write(id, None));
@@ -179,11 +198,14 @@ impl Model {
         self.revision += 1;
     }
 
-    /// The members of this one's workload whose entries pass the test, in a fixed order.
+    /// The pods of this member's workload whose entries pass the test, in a fixed order.
     pub fn mates(&self, id: MemberId, test: impl Fn(&Entry) -> bool) -> Members {
         let workload = self.roster.workload(id);
         let members = workload.members().iter().copied();
-        members.filter(|mate| test(&self.books[*mate])).collect()
+        let is_room = |mate| workload.lineup().is_some() && self.roster[mate].kind() == Kind::Job;
+        members
+            .filter(|mate| test(&self.books[*mate]) && !is_room(*mate))
+            .collect()
     }
 
     /// The members that took their place together with this one.

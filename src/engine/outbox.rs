@@ -29,13 +29,15 @@ pub enum Task {
     Release(MemberId),
     RehearseRelease(MemberId),
     Adopt(MemberId),
+    /// For a whole Job, a suspension.
     Evict(MemberId),
+    Hasten(MemberId),
     RehearseEviction(MemberId),
     Explain(MemberId),
     SaveRecord(RecordId),
     DeleteRecord(Name),
-    LookUpOwner(Name, OwnerRef),
-    Confirm(Name, Exemption),
+    LookUpOwner(Box<(Name, OwnerRef)>),
+    Confirm(Box<(Name, Exemption)>),
 }
 
 impl Task {
@@ -46,6 +48,7 @@ impl Task {
             | Self::RehearseRelease(id)
             | Self::Adopt(id)
             | Self::Evict(id)
+            | Self::Hasten(id)
             | Self::RehearseEviction(id)
             | Self::Explain(id) => Some(id),
             Self::SaveRecord(_)
@@ -114,6 +117,10 @@ impl Outbox {
 
     pub fn is_in_flight(&self, task: &Task) -> bool {
         self.tasks.get(task).is_some_and(|progress| progress.sent)
+    }
+
+    pub fn failures(&self, task: &Task) -> u32 {
+        self.tasks.get(task).map_or(0, |progress| progress.failures)
     }
 
     fn enqueue(&mut self, task: Task, lane: Lane) {

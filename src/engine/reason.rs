@@ -32,12 +32,28 @@ pub enum Reason {
     ParentDeadlock,
     ReleaseRefused,
     ReadyBackoff,
+    FrameworkOff,
+    Paused,
+    Held,
+    TimeLimitExceeded,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Wait {
     pub reason: Reason,
     pub text: String,
+    /// No freed quota would help: only an edit can end the wait.
+    pub is_endless: bool,
+}
+
+impl Reason {
+    /// Whether the workload does not even ask for quota, and so is no part of a backlog.
+    pub fn is_dormant(self) -> bool {
+        matches!(
+            self,
+            Self::FrameworkOff | Self::Paused | Self::Held | Self::TimeLimitExceeded
+        )
+    }
 }
 
 impl Wait {
@@ -51,6 +67,7 @@ impl Wait {
         Self {
             reason,
             text: text.into(),
+            is_endless: false,
         }
     }
 

@@ -11,7 +11,7 @@ pub struct Report {
     /// Includes cohorts that are only named and have no object.
     pub cohorts: Vec<CohortReport>,
     pub local_queues: Vec<LocalQueueReport>,
-    /// Every gated pod, with or without a queue, by the reason that it was last given.
+    /// Every gated pod and suspended Job, with or without a queue, by the reason that it was last given.
     pub waiting: Vec<(Reason, u32)>,
     /// How often a chain has kept a pod from evicting, since this engine started.
     pub loops_prevented: u64,
@@ -53,8 +53,10 @@ pub struct LocalQueueReport {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
-    /// Gated pods that hold nothing.
+    /// Gated pods and queued Jobs that hold nothing.
     pub pending: u32,
+    /// The Jobs among them.
+    pub pending_jobs: u32,
     /// Admitted pods, plus gated ones whose quota is being freed.
     pub reserving: u32,
     /// Released pods that are still charged.

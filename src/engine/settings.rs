@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use crate::api::{Name, Resources};
+use crate::api::{Frameworks, Name, Resources};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
+    pub frameworks: Frameworks,
     /// The preemption strategies in order, or `None` without fair sharing.
     pub fair_sharing: Option<Vec<FairStrategy>>,
     /// Frees a pod's quota when its deletion begins, while it may still run.
@@ -27,6 +28,8 @@ pub struct Settings {
     pub record_retention: Duration,
     /// After this long, a write that was sent can no longer land.
     pub write_timeout: Duration,
+    /// How long what was read of an owner holds, if its kind is not watched. `None` is for ever.
+    pub reading_life: Option<Duration>,
     /// How many candidates a preemption compares, unless it needs more.
     pub shortlist: usize,
 }
@@ -62,6 +65,7 @@ pub struct ReadyTimeout {
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            frameworks: Frameworks::default(),
             fair_sharing: None,
             release_on_delete: false,
             max_grace: Duration::from_secs(15 * 60),
@@ -74,6 +78,7 @@ impl Default for Settings {
             max_overdraft: Duration::from_secs(10 * 60),
             record_retention: Duration::from_secs(60 * 60),
             write_timeout: Duration::from_secs(5),
+            reading_life: Some(Duration::from_secs(30)),
             shortlist: 128,
         }
     }

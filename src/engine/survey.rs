@@ -1,10 +1,12 @@
 //! A look at a cluster through an engine that has only just read it, and whose requests go nowhere.
 
+use super::effects::Warning;
 use super::explain::{self, Diagnosis, PodView};
 use super::policy::assess::assess;
 use super::policy::{Ask, Block, Mode, Verdict};
 use super::reason::Wait;
 use super::report::Report;
+use super::roster::Kind;
 use super::scheduler::Scheduler;
 use crate::api::Time;
 
@@ -15,6 +17,7 @@ pub struct Survey {
     pub report: Report,
     /// Pods that have not ended. Each ClusterQueue's line is in order.
     pub pods: Vec<PodView>,
+    pub warnings: Vec<Warning>,
     scheduler: Scheduler,
 }
 
@@ -32,9 +35,10 @@ impl Survey {
         scheduler.catch_up();
         // Dry runs are not sent, and would keep every gang waiting.
         let roster = &mut scheduler.model.roster;
-        let unrefused = roster
-            .iter()
-            .filter(|(_, member)| member.is_in_gang() && member.standing_refusal().is_none());
+        let unrefused = roster.iter().filter(|(_, member)| {
+            (member.is_in_gang() || member.kind() == Kind::Job)
+                && member.standing_refusal().is_none()
+        });
         for id in Vec::from_iter(unrefused.map(|(id, _)| id)) {
             roster.note_rehearsed(id);
             roster.mark_gang_of(id);
@@ -45,6 +49,7 @@ impl Survey {
             time: scheduler.model.now,
             report,
             pods,
+            warnings: std::mem::take(&mut scheduler.model.warnings),
             scheduler,
         }
     }

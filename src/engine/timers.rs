@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::facts::OwnerKey;
+use super::facts::{OwnerKey, OwnerRef};
 use super::ids::{MemberId, RecordId};
 use crate::api::{Name, Time};
 
@@ -15,6 +15,8 @@ pub enum Timer {
     Member(MemberId),
     /// An owner that podgate cannot watch has sent no successor.
     Replicas(OwnerKey),
+    /// What was read of this owner, in this namespace, is out of date.
+    Reading(Box<(Name, OwnerRef)>),
     /// A finished record has been kept long enough.
     Record(RecordId),
     /// A save whose answer was lost can no longer land on top of a later one.

@@ -10,7 +10,7 @@ use super::agenda::Agenda;
 use super::cluster::Cluster;
 use crate::api::{Name, Time};
 use crate::engine::Engine;
-use crate::engine::effects::{Effect, Outcome, Request, RequestId};
+use crate::engine::effects::{Effect, Outcome, Request, RequestId, Warning};
 use crate::engine::facts::Fact;
 use crate::engine::report::Report;
 use crate::engine::settings::Settings;
@@ -30,12 +30,16 @@ pub struct Faults {
     pub unanswered: u32,
     /// podgate dies as it sends the request, which still lands.
     pub crashes: u32,
-    /// Another admission policy denies every change to these workloads' pods.
+    /// The API server refuses to store a `Preemption`.
+    pub refused_records: u32,
+    /// Another admission policy denies every change to these workloads and their pods.
     pub denied: Vec<Name>,
+    /// It denies the suspension of any Job.
+    pub denied_suspensions: bool,
 }
 
 pub struct Driver {
-    settings: Settings,
+    pub(super) settings: Settings,
     engine: Option<Engine>,
     agenda: Agenda<Task>,
     /// When each watch delivers its latest event; a watch keeps its order.
@@ -44,7 +48,9 @@ pub struct Driver {
     pub(super) faults: Faults,
     pub(super) rng: Rng,
     pub(super) crashes: u32,
+    /// Of changes to pods and Jobs.
     pub(super) refusals: u32,
+    pub(super) warnings: Vec<Warning>,
 }
 
 enum Task {
@@ -75,6 +81,7 @@ impl Driver {
             rng: Rng::with_seed(0),
             crashes: 0,
             refusals: 0,
+            warnings: Vec::new(),
         }
     }
 
@@ -142,12 +149,17 @@ impl Driver {
                 }
                 (Task::Answer(id, outcome), Some(engine)) => engine.answer(now, id, outcome),
                 (Task::Execute(id, effect), _) => {
-                    let outcome = if self.is_denied(cluster, &effect) {
+                    let is_record = matches!(effect, Effect::SaveRecord(_));
+                    let is_unlucky = is_record
+                        && self.faults.refused_records > 0
+                        && self.rng.u32(0..1000) < self.faults.refused_records;
+                    let outcome = if is_unlucky || self.is_denied(cluster, &effect) {
                         Outcome::Refused("denied by another policy".into())
                     } else {
                         cluster.execute(effect)
                     };
-                    self.refusals += u32::from(matches!(outcome, Outcome::Refused(_)));
+                    self.refusals +=
+                        u32::from(!is_record && matches!(outcome, Outcome::Refused(_)));
                     if let Some(id) = id {
                         let due = now + self.lag(self.faults.write_lag);
                         self.agenda.add(due, Task::Answer(id, outcome));
@@ -158,7 +170,14 @@ impl Driver {
                 (_, None) => {}
             }
         }
-        self.engine.iter_mut().for_each(|engine| engine.decide(now));
+        if let Some(engine) = &mut self.engine {
+            engine.decide(now);
+            for warning in engine.take_warnings() {
+                if !self.warnings.contains(&warning) {
+                    self.warnings.push(warning);
+                }
+            }
+        }
         while let Some(engine) = &mut self.engine
             && let Some(request) = engine
                 .poll_request(now)
@@ -170,6 +189,15 @@ impl Driver {
 
     fn is_denied(&self, cluster: &Cluster, effect: &Effect) -> bool {
         let (uid, version) = match effect {
+            Effect::Release(release) if release.pod.job().is_some() => {
+                let mut jobs = cluster.suspended_jobs();
+                let is_untouched = jobs.any(|(job, _)| job.version == release.version);
+                return is_untouched && self.faults.denied.contains(&release.pod.name);
+            }
+            Effect::Suspend(suspension) => {
+                return self.faults.denied_suspensions
+                    || self.faults.denied.contains(&suspension.job.name);
+            }
             Effect::Release(release) => (&release.pod.uid, Some(release.version)),
             Effect::Evict(eviction) => (&eviction.pod.uid, None),
             Effect::Adopt { pod, .. } => (&pod.uid, None),

@@ -17,7 +17,8 @@ use driver::Driver;
 pub use model::{Behaviour, BudgetLimit, BudgetSpec, Entry, Event, Kind, Workload};
 
 use crate::api::{Name, Time};
-use crate::engine::facts::{Fact, Pod};
+use crate::engine::effects::Warning;
+use crate::engine::facts::{Fact, Job, Pod};
 use crate::engine::report::Report;
 use crate::engine::settings::Settings;
 
@@ -30,8 +31,15 @@ impl Simulation {
     /// The engine starts, from a full list of whatever is there by then, with the first step.
     pub fn new(settings: Settings, start: Time) -> Self {
         Self {
-            cluster: Cluster::new(start),
-            driver: Driver::new(settings, start),
+            cluster: Cluster::new(start, settings.frameworks.suspends_jobs()),
+            // Nobody edits the owners that are looked up, and reading them again would never end.
+            driver: Driver::new(
+                Settings {
+                    reading_life: None,
+                    ..settings
+                },
+                start,
+            ),
         }
     }
 
@@ -92,6 +100,16 @@ impl Simulation {
     /// The pods that exist, oldest first, each with the workload that made it.
     pub fn pods(&self) -> impl Iterator<Item = (&Pod, &Workload)> {
         self.cluster.pods()
+    }
+
+    /// Each with the workload that it is.
+    pub fn suspended_jobs(&self) -> impl Iterator<Item = (&Job, &Workload)> {
+        self.cluster.suspended_jobs()
+    }
+
+    /// Each thing that the engine has warned of, once.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.driver.warnings
     }
 
     pub fn report(&self) -> Report {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::api::preemption::{PodRef, Rule};
 use crate::api::{Labels, Name, Reservation, Time};
-use crate::engine::facts::Template;
+use crate::engine::facts::{Job, Template, Terms};
 use crate::engine::selector::Selector;
 
 /// Identified by its kind, its name and its template's namespace.
@@ -15,6 +15,9 @@ pub struct Workload {
     pub name: Name,
     /// The owner's own labels, which its pods inherit a queue from.
     pub labels: Labels,
+    pub terms: Terms,
+    /// What a Job says of itself. Its name, version, template and size are filled in.
+    pub job: Job,
     /// A Job's parallelism. For bare pods, how many to make.
     pub replicas: u32,
     /// Its `controller` is filled in for each pod.
@@ -96,6 +99,13 @@ pub enum Event {
     /// `None` when the namespace has opted out.
     Released(Option<Arc<Reservation>>),
     Evicted {
+        rule: Rule,
+        message: String,
+    },
+    /// Of a whole Job, by podgate.
+    Resumed(Option<Arc<Reservation>>),
+    /// Of a whole Job, by podgate. Its running pods then count as evicted.
+    Suspended {
         rule: Rule,
         message: String,
     },

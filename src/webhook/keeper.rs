@@ -54,6 +54,7 @@ impl Keeper {
         options: &Options,
         client: Client,
         namespace: &str,
+        suspends_jobs: bool,
         metrics: Metrics,
     ) -> anyhow::Result<Self> {
         let url = options.webhook_url.as_ref();
@@ -69,7 +70,7 @@ impl Keeper {
             }
         };
         let material = source.load(&Bundle::default(), &metrics).await?;
-        let registration = Registration::new(client, namespace);
+        let registration = Registration::new(client, namespace).with_jobs(suspends_jobs);
         if url.is_some() {
             registration.apply_policies().await?;
         }

@@ -1,9 +1,11 @@
-//! The admission webhook: TLS server, pod patch and certificates.
+//! The admission webhook: TLS server, patches and certificates.
 //!
 //! Answering a review needs nothing but the request. Beside the server runs a keeper, which keeps
 //! the certificate current and the API server trusting it.
 
 mod certificates;
+mod edits;
+mod job;
 mod keeper;
 mod metrics;
 mod mutation;
@@ -40,6 +42,7 @@ pub async fn start(
     options: Options,
     client: kube::Client,
     namespace: &str,
+    suspends_jobs: bool,
     registry: &mut Registry,
     shutdown: CancellationToken,
 ) -> anyhow::Result<Webhook> {
@@ -48,9 +51,10 @@ pub async fn start(
         format!("cannot listen on {address}; choose another address with --listen")
     })?;
     let metrics = Metrics::register(registry);
-    let keeper = Keeper::start(&options, client, namespace, metrics.clone()).await?;
+    let keeper = Keeper::start(&options, client, namespace, suspends_jobs, metrics.clone()).await?;
     let reviewer = Reviewer {
         own_namespace: namespace.into(),
+        suspends_jobs,
         url: options.webhook_url.as_ref().map(ToString::to_string),
     };
     let server = Arc::new(Server::new(

@@ -4,12 +4,12 @@
 
 use std::collections::BTreeMap;
 
-use json_patch::jsonptr::PointerBuf;
-use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation};
+use json_patch::Patch;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::edits::Edits;
 use crate::api::names::MIRROR_ANNOTATION;
 use crate::api::names::{GATE, MANAGED_LABEL, RECORD_ANNOTATIONS};
 
@@ -108,7 +108,7 @@ impl Object {
             spec.require_node(node, &mut edits);
             spec.tolerate_no_schedule(&mut edits);
         }
-        Patch(edits.0)
+        edits.into()
     }
 
     pub fn annotate(&self, key: &str, value: &str) -> Patch {
@@ -116,7 +116,7 @@ impl Object {
         let parents = [annotations.is_some(), annotations == Some(true)];
         let mut edits = Edits::default();
         edits.set(&["metadata", "annotations", key], &parents, json!(value));
-        Patch(edits.0)
+        edits.into()
     }
 
     fn has_annotation(&self, key: &str) -> bool {
@@ -173,33 +173,10 @@ impl Spec {
     }
 }
 
-#[derive(Default)]
-struct Edits(Vec<PatchOperation>);
-
-impl Edits {
-    /// `parents` says which steps on the way to `path` exist; the others are created. A final
-    /// `-` appends to a list.
-    fn set(&mut self, path: &[&str], parents: &[bool], value: Value) {
-        let existing = parents.iter().take_while(|exists| **exists).count();
-        let (path, missing) = path.split_at(existing + 1);
-        let value = missing.iter().rfold(value, |inner, &step| match step {
-            "-" => json!([inner]),
-            key => json!({key: inner}),
-        });
-        let path = PointerBuf::from_tokens(path.iter().copied());
-        self.0
-            .push(PatchOperation::Add(AddOperation { path, value }));
-    }
-
-    fn remove(&mut self, path: &[&str]) {
-        let path = PointerBuf::from_tokens(path.iter().copied());
-        self.0
-            .push(PatchOperation::Remove(RemoveOperation { path }));
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
     use crate::api::names::{RESERVATION_ANNOTATION, WAITING_ANNOTATION};
 

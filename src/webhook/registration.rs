@@ -19,9 +19,16 @@ use crate::api::names::{NAMESPACE_NAME_LABEL, exempt_namespaces};
 /// The chart's own file, which is plain YAML.
 const POLICIES: &str = include_str!("../../manifests/chart/shared/policy.yaml");
 
+/// Of the edits of a Job, the webhook needs only those where others set `suspend` on a marked one.
+const JOB_CONDITION: &str = "request.operation == 'CREATE' || (object.spec.?suspend != oldObject.spec.?suspend && \
+    object.metadata.?annotations['podgate.dev/suspended'].hasValue() && \
+    object.metadata.?annotations['podgate.dev/reservation'] == \
+    oldObject.metadata.?annotations['podgate.dev/reservation'])";
+
 pub struct Registration {
     client: Client,
     namespace: String,
+    has_jobs: bool,
 }
 
 /// The stored webhook configuration.
@@ -55,7 +62,12 @@ impl Registration {
         Self {
             client,
             namespace: namespace.into(),
+            has_jobs: false,
         }
+    }
+
+    pub fn with_jobs(self, has_jobs: bool) -> Self {
+        Self { has_jobs, ..self }
     }
 
     pub fn configurations(&self) -> Api<MutatingWebhookConfiguration> {
@@ -97,7 +109,7 @@ impl Registration {
 
     pub async fn register(&self, url: &str, trusted: &Bundle) -> anyhow::Result<()> {
         let client_config = json!({"url": url, "caBundle": ByteString(trusted.to_pem())});
-        let object = configuration(&self.namespace, &client_config);
+        let object = configuration(&self.namespace, self.has_jobs, &client_config);
         self.apply::<MutatingWebhookConfiguration>(object).await?;
         tracing::info!(url, "registered the webhook");
         Ok(())
@@ -144,9 +156,9 @@ fn advice(verb: &str) -> String {
 }
 
 /// An end-to-end test holds this equal to the manifests.
-fn configuration(namespace: &str, client_config: &Value) -> Value {
-    let webhook = |name: &str, group: &str, resource: &str, mut own: Value| {
-        let shared = json!({
+fn configuration(namespace: &str, has_jobs: bool, client_config: &Value) -> Value {
+    let webhook = |name: &str, group: &str, resource: &str, own: Value| {
+        let mut shared = json!({
             "name": name,
             "clientConfig": client_config,
             "admissionReviewVersions": ["v1"],
@@ -160,8 +172,8 @@ fn configuration(namespace: &str, client_config: &Value) -> Value {
                 "resources": [resource],
             }],
         });
-        json_patch::merge(&mut own, &shared);
-        own
+        json_patch::merge(&mut shared, &own);
+        shared
     };
     let pods = json!({
         "reinvocationPolicy": "IfNeeded",
@@ -176,13 +188,20 @@ fn configuration(namespace: &str, client_config: &Value) -> Value {
         "namespaceSelector": {"matchLabels": {NAMESPACE_NAME_LABEL: namespace}},
         "objectSelector": {"matchLabels": {PROBE: "true"}},
     });
+    let mut jobs = webhook("jobs.podgate.dev", "batch", "jobs", pods.clone());
+    // The pods' gate is what guards the quota, so a Job may pass while podgate is down.
+    (jobs["failurePolicy"], jobs["timeoutSeconds"]) = (json!("Ignore"), json!(5));
+    jobs["rules"][0]["operations"] = json!(["CREATE", "UPDATE"]);
+    jobs["matchConditions"] = json!([{"name": "new-or-taken-over", "expression": JOB_CONDITION}]);
+    let mut webhooks = vec![
+        webhook("pods.podgate.dev", "", "pods", pods),
+        webhook("probe.podgate.dev", "coordination.k8s.io", "leases", probe),
+    ];
+    webhooks.extend(has_jobs.then_some(jobs));
     json!({
-        "apiVersion": "admissionregistration.k8s.io/v1",
-        "kind": "MutatingWebhookConfiguration",
-        "metadata": {"name": WEBHOOK_NAME, "labels": {APP_LABEL: "podgate"}},
-        "webhooks": [
-            webhook("pods.podgate.dev", "", "pods", pods),
-            webhook("probe.podgate.dev", "coordination.k8s.io", "leases", probe),
-        ],
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": "MutatingWebhookConfiguration",
+            "metadata": {"name": WEBHOOK_NAME, "labels": {APP_LABEL: "podgate"}},
+            "webhooks": webhooks,
     })
 }

@@ -3,9 +3,11 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use json_patch::Patch;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use super::job::Job;
 use super::mutation::Object;
 use crate::api::names::PROBE;
 use crate::api::names::exempt_namespaces;
@@ -14,6 +16,7 @@ const API_VERSION: &str = "admission.k8s.io/v1";
 
 pub struct Reviewer {
     pub own_namespace: String,
+    pub suspends_jobs: bool,
     /// Told to a probe, so that a replica can see whether its own URL is the one being called.
     pub url: Option<String>,
 }
@@ -47,6 +50,8 @@ struct Request<'a> {
     user_info: User,
     #[serde(borrow)]
     object: Option<&'a RawValue>,
+    #[serde(borrow)]
+    old_object: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -82,10 +87,7 @@ impl Reviewer {
     }
 
     fn patch(&self, request: &Request) -> Result<Patch, Malformed> {
-        let object = || {
-            let text = request.object.map_or("null", RawValue::get);
-            serde_json::from_str::<Object>(text).map_err(Malformed::Object)
-        };
+        let object = || parse::<Object>(request.object);
         let namespace = request.namespace.as_deref().unwrap_or_default();
         let exempt = exempt_namespaces(&self.own_namespace).contains(&namespace);
         match (
@@ -100,12 +102,22 @@ impl Reviewer {
                 }
                 Ok(pod.gate())
             }
+            ("CREATE", "batch", "Job") if !exempt && self.suspends_jobs => {
+                Ok(parse::<Job>(request.object)?.queue())
+            }
+            ("UPDATE", "batch", "Job") => {
+                Ok(parse::<Job>(request.object)?.unmark(&parse(request.old_object)?))
+            }
             ("CREATE", "coordination.k8s.io", "Lease") => {
                 Ok(object()?.annotate(PROBE, self.url.as_deref().unwrap_or("service")))
             }
             _ => Ok(Patch::default()),
         }
     }
+}
+
+fn parse<T: DeserializeOwned>(object: Option<&RawValue>) -> Result<T, Malformed> {
+    serde_json::from_str(object.map_or("null", RawValue::get)).map_err(Malformed::Object)
 }
 
 impl User {
@@ -124,6 +136,7 @@ mod tests {
     fn answer(body: &[u8]) -> Result<Value, Malformed> {
         let reviewer = Reviewer {
             own_namespace: "podgate-system".into(),
+            suspends_jobs: true,
             url: None,
         };
         Ok(serde_json::from_slice(&reviewer.answer(body)?).unwrap())

@@ -3,6 +3,7 @@
 mod audit;
 mod credentials;
 mod kubelet;
+mod tripwire;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ pub use audit::{AuditEntry, read as read_audit_log};
 use credentials::{ADMIN, CONTROLLER_MANAGER, Credentials, PODGATE, SCHEDULER};
 use kubelet::Kubelet;
 pub use kubelet::node;
+pub use tripwire::Tripwire;
 
 use crate::manifest::{self, files_in};
 use crate::programs::{Programs, Sources};
@@ -146,6 +148,35 @@ impl ControlPlane {
     /// Every request that the user `podgate` has completed, oldest first.
     pub fn audit_log(&self) -> Result<Vec<AuditEntry>> {
         audit::read(&self.sandbox.folder().join(audit::LOG))
+    }
+
+    /// Leaves podgate only these ClusterRoles, and what `--webhook-url` needs beyond the manifests.
+    /// The test must be disposable.
+    pub async fn restrict_podgate(&self, roles: &[&str]) -> Result<()> {
+        let own = json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "ClusterRole",
+            "metadata": {"name": "podgate-outside"},
+            "rules": [
+                {"apiGroups": ["admissionregistration.k8s.io"], "resources": ["*"], "verbs": ["*"]},
+                {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["create", "get", "update"]},
+                {"apiGroups": [""], "resources": ["secrets"], "verbs": ["create"]},
+                {"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["podgate-webhook-tls"], "verbs": ["*"]},
+            ],
+        });
+        self.cluster.apply(&own).await?;
+        for role in roles.iter().chain(&["podgate-outside"]) {
+            let mut binding = podgate_rights();
+            (binding["metadata"]["name"], binding["roleRef"]["name"]) =
+                (json!(format!("only-{role}")), json!(role));
+            self.cluster.apply(&binding).await?;
+        }
+        self.cluster.delete(&podgate_rights()).await?;
+        let podgate = self.cluster.through(self.podgate_client().await?);
+        eventually("podgate has lost its other rights", async || {
+            crate::refusal(podgate.list("v1", "Node", None).await).map(drop)
+        })
+        .await
     }
 
     fn kill_api_server(&self) {

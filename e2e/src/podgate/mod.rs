@@ -44,6 +44,10 @@ impl Setup {
         Self::default().flags(&["--fair-sharing"])
     }
 
+    pub fn jobs() -> Self {
+        Self::default().flags(&["--frameworks=batch/job"])
+    }
+
     /// Adds flags to `podgate run`.
     pub fn flags(mut self, flags: &[&str]) -> Self {
         self.flags.extend(flags.iter().map(|&flag| flag.to_owned()));

@@ -1,6 +1,7 @@
 //! One test's part of a cluster: a namespace, and a prefix for cluster-scoped names.
 
 mod acting;
+mod jobs;
 mod setting;
 mod watching;
 

@@ -125,6 +125,7 @@ impl Scene {
                 .until("every pod is at rest", |pods| pods.all().all(at_rest))
                 .await?;
             self.decided().await?;
+            self.jobs_caught_up().await?;
             let after = self.pods();
             ensure!(
                 after.states().len() == before.states().len(),
@@ -184,13 +185,8 @@ impl Scene {
                     ensure!(current && staffed, "{kind} {} lags", metadata["name"]);
                 }
             }
-            for job in self.list("batch/v1", "Job", Some(namespace)).await? {
-                let started =
-                    job["status"]["startTime"].is_string() || job["spec"]["suspend"] == true;
-                ensure!(started, "Job {} lags", job["metadata"]["name"]);
-            }
         }
-        Ok(())
+        self.jobs_caught_up().await
     }
 
     fn with_history<T>(&self, read: impl FnOnce(&History) -> T) -> T {

@@ -22,11 +22,7 @@ fn events<'a>(outcome: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Val
 /// Compares, for each app, how many pods run, wait and were evicted, and why they wait.
 async fn both_end_alike(t: &Test, example: &Example) -> Result<()> {
     let mut apps = BTreeMap::new();
-    let mut words = String::from(if example.fair_sharing {
-        "--fair-sharing"
-    } else {
-        ""
-    });
+    let mut words = example.flags.join(" ");
     for path in example.paths() {
         words += &format!(" {}", path.display());
         for object in documents(&std::fs::read_to_string(path)?)? {
@@ -44,6 +40,16 @@ async fn both_end_alike(t: &Test, example: &Example) -> Result<()> {
         let sum = |field| endings().filter_map(|w| w[field].as_u64()).sum::<u64>() as usize;
         let evicted = events(&outcome, "Evicted").filter(|event| is_app(&event["workload"]));
         let real = t.pods();
+        if let Some(ending) = endings().find(|ending| ending["suspended"] == true) {
+            let (job, reason) = (
+                &ending["workload"],
+                ending["reason"].as_str().context("it has a reason")?,
+            );
+            let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"namespace": job["namespace"], "name": job["name"]}});
+            t.queued(&job, reason).await?;
+            assert_eq!((sum("released"), real.count(app, Stage::Running)), (0, 0));
+            continue;
+        }
         assert_eq!(
             (sum("released"), sum("waiting"), evicted.count()),
             (

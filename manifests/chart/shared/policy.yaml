@@ -1,5 +1,6 @@
-# What tenants may not do to pods in opted-in namespaces. Each rule gives way to whoever may use the
-# verb `override` on `reservations.podgate.dev` in the whole cluster: podgate and administrators.
+# What tenants may not do to pods and Jobs in opted-in namespaces, and what podgate may not do to
+# Jobs. The former gives way to whoever may use the verb `override` on `reservations.podgate.dev` in
+# the whole cluster: podgate and administrators.
 #
 # The binary embeds this file for --webhook-url, so it must stay plain YAML.
 apiVersion: admissionregistration.k8s.io/v1
@@ -222,3 +223,111 @@ spec:
   paramRef:
     selector: {}
     parameterNotFoundAction: Allow
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podgate-jobs
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels:
+        podgate.dev/managed: "true"
+    resourceRules:
+    - apiGroups: [batch]
+      apiVersions: [v1]
+      operations: [CREATE, UPDATE]
+      resources: [jobs, jobs/status]
+  variables:
+  - name: override
+    expression: authorizer.group('podgate.dev').resource('reservations').check('override').allowed()
+  - name: after
+    expression: object.metadata.?annotations.orValue({})
+  - name: before
+    expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+  - name: keepsRecord
+    expression: variables.after[?'podgate.dev/reservation'] == variables.before[?'podgate.dev/reservation']
+  validations:
+  - expression: variables.keepsRecord || variables.override
+    reason: Forbidden
+    message: podgate.dev/reservation is podgate's record of this Job; leave it as it is, and out of a new Job
+  # A new Job is queued with or without the mark, and taking the mark off only pauses a Job.
+  - expression: |-
+      oldObject == null || !('podgate.dev/suspended' in variables.after) ||
+      variables.after[?'podgate.dev/suspended'] == variables.before[?'podgate.dev/suspended'] ||
+      variables.override
+    reason: Forbidden
+    message: only podgate sets podgate.dev/suspended; to queue a paused Job, set spec.suspend to false
+  # The webhook takes the mark off, unless podgate is down.
+  - expression: |-
+      oldObject == null || !('podgate.dev/suspended' in variables.after) || !variables.keepsRecord ||
+      oldObject.spec.?suspend.orValue(false) || !object.spec.?suspend.orValue(false)
+    reason: Forbidden
+    message: podgate would undo this pause; remove the annotation podgate.dev/suspended in the same edit
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podgate-jobs
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  policyName: podgate-jobs
+  validationActions: [Deny]
+---
+# Whoever may patch a Job could run any program in any namespace. This holds podgate, and anybody
+# else who has its right to override but may not create Jobs, to suspending and resuming.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podgate-job-edits
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [batch]
+      apiVersions: [v1]
+      operations: [UPDATE]
+      resources: [jobs]
+  matchConditions:
+  - name: podgate-edits-a-job
+    expression: |-
+      authorizer.group('podgate.dev').resource('reservations').check('override').allowed() &&
+      !authorizer.group('batch').resource('jobs').namespace(request.namespace).check('create').allowed()
+  variables:
+  - name: specs
+    expression: "[dyn(object.spec), dyn(oldObject.spec)]"
+  - name: annotations
+    expression: "[object.metadata.?annotations.orValue({}), oldObject.metadata.?annotations.orValue({})]"
+  validations:
+  - expression: |-
+      variables.specs.all(spec, spec.all(field, field == 'suspend' ||
+        variables.specs[0][?field] == variables.specs[1][?field])) &&
+      variables.annotations.all(entries, entries.all(key,
+        key in ['podgate.dev/suspended', 'podgate.dev/reservation', 'podgate.dev/waiting'] ||
+        variables.annotations[0][?key] == variables.annotations[1][?key])) &&
+      object.metadata.?labels == oldObject.metadata.?labels &&
+      dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences &&
+      object.metadata.?finalizers == oldObject.metadata.?finalizers
+    reason: Forbidden
+    message: podgate may change only spec.suspend and its own annotations on a Job
+  - expression: |-
+      namespaceObject.metadata.?labels['podgate.dev/managed'].orValue('') == 'true' ||
+      oldObject.metadata.?annotations['podgate.dev/suspended'].hasValue()
+    reason: Forbidden
+    message: outside the namespaces that have opted in, podgate may edit only a Job that it has suspended
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podgate-job-edits
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  policyName: podgate-job-edits
+  validationActions: [Deny]

@@ -71,8 +71,13 @@ rules:
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 - apiGroups: ["", apps, batch, policy, scheduling.k8s.io, podgate.dev, actions.github.com]
   resources: [pods, namespaces, resourcequotas, limitranges, deployments, replicasets, statefulsets,
-    jobs, poddisruptionbudgets, priorityclasses, preemptions, ephemeralrunners]
+    jobs, cronjobs, poddisruptionbudgets, priorityclasses, preemptions, ephemeralrunners]
   verbs: [get, list, watch]
+# It says which frameworks the server has turned on.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [podgate]
+  verbs: [get]
 ---
 # Part of the built-in view, edit and admin roles. Writing is left out because a LocalQueue can
 # name any ClusterQueue.
@@ -98,6 +103,9 @@ metadata:
 rules:
 - apiGroups: [""]
   resources: [pods]
+  verbs: [get, list, patch]
+- apiGroups: [batch]
+  resources: [jobs]
   verbs: [get, list, patch]
 - apiGroups: [podgate.dev]
   resources: [reservations]

@@ -54,3 +54,22 @@ clientConfig:
   caBundle: {{ b64enc . }}
   {{- end }}
 {{- end }}
+
+{{- define "podgate.optedIn" -}}
+reinvocationPolicy: IfNeeded
+namespaceSelector:
+  matchLabels: {podgate.dev/managed: "true"}
+  matchExpressions:
+  - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, {{ .Release.Namespace | quote }}]}
+{{- end }}
+
+{{/* The names that are turned on, in the values or in the configuration file, with commas. */}}
+{{- define "podgate.frameworks" -}}
+{{- $file := .Values.config.integrations | default dict -}}
+{{- concat (.Values.frameworks | default list) ($file.frameworks | default list) ($file.externalFrameworks | default list) | uniq | join "," -}}
+{{- end }}
+
+{{- define "podgate.suspendsJobs" -}}
+{{- $names := include "podgate.frameworks" . | splitList "," -}}
+{{- if or (has "batch/job" $names) (has "all" $names) }}true{{ end -}}
+{{- end }}

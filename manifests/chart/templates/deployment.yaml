@@ -36,6 +36,9 @@ spec:
       - {{ include "podgate.container" . | nindent 8 | trim }}
         args:
         - run
+        {{- with .Values.frameworks }}
+        - {{ print "--frameworks=" (join "," .) | quote }}
+        {{- end }}
         {{- if .Values.fairSharing }}
         - --fair-sharing
         {{- end }}

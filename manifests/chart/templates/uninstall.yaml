@@ -18,6 +18,7 @@ metadata:
   {{- include "podgate.uninstall" 0 | nindent 2 }}
 rules:
 - {apiGroups: [""], resources: [pods], verbs: [get, list, patch]}
+- {apiGroups: [batch], resources: [jobs], verbs: [get, list, patch]}
 - {apiGroups: [podgate.dev], resources: [reservations], verbs: [override]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

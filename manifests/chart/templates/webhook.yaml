@@ -35,13 +35,9 @@ metadata:
 webhooks:
 - name: pods.podgate.dev
   {{- include "podgate.webhook" . | nindent 2 }}
-  reinvocationPolicy: IfNeeded
+  {{- include "podgate.optedIn" . | nindent 2 }}
   rules:
   - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
-  namespaceSelector:
-    matchLabels: {podgate.dev/managed: "true"}
-    matchExpressions:
-    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, {{ .Release.Namespace | quote }}]}
 # The dry run of a labelled Lease shows whether API servers can reach the webhook.
 - name: probe.podgate.dev
   {{- include "podgate.webhook" . | nindent 2 }}
@@ -51,3 +47,18 @@ webhooks:
     matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
   objectSelector:
     matchLabels: {podgate.dev/probe: "true"}
+{{- if include "podgate.suspendsJobs" . }}
+# The pods' gate is what guards the quota, so a Job may pass while podgate is down.
+- name: jobs.podgate.dev
+  {{- merge (dict "failurePolicy" "Ignore" "timeoutSeconds" 5) (include "podgate.webhook" . | fromYaml) | toYaml | nindent 2 }}
+  {{- include "podgate.optedIn" . | nindent 2 }}
+  rules:
+  - {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
+  matchConditions:
+  - name: new-or-taken-over
+    expression: >-
+      request.operation == 'CREATE' || (object.spec.?suspend != oldObject.spec.?suspend &&
+      object.metadata.?annotations['podgate.dev/suspended'].hasValue() &&
+      object.metadata.?annotations['podgate.dev/reservation'] ==
+      oldObject.metadata.?annotations['podgate.dev/reservation'])
+{{- end }}

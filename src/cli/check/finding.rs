@@ -30,6 +30,10 @@ pub enum Code {
     ControllerNotRunning,
     KueueRunning,
     NotChecked,
+    IgnoredKey,
+    FrameworkOff,
+    OwnerNotRead,
+    JobSuspended,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

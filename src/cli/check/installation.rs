@@ -2,18 +2,14 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::coordination::v1::Lease;
-use serde_json::Value;
 use tokio::time::timeout;
 
 use super::finding::{Code, Finding};
-use crate::api::names::{self, LEASE};
-use crate::cli::live::Live;
-use crate::controller::api_server::escape;
+use crate::api::names::LEASE;
+use crate::cli::live::{Live, installed};
 use crate::controller::kueue;
 use crate::webhook::Registration;
 
-const CONFIGURATIONS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
 /// Longer than an API server waits for a webhook.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(35);
 
@@ -30,11 +26,8 @@ pub async fn check(live: &Live) -> Vec<Finding> {
         Err(failure) => found.push(not_checked("the absence of Kueue", &failure.to_string())),
     }
 
-    let path = format!("{CONFIGURATIONS}/{}", names::WEBHOOK_NAME);
-    let configuration = api.find_as::<Value>(&path).await;
-    let stored = configuration.as_ref().ok().and_then(Option::as_ref);
-    let namespace = stored.and_then(own_namespace);
-    let namespace = namespace.unwrap_or(names::DEFAULT_NAMESPACE);
+    let configuration = installed::webhook_configuration(api).await;
+    let namespace = installed::own_namespace(configuration.as_ref().ok().and_then(Option::as_ref));
     found.extend(match &configuration {
         Ok(None) => Some(unreachable(
             "no MutatingWebhookConfiguration podgate exists, so pods start without quota; install podgate",
@@ -42,32 +35,18 @@ pub async fn check(live: &Live) -> Vec<Finding> {
         _ => probe(live, namespace).await,
     });
 
-    let leases = format!(
-        "/apis/coordination.k8s.io/v1/namespaces/{}/leases",
-        escape(namespace)
-    );
-    found.extend(
-        match api.find_as::<Lease>(&format!("{leases}/{LEASE}")).await {
-            Ok(Some(lease)) if kueue::is_held(&lease) => None,
-            Ok(_) => {
-                let text = format!(
-                    "no replica renews the Lease {namespace}/{LEASE}, so no pod is released; {}",
-                    look_at(namespace)
-                );
-                Some(Finding::advised(Code::ControllerNotRunning, None, &text))
-            }
-            Err(failure) => Some(not_checked("the controller", &failure.to_string())),
-        },
-    );
+    found.extend(match installed::lease(api, namespace).await {
+        Ok(Some(lease)) if kueue::is_held(&lease) => None,
+        Ok(_) => {
+            let text = format!(
+                "no replica renews the Lease {namespace}/{LEASE}, so no pod is released; {}",
+                look_at(namespace)
+            );
+            Some(Finding::advised(Code::ControllerNotRunning, None, &text))
+        }
+        Err(failure) => Some(not_checked("the controller", &failure.to_string())),
+    });
     found
-}
-
-/// The probe's webhook is called for podgate's own namespace only.
-fn own_namespace(configuration: &Value) -> Option<&str> {
-    let mut webhooks = configuration["webhooks"].as_array()?.iter();
-    webhooks.find_map(|webhook| {
-        webhook["namespaceSelector"]["matchLabels"][names::NAMESPACE_NAME_LABEL].as_str()
-    })
 }
 
 /// A dry run, which stores nothing.

@@ -1,8 +1,10 @@
 //! `podgate check`
 
 mod finding;
+mod ignored;
 mod installation;
 mod queues;
+mod rehearsal;
 #[cfg(test)]
 mod tests;
 mod workloads;
@@ -55,7 +57,12 @@ impl Command {
             let live = Live::connect(cluster, &self.settings).await?;
             let sources = self.inputs.read(&live.config.default_namespace)?;
             let defaults = Defaults::of_cluster(&live.reader.api).await?;
-            check_files(&sources, live.facts().await?, defaults, &live.settings)
+            check_files(
+                &sources,
+                live.facts(|_, _| {}).await?,
+                defaults,
+                &live.settings,
+            )
         } else {
             let sources = (self.inputs).read(cluster.named_namespace().unwrap_or("default"))?;
             let settings = self.settings.load()?;
@@ -71,8 +78,33 @@ impl Command {
 }
 
 async fn check_cluster(live: &Live) -> anyhow::Result<Vec<Finding>> {
-    let mut snapshot = live.snapshot().await?;
-    let mut found = installation::check(live).await;
+    let mut found = Vec::new();
+    let facts = live.facts(|kind, object| {
+        if !object.remarks.is_empty() {
+            let author = object.author(kind);
+            let id = ObjectId::new(&author.kind_name, &object.identity.namespace, &author.name);
+            found.extend(ignored::keys(&id, &object.remarks));
+        }
+    });
+    let mut snapshot = live.snapshot_of(facts.await?);
+    for warning in &snapshot.survey.warnings {
+        let id = ObjectId::new(
+            &warning.object.kind_name,
+            &warning.namespace,
+            &warning.object.name,
+        );
+        found.push(ignored::warning(&id, warning));
+    }
+    // Elsewhere the keys may be meant for Kueue.
+    let is_ours = |id: &ObjectId| {
+        snapshot
+            .config
+            .namespaces
+            .get(&id.namespace)
+            .is_none_or(is_managed)
+    };
+    found.retain(|finding| finding.object.as_ref().is_none_or(is_ours));
+    found.extend(installation::check(live).await);
     found.extend(queues::check(&snapshot));
     found.extend(workloads::stuck(&mut snapshot, |view| {
         (&view.workload).into()
@@ -107,7 +139,11 @@ fn check_files(
     base.retain(|fact| {
         !matches!(
             fact,
-            Fact::PodList { .. } | Fact::UnlabelledPods { .. } | Fact::Owner(..) | Fact::Record(_)
+            Fact::PodList { .. }
+                | Fact::UnlabelledPods { .. }
+                | Fact::Owner(..)
+                | Fact::Reading(_)
+                | Fact::Record(_)
         )
     });
     for manifest in all() {
@@ -120,7 +156,7 @@ fn check_files(
     let snapshot = Snapshot::take(base.clone(), settings, now());
     let mut found = queues::check(&snapshot);
     let manifests: Vec<_> = latest.values().copied().collect();
-    found.extend(workloads::rehearse(
+    found.extend(rehearsal::rehearse(
         &manifests,
         &snapshot.config,
         base,
@@ -128,6 +164,7 @@ fn check_files(
         settings,
     ));
     for manifest in manifests {
+        found.extend(ignored::keys(&manifest.id, &manifest.remarks));
         if let Content::CountsGatedPods(resource) = &manifest.content {
             found.extend(overlap(&snapshot, &manifest.id, resource));
         }

@@ -8,7 +8,7 @@ use anyhow::Context;
 use prometheus_client::registry::Registry;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Live, Snapshot, now};
+use super::{Live, Snapshot};
 use crate::api::Name;
 use crate::controller::facts::{Kind, Object};
 use crate::controller::observe::Metrics;
@@ -31,7 +31,7 @@ impl Mirror {
     pub fn start(live: Live) -> Self {
         let metrics = Arc::new(Metrics::register(&mut Registry::default()));
         Self {
-            feeds: Feeds::start(&live.reader, &metrics, RESYNC),
+            feeds: Feeds::start(&live.reader, &Vec::from_iter(Kind::all()), &metrics, RESYNC),
             live,
             objects: HashMap::new(),
             unlabelled: HashMap::new(),
@@ -51,7 +51,10 @@ impl Mirror {
             // Records have no watch. Listing them also shows whether the cluster still answers.
             let records = self.live.reader.list(Kind::Preemption, None).await;
             let is_complete = Kind::all().all(|kind| self.objects.contains_key(&kind));
-            let snapshot = records.map(|records| is_complete.then(|| self.snapshot(records)));
+            let snapshot = match records {
+                Ok(records) if is_complete => Ok(Some(self.snapshot(records).await)),
+                listed => listed.map(|_| None),
+            };
             self.due = Instant::now() + (began.elapsed() * 4).clamp(PAUSE, PAUSE * 15);
             if let Some(snapshot) = snapshot.context("the cluster cannot be read")? {
                 return Ok(snapshot);
@@ -82,7 +85,7 @@ impl Mirror {
         }
     }
 
-    fn snapshot(&self, records: Listing) -> Snapshot {
+    async fn snapshot(&self, records: Listing) -> Snapshot {
         let mut facts = records.into_facts(Kind::Preemption);
         for kind in Kind::all().filter(|kind| *kind != Kind::Preemption) {
             let objects = self.objects[&kind].values().cloned().collect();
@@ -98,6 +101,7 @@ impl Mirror {
         let opted_in = opted_in.filter(|namespace| namespace.is_opted_in());
         let sweeps = opted_in.filter_map(|namespace| self.unlabelled.get(&namespace.identity.name));
         facts.extend(sweeps.cloned());
-        Snapshot::take(facts, &self.live.settings, now())
+        self.live.add_owners(&mut facts, |pod| pod.gated).await;
+        self.live.snapshot_of(facts)
     }
 }

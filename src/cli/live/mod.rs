@@ -1,5 +1,6 @@
 //! Reads a cluster for the commands that only look. Nothing here writes.
 
+pub mod installed;
 mod mirror;
 mod snapshot;
 
@@ -9,11 +10,11 @@ pub use mirror::Mirror;
 pub use snapshot::{Config, Snapshot};
 
 use super::shared::{Cluster, SettingsFlags};
-use crate::api::{Time, kueue, names};
+use crate::api::{Frameworks, Time, kueue, names};
 use crate::controller::api_server::{ApiServer, Failure};
-use crate::controller::facts::Kind;
+use crate::controller::facts::{Kind, Object};
 use crate::controller::read::Reader;
-use crate::engine::facts::Fact;
+use crate::engine::facts::{Fact, Pod};
 use crate::engine::settings::{FairStrategy, Settings};
 
 #[derive(Clone)]
@@ -21,6 +22,8 @@ pub struct Live {
     pub reader: Reader,
     pub settings: Settings,
     pub config: kube::Config,
+    /// From the flags or from the server.
+    knows_frameworks: bool,
 }
 
 pub fn now() -> Time {
@@ -40,7 +43,13 @@ impl Live {
             reader: Reader::discover(api, names::DEFAULT_NAMESPACE).await?,
             settings,
             config,
+            knows_frameworks: true,
         };
+        if live.settings.frameworks.is_empty() {
+            let frameworks = installed::frameworks(&live.reader.api).await;
+            live.knows_frameworks = frameworks.is_some();
+            live.settings.frameworks = frameworks.unwrap_or_default();
+        }
         if live.settings.fair_sharing.is_none() && live.reports_shares().await {
             live.settings.fair_sharing = Some(FairStrategy::DEFAULT.into());
         }
@@ -57,20 +66,50 @@ impl Live {
         queues.any(|queue| queue["status"]["fairSharing"].is_object())
     }
 
-    pub async fn facts(&self) -> anyhow::Result<Vec<Fact>> {
-        self.reader
-            .everything()
-            .await
-            .map_err(|error| match is_forbidden(&error) {
-                true => error.context(
-                    "this needs the read rights of the ClusterRole podgate-queue-admin; \
-                     `podgate why` works with rights in one namespace",
-                ),
-                false => error,
-            })
+    /// `visit` sees each object that the server watches.
+    pub async fn facts(&self, visit: impl FnMut(Kind, &Object)) -> anyhow::Result<Vec<Fact>> {
+        let read = self.reader.everything(visit).await;
+        let mut facts = read.map_err(|error| match is_forbidden(&error) {
+            true => error.context(
+                "this needs the read rights of the ClusterRole podgate-queue-admin; \
+                 `podgate why` works with rights in one namespace",
+            ),
+            false => error,
+        })?;
+        let is_uncharged =
+            |pod: &Pod| (pod.reservation.as_ref()).is_none_or(|record| record.charged_to.is_none());
+        self.add_owners(&mut facts, is_uncharged).await;
+        Ok(facts)
+    }
+
+    /// Adds the owners that are not watched, for the pods that pass the test.
+    pub async fn add_owners(&self, facts: &mut Vec<Fact>, test: fn(&Pod) -> bool) {
+        let frameworks = self.settings_for(facts).frameworks;
+        facts.extend(self.reader.read_owners(facts, &frameworks, test).await);
+    }
+
+    /// For a user who may not ask the server, its marks on Jobs show that it suspends them.
+    pub fn settings_for(&self, facts: &[Fact]) -> Settings {
+        let is_marked = |fact: &Fact| match fact {
+            Fact::Owner(_, Some(owner)) => owner
+                .job
+                .iter()
+                .any(|job| job.mark.is_some() || job.reservation.is_some()),
+            _ => false,
+        };
+        let mut settings = self.settings.clone();
+        if !self.knows_frameworks && facts.iter().any(is_marked) {
+            settings.frameworks = Frameworks::jobs();
+        }
+        settings
     }
 
     pub async fn snapshot(&self) -> anyhow::Result<Snapshot> {
-        Ok(Snapshot::take(self.facts().await?, &self.settings, now()))
+        Ok(self.snapshot_of(self.facts(|_, _| {}).await?))
+    }
+
+    pub fn snapshot_of(&self, facts: Vec<Fact>) -> Snapshot {
+        let settings = self.settings_for(&facts);
+        Snapshot::take(facts, &settings, now())
     }
 }

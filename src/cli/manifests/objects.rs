@@ -6,8 +6,9 @@ use super::Node;
 use super::yaml::SyntaxError;
 use crate::api::{Name, kueue, names};
 use crate::cli::shared::ObjectId;
-use crate::controller::facts::{Kind, Metadata, Note, Object, Translator};
-use crate::engine::facts::{Fact, Owner};
+use crate::controller::facts::keys::Remark;
+use crate::controller::facts::{Kind, Metadata, Note, Object, Translator, unwatched_owner};
+use crate::engine::facts::{Fact, Owner, OwnerKind, OwnerRef, Reading, Terms};
 
 #[derive(Clone)]
 pub struct Manifest {
@@ -15,15 +16,18 @@ pub struct Manifest {
     pub id: ObjectId,
     pub node: Node,
     pub content: Content,
+    pub remarks: Vec<Remark>,
 }
 
 #[derive(Clone)]
 pub enum Content {
     /// A namespace, a queue object or a disruption budget.
     Fact(Fact),
-    Pods(Pods),
+    Pods(Box<Pods>),
     /// A ResourceQuota that limits this resource, which gated pods use up.
     CountsGatedPods(Name),
+    /// An object of an unknown kind, with keys that are meant for its pods.
+    Owner(Box<Reading>),
     /// A PriorityClass or a LimitRange.
     Default,
 }
@@ -31,8 +35,10 @@ pub enum Content {
 /// A pod, or an object that makes pods.
 #[derive(Clone)]
 pub struct Pods {
-    /// `None` for a pod, a CronJob and a DaemonSet, whose files do not say how many there will be.
+    /// `None` for a pod and a DaemonSet. For a CronJob, one of its Jobs.
     pub owner: Option<Owner>,
+    /// A CronJob or a DaemonSet itself. Their files do not say how many pods there will be.
+    pub unwatched: Option<Reading>,
     pub template: Node,
 }
 
@@ -57,7 +63,15 @@ impl Manifest {
             | ("batch/v1", "Job") => Some(&["spec", "template"]),
             ("batch/v1", "CronJob") => Some(&["spec", "jobTemplate", "spec", "template"]),
             ("v1", "LimitRange") | ("scheduling.k8s.io/v1", "PriorityClass") => None,
-            _ if matches!(known, None | Some(Kind::Runner | Kind::Preemption)) => return Ok(None),
+            _ if known.is_none() => {
+                return Ok(Self::of_unknown_kind(
+                    file,
+                    node,
+                    (api_version, kind),
+                    namespace,
+                ));
+            }
+            _ if matches!(known, Some(Kind::Runner | Kind::Preemption)) => return Ok(None),
             _ => None,
         };
         let id = identify(node, kind, known, namespace)?;
@@ -75,26 +89,52 @@ impl Manifest {
             return Err(refuse(&["apiVersion"], message));
         }
 
-        let object = known.map(|kind| translate(kind, node, &id));
-        let object = object.transpose().map_err(about)?;
-        let (fact, note) = object.map_or((None, None), |object| (object.fact, object.note));
+        let job = node
+            .find(&["spec", "jobTemplate"])
+            .filter(|_| kind == "CronJob");
+        let read = known
+            .filter(|kind| *kind != Kind::PriorityClass)
+            .zip(Some(node))
+            .or(job.map(|job| (Kind::Job, job)));
+        let object = read.map(|(kind, node)| translate(kind, node, &id));
+        let Object {
+            fact,
+            note,
+            mut remarks,
+            ..
+        } = object.transpose().map_err(about)?.unwrap_or_default();
         let content = match (template, fact, note) {
             (Some(path), fact, _) => {
                 let missing = || refuse(path, format!("{} is missing; add it", path.join(".")));
                 let template = node.find(path).ok_or_else(missing)?.clone();
-                translate(Kind::Pod, &template, &id).map_err(about)?;
+                let pod = translate(Kind::Pod, &template, &id).map_err(about)?;
+                if !matches!(kind, "Pod" | "Job" | "CronJob") {
+                    remarks.extend(pod.remarks);
+                }
+                let unwatched = known
+                    .is_none()
+                    .then(|| reading(node, api_version, &id))
+                    .flatten();
+                let unwatched = unwatched.map(|(reading, own)| {
+                    remarks.extend(own);
+                    reading
+                });
                 let owner = match fact {
                     Some(Fact::Owner(_, owner)) => owner.map(|owner| *owner),
                     _ => None,
                 };
-                Content::Pods(Pods { owner, template })
+                Content::Pods(Box::new(Pods {
+                    owner,
+                    unwatched,
+                    template,
+                }))
             }
             (_, Some(Fact::PriorityClass(_, None)), _) => {
                 return Err(refuse(&["value"], "value must be a whole number".into()));
             }
             (_, Some(fact), _) => Content::Fact(fact),
             (_, _, Some(Note::CountsGatedPods(resource))) => Content::CountsGatedPods(resource),
-            _ if known.is_some() => return Ok(None),
+            _ if read.is_some() => return Ok(None),
             _ => Content::Default,
         };
         Ok(Some(Self {
@@ -102,8 +142,67 @@ impl Manifest {
             id,
             node: node.clone(),
             content,
+            remarks,
         }))
     }
+
+    /// `None` unless it has a key of podgate's or of Kueue's.
+    fn of_unknown_kind(
+        file: &Name,
+        node: &Node,
+        (api_version, kind): (&str, &str),
+        namespace: &str,
+    ) -> Option<Self> {
+        let id = identify(node, kind, None, namespace).ok()?;
+        let (reading, mut remarks) =
+            reading(node, api_version, &id).filter(|_| !api_version.starts_with(kueue::GROUP))?;
+        let owner = reading.found.as_ref().ok()?;
+        let paths = [&["spec", "suspend"][..], &["spec", "runPolicy", "suspend"]];
+        let is_suspended = paths.iter().any(|path| {
+            node.find(path)
+                .is_some_and(|field| field.to_value() == true)
+        });
+        if is_suspended && owner.labels.get(names::QUEUE_LABEL).is_some() {
+            let text = format!(
+                "it is suspended, and podgate resumes no {kind}; set suspend to false, and its pods queue"
+            );
+            remarks.push(Remark {
+                key: "suspend".into(),
+                text: text.into(),
+            });
+        }
+        let matters =
+            !remarks.is_empty() || !owner.labels.is_empty() || owner.terms != Terms::default();
+        matters.then(|| Self {
+            file: file.clone(),
+            id,
+            node: node.clone(),
+            content: Content::Owner(Box::new(reading)),
+            remarks,
+        })
+    }
+}
+
+/// The object as a look-up would find it.
+fn reading(node: &Node, api_version: &str, id: &ObjectId) -> Option<(Reading, Vec<Remark>)> {
+    let metadata = json!({"metadata": node.get("metadata")?.to_value()});
+    let metadata = Metadata::of(&stored(metadata, id).to_string()).ok()?;
+    let (found, remarks) = unwatched_owner(OwnerKind::Other, &metadata);
+    let owner = OwnerRef {
+        kind: OwnerKind::Other,
+        api_version: api_version.into(),
+        kind_name: id.kind.clone(),
+        name: id.name.clone(),
+        uid: metadata.uid,
+    };
+    Some((
+        Reading {
+            namespace: id.namespace.clone(),
+            owner,
+            found: Ok(found),
+        },
+        remarks,
+    ))
 }
 
 /// Such an object would otherwise be skipped as one of an unrelated kind.

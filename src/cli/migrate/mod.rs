@@ -1,6 +1,7 @@
 //! `podgate migrate`
 
 mod definitions;
+mod jobs;
 mod workloads;
 
 use anyhow::ensure;
@@ -16,7 +17,7 @@ use crate::controller::read::for_each_item;
 #[derive(clap::Args)]
 #[command(
     after_help = "Turns off the conversion webhook of Kueue's CRDs, clears Kueue's finalizers, and \
-                  hands the pods behind Kueue's gate to podgate. It deletes nothing, and may be \
+                  hands the pods and Jobs that wait for Kueue to podgate. It deletes nothing, and may be \
                   run again."
 )]
 pub struct Migrate {

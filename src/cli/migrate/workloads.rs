@@ -1,4 +1,4 @@
-//! The pods and Jobs that Kueue was holding back.
+//! The pods that Kueue was holding back.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{is_kueues, items, list, parse, subject, text, without_finalizers};
 use crate::api::names;
-use crate::cli::shared::editor::{Edit, Editor, say};
+use crate::cli::shared::editor::{Edit, Editor};
 use crate::controller::api_server::{Failure, escape, pod_path};
 
 pub async fn migrate(editor: &mut Editor) -> Result<(), Failure> {
@@ -37,22 +37,7 @@ pub async fn migrate(editor: &mut Editor) -> Result<(), Failure> {
         editor.leave(format!("namespace {namespace}"), why);
     }
 
-    // Whether Kueue or a person suspended a Job cannot be told, so that is for a person to undo.
-    let queued = format!(
-        "/apis/batch/v1/jobs?labelSelector={}",
-        escape(names::QUEUE_LABEL)
-    );
-    for job in list(&editor.api, &queued).await? {
-        if job["spec"]["suspend"] == true {
-            say(&format!(
-                r#"{} stays suspended; to queue its pods, run: kubectl patch job -n {} {} -p '{{"spec":{{"suspend":false}}}}'"#,
-                subject("job", &job),
-                text(&job["metadata"]["namespace"]),
-                text(&job["metadata"]["name"]),
-            ));
-        }
-    }
-    Ok(())
+    super::jobs::migrate(editor, &opted_in).await
 }
 
 fn awaits_kueue(pod: &Value) -> bool {

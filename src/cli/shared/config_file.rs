@@ -16,6 +16,7 @@ const MAX_MIB: u64 = 1;
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct File {
     fair_sharing: Option<FairSharing>,
+    integrations: Option<Integrations>,
     resources: Option<ResourceRules>,
     wait_for_pods_ready: Option<WaitForPodsReady>,
 }
@@ -25,6 +26,13 @@ struct File {
 struct FairSharing {
     enable: Option<bool>,
     preemption_strategies: Option<Vec<Strategy>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Integrations {
+    frameworks: Option<Vec<String>>,
+    external_frameworks: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -102,6 +110,19 @@ pub fn apply(text: &str, settings: &mut Settings) -> anyhow::Result<()> {
 
     if let Some(fair_sharing) = file.fair_sharing {
         fair_sharing.apply(settings)?;
+    }
+    let Integrations {
+        frameworks,
+        external_frameworks,
+    } = file.integrations.unwrap_or_default();
+    for (key, names) in [
+        ("frameworks", frameworks),
+        ("externalFrameworks", external_frameworks),
+    ] {
+        for name in names.into_iter().flatten() {
+            (settings.frameworks.add(&name))
+                .map_err(|error| anyhow!("integrations.{key}: {error}"))?;
+        }
     }
     file.resources.unwrap_or_default().apply(settings)?;
     let waiting = file.wait_for_pods_ready.filter(|w| w.enable != Some(false));
@@ -207,6 +228,8 @@ mod tests {
     fn the_documented_example_is_read_whole() {
         let settings = load(documented()).unwrap();
         assert_eq!(settings.fair_sharing.unwrap(), FairStrategy::DEFAULT);
+        assert!(settings.frameworks.suspends_jobs());
+        assert!(settings.frameworks.covers("example.com/v1", "Experiment"));
         assert_eq!(settings.excluded_resource_prefixes.len(), 2);
         let rule = &settings.transformations[0];
         assert!(rule.replace);
@@ -236,6 +259,10 @@ mod tests {
         for (text, expected) in [
             ("resources:\n  exclude: []", "`exclude`"),
             ("resources:\n  exclude: []", "line 2"),
+            (
+                "integrations: {frameworks: [batch/jobs]}",
+                "integrations.frameworks: \"batch/jobs\"",
+            ),
             ("resources: {}\n---\nfairSharing: {}", "more than one"),
             (
                 "waitForPodsReady: {timeout: 30}",

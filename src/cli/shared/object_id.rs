@@ -28,7 +28,7 @@ impl ObjectId {
 
 impl From<&WorkloadRef> for ObjectId {
     fn from(workload: &WorkloadRef) -> Self {
-        Self::new(workload.kind, &workload.namespace, &workload.name)
+        Self::new(&workload.kind, &workload.namespace, &workload.name)
     }
 }
 

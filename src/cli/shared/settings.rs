@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 
 use super::config_file;
 use crate::api::duration;
@@ -12,6 +12,9 @@ use crate::engine::settings::{FairStrategy, Settings};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Decisions")]
 pub struct SettingsFlags {
+    /// The kinds of owner to read labels from: batch/job also queues Jobs whole. Kueue's names, Kind.version.group, or all
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    frameworks: Vec<String>,
     /// Admit and preempt by weighted shares of borrowed quota
     #[arg(long)]
     fair_sharing: bool,
@@ -33,7 +36,7 @@ pub struct SettingsFlags {
     /// How long a finished Preemption stays as the audit trail
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration::at_least(0))]
     preemption_retention: Duration,
-    /// A YAML file with the keys fairSharing, resources and waitForPodsReady
+    /// A YAML file with the keys fairSharing, integrations, resources and waitForPodsReady
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 }
@@ -58,6 +61,14 @@ impl SettingsFlags {
             record_retention: self.preemption_retention,
             ..Settings::default()
         };
+        for name in self
+            .frameworks
+            .iter()
+            .map(|name| name.trim())
+            .filter(|name| !name.is_empty())
+        {
+            (settings.frameworks.add(name)).map_err(|error| anyhow!("--frameworks: {error}"))?;
+        }
         if let Some(path) = &self.config {
             config_file::read(path)
                 .and_then(|text| config_file::apply(&text, &mut settings))

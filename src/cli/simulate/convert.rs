@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::api::{Labels, Name, Quantity};
 use crate::cli::manifests::{Content, Defaults, Manifest, Node};
-use crate::engine::facts::{Fact, Owner, OwnerKind, Template};
+use crate::engine::facts::{Fact, Job, Owner, OwnerKind, Template, Terms};
 use crate::sim::{Behaviour, BudgetLimit, BudgetSpec, Kind, Workload};
 
 /// `None` for a CronJob or a DaemonSet: how many pods they make is not in the manifest.
@@ -17,7 +17,7 @@ pub fn workload(manifest: &Manifest, defaults: &Defaults) -> anyhow::Result<Opti
     let (Content::Pods(pods), id) = (&manifest.content, &manifest.id) else {
         return Ok(None);
     };
-    if pods.owner.is_none() && &*id.kind != "Pod" {
+    if pods.unwatched.is_some() || (pods.owner.is_none() && &*id.kind != "Pod") {
         return Ok(None);
     }
     let template = defaults.admit(id, pods).map_err(|text| anyhow!(text))?;
@@ -27,7 +27,18 @@ pub fn workload(manifest: &Manifest, defaults: &Defaults) -> anyhow::Result<Opti
         let policy = manifest.node.find(&["spec", "podManagementPolicy"]);
         let ordered = policy.and_then(Node::text) != Some("Parallel");
         workload.kind = kind(owner, ordered);
-        (workload.labels, workload.replicas) = (owner.labels.clone(), owner.replicas);
+        (workload.labels, workload.terms) = (owner.labels.clone(), owner.terms.clone());
+        workload.replicas = wanted(owner);
+        if let Some(job) = &owner.job {
+            // The template has been given its priority above.
+            workload.job = Job {
+                priority_class: None,
+                ..Job::clone(job)
+            };
+            if workload.template.fault.is_none() && job.template.fault.is_some() {
+                Arc::make_mut(&mut workload.template).fault = job.template.fault.clone();
+            }
+        }
     }
     Ok(Some(workload))
 }
@@ -38,6 +49,8 @@ pub fn bare(name: &Name, template: Arc<Template>) -> Workload {
         kind: Kind::Pod,
         name: name.clone(),
         labels: Labels::default(),
+        terms: Terms::default(),
+        job: Job::default(),
         replicas: 1,
         version: 0,
         behaviour: Behaviour {
@@ -48,11 +61,16 @@ pub fn bare(name: &Name, template: Arc<Template>) -> Workload {
     }
 }
 
+/// For a Job, once it is not suspended.
+fn wanted(owner: &Owner) -> u32 {
+    owner.job.as_ref().map_or(owner.replicas, |job| job.wanted)
+}
+
 fn kind(owner: &Owner, ordered: bool) -> Kind {
     match owner.kind {
         OwnerKind::StatefulSet => Kind::StatefulSet { ordered },
         OwnerKind::Job => Kind::Job {
-            completions: owner.replicas,
+            completions: wanted(owner),
             gang: owner.gang,
         },
         _ => Kind::Deployment {
@@ -106,6 +124,10 @@ pub fn carry_over(stored: &Manifest, running: &Workload, file: &Manifest, new: &
         (new.template, new.version) = (running.template.clone(), running.version);
     }
     let is_job = matches!(new.kind, Kind::Job { .. });
+    // Applying the same file again leaves `suspend` to podgate.
+    if running.job.mark.is_some() || running.job.reservation.is_some() {
+        new.job.suspended = running.job.suspended;
+    }
     if !is_job && file.node.find(&["spec", "replicas"]).is_none() {
         new.replicas = running.replicas;
     }

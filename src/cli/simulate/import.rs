@@ -9,14 +9,14 @@ use crate::cli::manifests::{Content, Defaults, Manifest, Node, Source};
 use crate::controller::api_server::Failure;
 use crate::controller::facts::{Kind, is_managed};
 use crate::controller::read::for_each_item;
-use crate::engine::facts::{Fact, Owner, Pod, PodPhase};
+use crate::engine::facts::{Fact, Owner, OwnerKind, Pod, PodPhase};
 use crate::sim;
 
 impl World {
     pub(super) async fn import(&mut self, live: &Live, files: &[Source]) -> anyhow::Result<()> {
         self.defaults = Defaults::of_cluster(&live.reader.api).await?;
         let (mut owners, mut pods) = (BTreeMap::<Name, Owner>::new(), Vec::new());
-        for fact in live.facts().await? {
+        for fact in live.facts(|_, _| {}).await? {
             match fact {
                 Fact::PodList { pods: listed, .. } | Fact::UnlabelledPods { pods: listed, .. } => {
                     pods.extend(listed);
@@ -31,7 +31,8 @@ impl World {
         let mut families = BTreeMap::<Option<Name>, Vec<Pod>>::new();
         for pod in pods {
             let direct = pod.template.controller.as_ref();
-            let above = direct.and_then(|direct| owners.get(&direct.uid)?.controller.as_ref());
+            let set = direct.filter(|direct| direct.kind == OwnerKind::ReplicaSet);
+            let above = set.and_then(|set| owners.get(&set.uid)?.controller.as_ref());
             let top = above.or(direct).map(|top| top.uid.clone());
             families.entry(top).or_default().push(pod);
         }

@@ -120,13 +120,21 @@ impl World {
     fn take_in(&mut self, manifest: &Manifest) -> anyhow::Result<()> {
         let id = &manifest.id;
         self.defaults.learn(manifest);
+        self.notes.extend(
+            manifest
+                .remarks
+                .iter()
+                .map(|remark| format!("{id}: {}", remark.text)),
+        );
         match &manifest.content {
             Content::Fact(Fact::Budget { .. }) => {
                 self.model.apply_budget(convert::budget(manifest)?)
             }
             Content::Fact(fact) => self.configure(fact.clone()),
             Content::Default => {}
-            Content::CountsGatedPods(_) => _ = self.notes.insert(format!("{id} is not simulated")),
+            Content::CountsGatedPods(_) | Content::Owner(_) => {
+                _ = self.notes.insert(format!("{id} is not simulated"))
+            }
             Content::Pods(_) => match convert::workload(manifest, &self.defaults)? {
                 Some(workload) => self.start(manifest, workload)?,
                 None => _ = self.notes.insert(format!("{id} is not simulated")),

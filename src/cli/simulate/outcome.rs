@@ -11,6 +11,7 @@ use crate::cli::shared::page::{BAD, Cell, DIM, GOOD, Page, WARNING};
 use crate::cli::shared::words::count;
 use crate::cli::shared::{Answer, ObjectId};
 use crate::cli::status::{Node, render_tree, tree};
+use crate::engine::effects::Warning;
 use crate::sim::{self, Entry, Kind};
 
 #[derive(Serialize)]
@@ -58,6 +59,13 @@ enum Change {
         rule: Rule,
         message: String,
     },
+    /// Of a whole Job.
+    Resumed,
+    /// Of a whole Job. Its pods then count as evicted.
+    Suspended {
+        rule: Rule,
+        message: String,
+    },
     Deleted,
     Stopped,
 }
@@ -78,8 +86,11 @@ struct Ending {
 #[derive(Default, Serialize)]
 struct Tally {
     released: u32,
+    /// Includes the pods that a suspended Job would make.
     waiting: u32,
     stopping: u32,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    suspended: bool,
     /// Why its oldest waiting pod waits.
     #[serde(flatten)]
     cause: Option<Cause>,
@@ -113,6 +124,11 @@ impl Step {
                     }
                 }
                 sim::Event::Evicted { rule, message } => Change::Evicted {
+                    rule: *rule,
+                    message: message.clone(),
+                },
+                sim::Event::Resumed(_) => Change::Resumed,
+                sim::Event::Suspended { rule, message } => Change::Suspended {
                     rule: *rule,
                     message: message.clone(),
                 },
@@ -157,6 +173,37 @@ impl Outcome {
                 ending.cause = pod.waiting.as_deref().map(Cause::new);
             }
         }
+        let mut notes = world.notes.clone();
+        for (job, workload) in world.model.suspended_jobs() {
+            let (namespace, name) = (&workload.template.namespace, &workload.name);
+            let id = ObjectId::new("Job", namespace, name);
+            if endings.contains_key(&id) || touched.contains(&(namespace, name)) {
+                let ending = endings.entry(id).or_default();
+                (ending.waiting, ending.suspended) = (ending.waiting + job.wanted, true);
+                ending.cause = job.waiting.as_deref().map(Cause::new);
+            }
+        }
+        for Warning {
+            namespace,
+            object,
+            concern,
+            text,
+        } in world.model.warnings()
+        {
+            let id = ObjectId::new(&object.kind_name, namespace, &object.name);
+            match endings
+                .get_mut(&id)
+                .filter(|ending| ending.cause.is_none() && ending.suspended)
+            {
+                Some(ending) => {
+                    ending.cause = Some(Cause {
+                        reason: concern.name().into(),
+                        message: text.clone(),
+                    })
+                }
+                None => _ = notes.insert(format!("{id}: {text}")),
+            }
+        }
         let endings = endings
             .into_iter()
             .map(|(workload, tally)| Ending { workload, tally });
@@ -165,7 +212,7 @@ impl Outcome {
             evictions: events().filter(is_eviction).count(),
             workloads: endings.collect(),
             tree: tree(&world.model.report(), &world.config),
-            notes: world.notes,
+            notes,
             steps,
         }
     }
@@ -192,6 +239,8 @@ impl Event {
                 )
             }
             Change::Evicted { message, .. } => (Cell::styled(BAD, "evicted"), message.clone()),
+            Change::Resumed => (Cell::styled(GOOD, "resumed"), "the whole Job fits".into()),
+            Change::Suspended { message, .. } => (Cell::styled(BAD, "suspended"), message.clone()),
             Change::Deleted => ("deleted".into(), "by its owner".into()),
             Change::Stopped => (Cell::styled(DIM, "stopped"), String::new()),
         };

@@ -41,6 +41,9 @@ pub struct Why {
 #[serde(rename_all = "camelCase")]
 pub struct Account {
     pub pod: PodRef,
+    /// Set if `pod` is a suspended Job: how many pods it needs to start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job_pods: Option<u32>,
     pub state: PodState,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub local_queue: Option<Name>,
@@ -101,7 +104,11 @@ pub struct Eviction {
 /// The reason and its sentence: from the engine or, with part of the facts, from the pod.
 pub fn cause(survey: &mut Survey, scope: Scope, view: &PodView) -> (String, String) {
     let pending = |text: &str| (format!("{:?}", Reason::Pending), text.to_owned());
-    if scope == Scope::Namespace {
+    let wait = survey.wait(&view.pod.uid);
+    // A Job that does not ask for quota shows that by itself, and may have no annotation.
+    let is_dormant =
+        view.pod.job().is_some() && wait.as_ref().is_some_and(|wait| wait.reason.is_dormant());
+    if scope == Scope::Namespace && !is_dormant {
         let recorded = view
             .recorded
             .as_ref()
@@ -109,7 +116,7 @@ pub fn cause(survey: &mut Survey, scope: Scope, view: &PodView) -> (String, Stri
         let unexplained = || pending("podgate has not written a reason yet, which takes 2 s");
         return recorded.map_or_else(unexplained, |(reason, text)| (reason.into(), text.into()));
     }
-    match survey.wait(&view.pod.uid) {
+    match wait {
         Some(wait) => (format!("{:?}", wait.reason), wait.text),
         None => pending("nothing stands in the way, and the release is due"),
     }
@@ -185,6 +192,9 @@ fn absence(config: &Config, object: &Object) -> String {
             "the pod has ended, and holds no quota".into()
         }
         Some(Fact::Pod(_)) => "the pod did not pass podgate's webhook, and podgate does not hold it".into(),
+        Some(Fact::Owner(_, Some(owner))) if owner.job.iter().any(|job| job.suspended) => {
+            format!("it is suspended and names no queue, so podgate leaves it alone; set spec.suspend to false, and add the label {}", names::QUEUE_LABEL)
+        }
         _ => "it has no pod that podgate accounts for; `kubectl describe` shows whether it can make any"
             .into(),
     }
@@ -210,6 +220,7 @@ fn account(
     });
     Account {
         pod: view.pod.clone(),
+        job_pods: view.pod.job().map(|_| view.pods),
         state: view.state,
         local_queue: view.local_queue.clone(),
         cluster_queue: cluster_queue(&snapshot.config, view),

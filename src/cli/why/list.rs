@@ -1,4 +1,4 @@
-//! Every waiting pod, one line each.
+//! Every waiting pod and suspended Job, one line each.
 
 use serde::Serialize;
 
@@ -23,6 +23,9 @@ pub struct WaitingPods {
 #[serde(rename_all = "camelCase")]
 pub struct WaitingPod {
     pub pod: PodRef,
+    /// Set if `pod` is a suspended Job: how many pods it needs to start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job_pods: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster_queue: Option<Name>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,6 +50,7 @@ impl WaitingPods {
             let (reason, message) = cause(&mut snapshot.survey, scope, &view);
             WaitingPod {
                 cluster_queue: cluster_queue(&snapshot.config, &view),
+                job_pods: view.pod.job().map(|_| view.pods),
                 pod: view.pod,
                 position: view.position,
                 requests: view.requests,

@@ -12,7 +12,7 @@ use anyhow::{Context, bail};
 use account::{Scope, Why};
 pub use list::WaitingPods;
 
-use super::live::{Config, Live, Snapshot, is_forbidden, now};
+use super::live::{Config, Live, Snapshot, is_forbidden};
 use super::shared::{Cluster, Format, ObjectId, SettingsFlags};
 use crate::api::kueue;
 use crate::controller::api_server::Failure;
@@ -24,7 +24,7 @@ pub struct Command {
     /// POD, or KIND/NAME with pod, deployment, statefulset or job [default: list all that wait]
     #[arg(value_name = "NAME", num_args = 0..=2)]
     target: Vec<String>,
-    /// List the waiting pods of every namespace
+    /// List the waiting pods and Jobs of every namespace
     #[arg(short = 'A', long, conflicts_with = "target")]
     all_namespaces: bool,
     #[command(flatten)]
@@ -100,6 +100,6 @@ async fn look(live: &Live, target: Option<&Object>) -> anyhow::Result<(Snapshot,
             Err(failure) => return Err(failure.with_advice()),
         }
     }
-    let snapshot = Snapshot::take(facts, &live.settings, now());
-    Ok((snapshot, Scope::Namespace))
+    live.add_owners(&mut facts, |pod| pod.gated).await;
+    Ok((live.snapshot_of(facts), Scope::Namespace))
 }

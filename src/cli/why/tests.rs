@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::account::{Scope, Why};
 use crate::api::preemption::{Phase, PreemptionStatus};
-use crate::api::{Time, names};
+use crate::api::{Frameworks, Time, names};
 use crate::cli::live::Snapshot;
 use crate::cli::shared::page::Page;
 use crate::cli::shared::{Answer, ObjectId};
@@ -151,11 +151,27 @@ impl Cluster {
     }
 
     fn why(&self) -> Why {
-        let pod = self.objects.iter().find(|o| o["metadata"]["name"] == "pod");
+        let pod = self
+            .objects
+            .iter()
+            .find(|o| o["metadata"]["name"] == "pod" || o["kind"] == "Job");
         let mut snapshot = Snapshot::take(self.facts(), &self.settings, NOW);
-        let id = ObjectId::new("Pod", "team", "pod");
+        let id = ObjectId::new(pod.unwrap()["kind"].as_str().unwrap(), "team", "pod");
         Why::new(&mut snapshot, Scope::Cluster, id, &translate(pod.unwrap()))
     }
+}
+
+fn suspended_job(frameworks: Frameworks, metadata: Value) -> Cluster {
+    let template = json!({"spec": {"containers": gated("pod", 1)["spec"]["containers"]}});
+    let rest = json!({"metadata": metadata, "spec": {"suspend": true, "parallelism": 2, "template": template}});
+    let job = labelled(
+        object("batch/v1", "Job", "train", rest),
+        names::QUEUE_LABEL,
+        "default",
+    );
+    let mut cluster = Cluster::new(json!({}), vec![job]);
+    cluster.settings.frameworks = frameworks;
+    cluster
 }
 
 fn cluster_where(reason: Reason) -> Cluster {
@@ -170,6 +186,20 @@ fn cluster_where(reason: Reason) -> Cluster {
     );
     let replica = |pod| owned(pod, "ReplicaSet", "web");
     let (spec, objects) = match reason {
+        Reason::FrameworkOff => return suspended_job(Frameworks::default(), json!({})),
+        Reason::Paused => return suspended_job(Frameworks::jobs(), json!({"generation": 3})),
+        Reason::Held => {
+            return suspended_job(
+                Frameworks::jobs(),
+                json!({"annotations": {names::HOLD_ANNOTATION: "true"}}),
+            );
+        }
+        Reason::TimeLimitExceeded => {
+            return suspended_job(
+                Frameworks::jobs(),
+                json!({"annotations": {names::SUSPENDED_ANNOTATION: names::OUT_OF_TIME}}),
+            );
+        }
         Reason::Pending => (plain(), vec![pod]),
         Reason::InvalidPod => (
             plain(),
@@ -342,6 +372,10 @@ fn each_reason_is_explained() {
         ParentDeadlock,
         ReleaseRefused,
         ReadyBackoff,
+        FrameworkOff,
+        Paused,
+        Held,
+        TimeLimitExceeded,
     ] {
         let why = cluster_where(reason).why();
         let wait = why.pods[0].wait.as_ref().unwrap();

@@ -14,7 +14,9 @@ impl Answer for Why {
     const KIND: &str = "Why";
 
     fn render(&self, page: &mut Page) {
-        if &*self.target.kind != "Pod" || self.pods.is_empty() {
+        let is_alone = self.released + self.stopping == 0
+            && self.pods.iter().any(|own| own.job_pods.is_some());
+        if (&*self.target.kind != "Pod" && !is_alone) || self.pods.is_empty() {
             let counts = [
                 (self.released, "released"),
                 (self.waiting, "waiting"),
@@ -48,7 +50,11 @@ impl Answer for Why {
 
 impl Account {
     fn render(&self, now: Time, page: &mut Page) {
-        let title = Cell::styled(BOLD, format!("Pod {}", self.pod));
+        let kind = self.job_pods.map_or("Pod", |_| "Job");
+        let title = Cell::styled(
+            BOLD,
+            ObjectId::new(kind, &self.pod.namespace, &self.pod.name),
+        );
         page.line(match (&self.wait, self.state) {
             (Some(wait), _) if wait.alike > 0 => title
                 .then(format!(" and {} more wait: ", wait.alike))
@@ -98,6 +104,11 @@ impl Account {
             (None, _) => String::new(),
         };
         let mut facts = vec![("Queue", queue), ("Requests", amounts(&self.requests))];
+        facts.extend(
+            self.job_pods
+                .filter(|pods| *pods > 0)
+                .map(|pods| ("Pods", pods.to_string())),
+        );
         facts.extend(self.priority.map(|number| ("Priority", number.to_string())));
         if let Some(wait) = &self.wait {
             facts.push(("Queued", format!("{} ago", age(now.since(self.queued_at)))));

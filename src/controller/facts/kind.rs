@@ -2,7 +2,7 @@
 
 use super::{Identity, queues};
 use crate::api::{Name, kueue};
-use crate::engine::facts::{Fact, OwnerKind};
+use crate::engine::facts::{Fact, OwnerKind, OwnerRef};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -15,6 +15,7 @@ pub enum Kind {
     Runner,
     Budget,
     ResourceQuota,
+    PriorityClass,
     Preemption,
     Queue(kueue::Kind),
 }
@@ -31,7 +32,12 @@ impl Kind {
     pub fn all() -> impl Iterator<Item = Self> {
         let queues = kueue::Kind::ALL.into_iter().map(Self::Queue);
         queues
-            .chain([Self::Namespace, Self::ResourceQuota, Self::Budget])
+            .chain([
+                Self::Namespace,
+                Self::ResourceQuota,
+                Self::PriorityClass,
+                Self::Budget,
+            ])
             .chain(OWNERS.map(|(kind, _)| kind))
             .chain([Self::Pod, Self::Preemption])
     }
@@ -65,6 +71,7 @@ impl Kind {
             Self::Runner => ("actions.github.com", "EphemeralRunner", "ephemeralrunners"),
             Self::Budget => ("policy", "PodDisruptionBudget", "poddisruptionbudgets"),
             Self::ResourceQuota => ("", "ResourceQuota", "resourcequotas"),
+            Self::PriorityClass => ("scheduling.k8s.io", "PriorityClass", "priorityclasses"),
             Self::Preemption => ("podgate.dev", "Preemption", "preemptions"),
             Self::Queue(kind) => (kueue::GROUP, kind.name(), kind.plural()),
         }
@@ -79,14 +86,32 @@ impl Kind {
         }
     }
 
+    pub fn api_version(self) -> String {
+        let (group, version) = (self.group(), self.versions()[0]);
+        format!("{group}/{version}").trim_start_matches('/').into()
+    }
+
     /// Whether decisions are sound where the kind is not served or may not be read.
     pub fn is_optional(self) -> bool {
-        matches!(self, Self::Runner | Self::ResourceQuota)
+        matches!(
+            self,
+            Self::Runner | Self::ResourceQuota | Self::PriorityClass
+        )
     }
 
     pub fn as_owner(self) -> OwnerKind {
         let found = OWNERS.into_iter().find(|(kind, _)| *kind == self);
         found.map_or(OwnerKind::Other, |(_, owner)| owner)
+    }
+
+    pub fn reference(self, identity: &Identity) -> OwnerRef {
+        OwnerRef {
+            kind: self.as_owner(),
+            api_version: self.api_version().into(),
+            kind_name: self.name().into(),
+            name: identity.name.clone(),
+            uid: identity.uid.clone(),
+        }
     }
 
     pub fn of_owner(owner: OwnerKind) -> Option<Self> {
@@ -97,7 +122,7 @@ impl Kind {
     /// What tells objects of this kind apart: the name where facts go by name, else the UID.
     pub fn key(self, identity: &Identity) -> Name {
         match self {
-            Self::Namespace | Self::Budget | Self::Queue(_) => {
+            Self::Namespace | Self::Budget | Self::PriorityClass | Self::Queue(_) => {
                 format!("{}/{}", identity.namespace, identity.name).into()
             }
             _ => identity.uid.clone(),
@@ -118,6 +143,7 @@ impl Kind {
                 name: name.into(),
                 budget: None,
             },
+            Self::PriorityClass => Fact::PodPriorityClass(name.into(), None),
             Self::Queue(kind) => queues::gone(kind, namespace, name),
             Self::ResourceQuota | Self::Preemption => return None,
         })

@@ -89,6 +89,11 @@ impl Metadata {
         (self.label_or_annotation(key)).is_some_and(|value| &**value == "true")
     }
 
+    /// `None` unless the value is `true` or `false`.
+    pub fn switch(&self, key: &str) -> Option<bool> {
+        self.label_or_annotation(key)?.parse().ok()
+    }
+
     pub fn controller(&self) -> Option<OwnerRef> {
         let owner = self
             .owner_references
@@ -97,6 +102,8 @@ impl Metadata {
         let kind = Kind::find(&owner.api_version, &owner.kind);
         Some(OwnerRef {
             kind: kind.map_or(OwnerKind::Other, Kind::as_owner),
+            api_version: owner.api_version.as_str().into(),
+            kind_name: owner.kind.as_str().into(),
             name: owner.name.clone(),
             uid: owner.uid.clone(),
         })

@@ -4,6 +4,8 @@
 //! The types that are parsed name only the fields in use: whole objects cost too much at scale.
 
 mod budget;
+mod job;
+pub mod keys;
 mod kind;
 mod metadata;
 mod owner;
@@ -16,22 +18,25 @@ use kube::api::DynamicObject;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use keys::{Place, Remark};
 pub use kind::Kind;
 pub use metadata::{Identity, Metadata};
+pub use owner::from_metadata as unwatched_owner;
 pub use sharing::Sharing;
 
 use super::observe::status::StoredStatus;
 use crate::api::preemption::Preemption;
-use crate::api::{Labels, Name, Table, names};
+use crate::api::{Labels, Name, Table, kueue, names};
 use crate::engine::effects::Record;
-use crate::engine::facts::Fact;
+use crate::engine::facts::{Fact, OwnerRef, PodPriority};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Object {
     pub identity: Identity,
     /// `None` for what the engine has no use for.
     pub fact: Option<Fact>,
     pub note: Option<Note>,
+    pub remarks: Vec<Remark>,
 }
 
 /// What the controller itself needs to know about an object.
@@ -69,6 +74,7 @@ impl Translator {
                 fact: kind.gone(&kind.key(&identity)),
                 note: Some(Note::Unreadable(error.to_string().into())),
                 identity,
+                remarks: Vec::new(),
             })
         })
     }
@@ -82,12 +88,19 @@ impl Translator {
             }
             Kind::Budget => budget::translate(json),
             Kind::ResourceQuota => resource_quota(json),
+            Kind::PriorityClass => priority_class(json),
             Kind::Preemption => record(json),
             Kind::Queue(kind) => {
                 let object: DynamicObject = serde_json::from_str(json)?;
                 let status = StoredStatus::read(kind, &object);
+                let metadata = Metadata::of(json)?;
+                let place = match kind {
+                    kueue::Kind::ClusterQueue => Place::ClusterQueue,
+                    _ => Place::QueueObject,
+                };
                 Ok(Object {
-                    identity: Metadata::of(json)?.identity(),
+                    remarks: keys::review(place, &metadata),
+                    identity: metadata.identity(),
                     fact: Some(queues::fact(kind, &object)),
                     note: status.map(|status| Note::Status(Box::new(status))),
                 })
@@ -105,7 +118,11 @@ impl Translator {
             .filter(|(key, _)| !(exempt && &**key == names::MANAGED_LABEL))
             .cloned();
         let fact = Fact::Namespace(metadata.name.clone(), Some(labels.collect()));
-        Ok(Object::new(&metadata, fact))
+        let remarks = keys::review(Place::Namespace, &metadata);
+        Ok(Object {
+            remarks,
+            ..Object::new(&metadata, fact)
+        })
     }
 }
 
@@ -114,8 +131,17 @@ impl Object {
         Self {
             identity: metadata.identity(),
             fact: Some(fact),
-            note: None,
+            ..Self::default()
         }
+    }
+
+    /// Whom the remarks are for. The pods of one controller all have the same, so it gets them.
+    pub fn author(&self, kind: Kind) -> OwnerRef {
+        let controller = match &self.fact {
+            Some(Fact::Pod(pod)) => pod.template.controller.clone(),
+            _ => None,
+        };
+        controller.unwrap_or_else(|| kind.reference(&self.identity))
     }
 
     /// Whether this is a namespace that has opted in.
@@ -162,11 +188,33 @@ fn resource_quota(json: &str) -> serde_json::Result<Object> {
     Ok(Object {
         identity: quota.metadata.identity(),
         fact: None,
+        remarks: Vec::new(),
         note: limited
             .find(counts_pods)
             .cloned()
             .map(Note::CountsGatedPods),
     })
+}
+
+fn priority_class(json: &str) -> serde_json::Result<Object> {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct PriorityClass {
+        metadata: Metadata,
+        value: i32,
+        global_default: bool,
+    }
+
+    let PriorityClass {
+        metadata,
+        value,
+        global_default: is_default,
+    } = serde_json::from_str(json)?;
+    let fact = Fact::PodPriorityClass(
+        metadata.name.clone(),
+        Some(PodPriority { value, is_default }),
+    );
+    Ok(Object::new(&metadata, fact))
 }
 
 fn record(json: &str) -> serde_json::Result<Object> {

@@ -2,11 +2,11 @@
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
-use super::{Metadata, Object};
+use super::keys::{self, Place, Remark};
+use super::{Metadata, Object, job, pod};
 use crate::api::{Labels, names};
-use crate::engine::facts::{Fact, Owner, OwnerKind};
+use crate::engine::facts::{Fact, Owner, OwnerKind, Terms};
 
 const REVISION_ANNOTATION: &str = "deployment.kubernetes.io/revision";
 const DEFAULT_PERCENT: u64 = 25;
@@ -25,9 +25,6 @@ struct Spec {
     replicas: Option<u32>,
     strategy: Strategy,
     ordinals: Ordinals,
-    parallelism: Option<u32>,
-    completions: Option<u32>,
-    suspend: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -53,25 +50,9 @@ struct Ordinals {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Status {
-    succeeded: u32,
-    uncounted_terminated_pods: Uncounted,
-    conditions: Vec<Condition>,
     job_id: String,
     /// What older versions of actions-runner-controller set instead of `jobId`.
     job_request_id: i64,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Uncounted {
-    succeeded: Vec<IgnoredAny>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Condition {
-    r#type: String,
-    status: String,
 }
 
 pub fn translate(kind: OwnerKind, json: &str) -> serde_json::Result<Object> {
@@ -80,30 +61,23 @@ pub fn translate(kind: OwnerKind, json: &str) -> serde_json::Result<Object> {
         spec,
         status,
     } = serde_json::from_str(json)?;
-    let mut owner = Owner {
-        namespace: metadata.namespace.clone(),
-        kind,
-        labels: inherited_labels(&metadata),
-        replicas: spec.replicas.unwrap_or(1),
-        ..Owner::default()
-    };
+    let (mut owner, mut remarks) = from_metadata(kind, &metadata);
+    owner.replicas = spec.replicas.unwrap_or(1);
     match kind {
         OwnerKind::Deployment => {
             (owner.max_surge, owner.max_unavailable) = spec.strategy.resolve(owner.replicas);
         }
         OwnerKind::ReplicaSet => {
-            owner.controller = metadata.controller();
+            // A Deployment copies its own keys, and gets the remarks on them itself.
+            remarks.retain(|_| owner.controller.is_none());
             let revision = metadata.annotations.get(REVISION_ANNOTATION);
             owner.revision = revision.and_then(|text| text.parse().ok()).unwrap_or(0);
         }
         OwnerKind::StatefulSet => owner.first_index = spec.ordinals.start,
-        OwnerKind::Job => {
-            owner.replicas = pods_wanted(&spec, &status);
-            owner.gang = metadata.is_set(names::GANG_ANNOTATION);
-        }
+        OwnerKind::Job => remarks.extend(job::translate(json, &metadata, &mut owner)?),
         OwnerKind::Runner | OwnerKind::Other => {
             // No pod waits for this fact, so a label on it would apply only by luck.
-            owner.labels = Labels::default();
+            (owner.labels, remarks) = (Labels::default(), Vec::new());
             owner.idle = status.job_id.is_empty() && status.job_request_id == 0;
         }
     }
@@ -111,7 +85,39 @@ pub fn translate(kind: OwnerKind, json: &str) -> serde_json::Result<Object> {
         owner.replicas = 0;
     }
     let fact = Fact::Owner(metadata.uid.clone(), Some(Box::new(owner)));
-    Ok(Object::new(&metadata, fact))
+    Ok(Object {
+        remarks,
+        ..Object::new(&metadata, fact)
+    })
+}
+
+/// All that is read of an owner whose kind is not watched.
+pub fn from_metadata(kind: OwnerKind, metadata: &Metadata) -> (Owner, Vec<Remark>) {
+    let place = if kind == OwnerKind::Job {
+        Place::Job
+    } else {
+        Place::Owner
+    };
+    let mut remarks = keys::review(place, metadata);
+    let reserve_for_children = pod::reserve_for_children(metadata).unwrap_or_else(|fault| {
+        remarks.push(Remark {
+            key: names::RESERVE_ANNOTATION.into(),
+            text: fault.into(),
+        });
+        Default::default()
+    });
+    let owner = Owner {
+        namespace: metadata.namespace.clone(),
+        kind,
+        controller: metadata.controller(),
+        labels: inherited_labels(metadata),
+        terms: Terms {
+            preemptible: metadata.switch(names::PREEMPTIBLE_ANNOTATION),
+            reserve_for_children,
+        },
+        ..Owner::default()
+    };
+    (owner, remarks)
 }
 
 fn inherited_labels(metadata: &Metadata) -> Labels {
@@ -126,25 +132,6 @@ fn inherited_labels(metadata: &Metadata) -> Labels {
         .chain([(names::PARENT, metadata.label_or_annotation(names::PARENT))])
         .filter_map(|(key, value)| Some((key, value.filter(|v| !v.is_empty())?.clone())))
         .collect()
-}
-
-fn pods_wanted(spec: &Spec, status: &Status) -> u32 {
-    let ending = status.conditions.iter().any(|condition| {
-        let ends = ["Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"];
-        condition.status == "True" && ends.contains(&condition.r#type.as_str())
-    });
-    if ending || spec.suspend == Some(true) {
-        return 0;
-    }
-    let uncounted = status.uncounted_terminated_pods.succeeded.len() as u32;
-    let succeeded = status.succeeded.saturating_add(uncounted);
-    let parallelism = spec.parallelism.unwrap_or(1);
-    match spec.completions {
-        Some(completions) => parallelism.min(completions.saturating_sub(succeeded)),
-        // A work queue starts no pod after its first success.
-        None if succeeded > 0 => 0,
-        None => parallelism,
-    }
 }
 
 impl Strategy {
@@ -171,14 +158,14 @@ impl Strategy {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use serde_json::{Value, json};
 
     use super::*;
     use crate::controller::facts::Kind;
     use crate::controller::facts::tests::translate;
 
-    fn owner(kind: Kind, object: Value) -> Owner {
+    pub fn owner(kind: Kind, object: Value) -> Owner {
         match translate(kind, &object).fact {
             Some(Fact::Owner(_, Some(owner))) => *owner,
             other => panic!("not an owner: {other:?}"),
@@ -199,24 +186,6 @@ mod tests {
             let spec = json!({"replicas": replicas, "strategy": strategy});
             let owner = owner(Kind::Deployment, json!({"spec": spec}));
             assert_eq!((owner.max_surge, owner.max_unavailable), expected, "{spec}");
-        }
-    }
-
-    #[test]
-    fn a_job_wants_no_more_pods_than_it_lacks_completions() {
-        let indexed = json!({"parallelism": 4, "completions": 10});
-        let uncounted = json!({"succeeded": 7, "uncountedTerminatedPods": {"succeeded": ["a"]}});
-        let failing = json!({"conditions": [{"type": "FailureTarget", "status": "True"}]});
-        for (spec, status, expected) in [
-            (&indexed, json!({}), 4),
-            (&indexed, uncounted, 2),
-            (&indexed, failing, 0),
-            (&json!({}), json!({}), 1),
-            (&json!({"suspend": true}), json!({}), 0),
-            (&json!({"parallelism": 4}), json!({"succeeded": 1}), 0),
-        ] {
-            let job = json!({"spec": spec, "status": status});
-            assert_eq!(owner(Kind::Job, job.clone()).replicas, expected, "{job}");
         }
     }
 

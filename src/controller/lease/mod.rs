@@ -11,6 +11,7 @@
 
 mod fence;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
@@ -51,6 +52,7 @@ pub struct Election {
     namespace: String,
     pub identity: String,
     timing: Timing,
+    annotations: BTreeMap<String, String>,
 }
 
 /// The lease as this replica last wrote it.
@@ -74,7 +76,14 @@ impl Election {
             namespace: namespace.into(),
             identity: format!("{host}_{}_{:08x}", std::process::id(), fastrand::u32(..)),
             timing,
+            annotations: BTreeMap::new(),
         }
+    }
+
+    /// Puts an annotation on the lease whenever this replica takes it.
+    pub fn announcing(mut self, key: &str, value: String) -> Self {
+        self.annotations.insert(key.into(), value);
+        self
     }
 
     /// Waits for the lease. Writes of an earlier term of this process must have timed out.
@@ -125,6 +134,11 @@ impl Election {
 
         let mut lease = stored.unwrap_or_default();
         lease.metadata.name = Some(LEASE.into());
+        lease
+            .metadata
+            .annotations
+            .get_or_insert_default()
+            .extend(self.annotations.clone());
         let spec = lease.spec.get_or_insert_default();
         spec.holder_identity = Some(self.identity.clone());
         spec.lease_duration_seconds = Some(self.timing.0.as_secs_f64().ceil() as i32);

@@ -38,12 +38,17 @@ const COHORT_AMOUNTS: [(&str, &str, Amount); 2] = [
         Some(u.nominal)
     }),
 ];
-const QUEUE_FIGURES: [(&str, &str, Figure); 6] = [
+const QUEUE_FIGURES: [(&str, &str, Figure); 7] = [
     ("active", "Whether the queue admits pods.", |q| {
         Some(u8::from(q.fault.is_none()).into())
     }),
-    ("pending_pods", "Gated pods that hold nothing.", |q| {
-        Some(q.counts.pending.into())
+    (
+        "pending_pods",
+        "Gated pods that hold nothing, and one for each queued Job.",
+        |q| Some(q.counts.pending.into()),
+    ),
+    ("pending_jobs", "Suspended Jobs that wait for quota.", |q| {
+        Some(q.counts.pending_jobs.into())
     }),
     (
         "reserving_pods",
@@ -56,11 +61,15 @@ const QUEUE_FIGURES: [(&str, &str, Figure); 6] = [
     ("weighted_share", "Its share under fair sharing.", |q| {
         q.weighted_share.map(|share| share as f64)
     }),
-    ("oldest_wait_seconds", "The oldest gated pod's age.", |q| {
-        let now = Time::from(jiff::Timestamp::now());
-        let oldest = q.counts.oldest_waiting.unwrap_or(now);
-        Some(now.since(oldest).as_secs_f64())
-    }),
+    (
+        "oldest_wait_seconds",
+        "The age of the oldest pod or Job that waits.",
+        |q| {
+            let now = Time::from(jiff::Timestamp::now());
+            let oldest = q.counts.oldest_waiting.unwrap_or(now);
+            Some(now.since(oldest).as_secs_f64())
+        },
+    ),
 ];
 
 #[derive(Debug, Default)]
@@ -104,7 +113,12 @@ impl Collector for Gauges {
             .map(|(reason, pods)| (format!("{reason:?}"), f64::from(*pods)))
             .collect();
         let waiting = (reasons.iter()).map(|(reason, pods)| (vec![("reason", &**reason)], *pods));
-        gauge(encoder, "waiting_pods", "Gated pods, by reason.", waiting)
+        gauge(
+            encoder,
+            "waiting_pods",
+            "Gated pods and suspended Jobs, by reason.",
+            waiting,
+        )
     }
 }
 

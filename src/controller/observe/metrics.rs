@@ -87,13 +87,13 @@ impl Metrics {
             waits: add(
                 registry,
                 "wait_duration_seconds",
-                "The time from a pod's creation to its release",
+                "The time from the creation of a pod or a whole Job to its release",
                 Family::<_, Histogram>::new_with_constructor(|| Histogram::new(WAIT_BUCKETS)),
             ),
             evictions: add(
                 registry,
                 "evictions",
-                "Pods evicted, by the victim's queue and the rule that allowed it",
+                "Pods evicted or stopped with their Job, by the victim's queue and the rule that allowed it",
                 Family::default(),
             ),
             requests: add(
@@ -132,12 +132,12 @@ impl Metrics {
         (self.waits.get_or_create(&labels)).observe(waited.as_secs_f64());
     }
 
-    pub fn evicted(&self, cluster_queue: &str, rule: Rule) {
+    pub fn evicted(&self, cluster_queue: &str, rule: Rule, pods: usize) {
         let labels = [
             ("cluster_queue", cluster_queue.into()),
             ("reason", format!("{rule:?}")),
         ];
-        self.evictions.get_or_create(&labels).inc();
+        self.evictions.get_or_create(&labels).inc_by(pods as u64);
     }
 
     pub fn request_finished(&self, action: &'static str, outcome: &Outcome) {

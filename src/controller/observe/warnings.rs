@@ -1,11 +1,15 @@
-//! Trouble that lies outside podgate's quota but looks like podgate's doing.
+//! Trouble that lies outside podgate's quota but looks like podgate's doing, and keys that have no
+//! effect.
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use crate::api::Name;
+use crate::controller::facts::keys::Remark;
 use crate::controller::facts::{Identity, Kind, Note, Object};
 use crate::controller::write::{Event, Events};
+use crate::engine::effects::Warning;
+use crate::engine::facts::OwnerRef;
 
 /// Most pods that find no node at first find one soon after.
 const SCHEDULING_PATIENCE: Duration = Duration::from_secs(10);
@@ -16,6 +20,8 @@ pub struct Warnings {
     opted_in: HashSet<Name>,
     quotas: HashMap<Name, Finding>,
     unschedulable: HashMap<Name, Finding>,
+    /// They wait for their namespace to opt in, if it has not.
+    remarks: HashMap<(Kind, Name), Vec<Event>>,
 }
 
 struct Finding {
@@ -27,6 +33,15 @@ struct Finding {
 
 impl Warnings {
     pub fn put(&mut self, kind: Kind, key: &Name, object: &Object) {
+        self.put_note(kind, key, object);
+        if !object.remarks.is_empty() {
+            let (namespace, author) = (&object.identity.namespace, object.author(kind));
+            let events = remarks(namespace, &author, &object.remarks).collect();
+            self.remarks.insert((kind, key.clone()), events);
+        }
+    }
+
+    fn put_note(&mut self, kind: Kind, key: &Name, object: &Object) {
         let (findings, detail) = match &object.note {
             Some(Note::Unschedulable(detail)) => (&mut self.unschedulable, detail),
             Some(Note::CountsGatedPods(detail)) => (&mut self.quotas, detail),
@@ -41,7 +56,8 @@ impl Warnings {
         });
     }
 
-    pub fn remove(&mut self, kind: Kind, key: &str) {
+    pub fn remove(&mut self, kind: Kind, key: &Name) {
+        self.remarks.remove(&(kind, key.clone()));
         match kind {
             Kind::Pod => _ = self.unschedulable.remove(key),
             Kind::ResourceQuota => _ = self.quotas.remove(key),
@@ -52,7 +68,10 @@ impl Warnings {
 
     pub fn replace_pods(&mut self, pods: &[Object]) {
         let mut earlier = std::mem::take(&mut self.unschedulable);
-        for pod in pods.iter().filter(|pod| pod.note.is_some()) {
+        for pod in pods
+            .iter()
+            .filter(|pod| pod.note.is_some() || !pod.remarks.is_empty())
+        {
             let uid = &pod.identity.uid;
             self.unschedulable.extend(earlier.remove_entry(uid));
             self.put(Kind::Pod, uid, pod);
@@ -64,12 +83,19 @@ impl Warnings {
     }
 
     pub fn report(&mut self, events: &mut Events) {
-        for quota in self.quotas.values_mut().filter(|quota| !quota.reported) {
+        let is_opted_in = |name: &Name| {
             let namespace = Identity {
-                name: quota.identity.namespace.clone(),
+                name: name.clone(),
                 ..Identity::default()
             };
-            if self.opted_in.contains(&Kind::Namespace.key(&namespace)) {
+            self.opted_in.contains(&Kind::Namespace.key(&namespace))
+        };
+        let is_due = |event: &Event| event.namespace.is_empty() || is_opted_in(&event.namespace);
+        let due = self.remarks.extract_if(|_, own| own.iter().all(is_due));
+        due.flat_map(|(_, own)| own)
+            .for_each(|event| events.push(event));
+        for quota in self.quotas.values_mut().filter(|quota| !quota.reported) {
+            if is_opted_in(&quota.identity.namespace) {
                 let note = format!(
                     "This quota limits {} and also counts the pods that wait at podgate's gate, so \
                      it can refuse pods that would only have queued. Raise or remove the limit.",
@@ -94,12 +120,36 @@ impl Warnings {
 impl Finding {
     fn report(&mut self, kind: Kind, reason: &'static str, note: String) -> Event {
         self.reported = true;
-        Event {
-            kind,
-            regarding: self.identity.clone(),
+        Event::finding(
+            &self.identity.namespace,
+            kind.reference(&self.identity),
             reason,
-            action: "Check",
             note,
-        }
+        )
     }
+}
+
+pub fn remarks(
+    namespace: &Name,
+    author: &OwnerRef,
+    remarks: &[Remark],
+) -> impl Iterator<Item = Event> {
+    remarks.iter().map(|remark| Event {
+        topic: Some(remark.key.clone()),
+        ..Event::finding(
+            namespace,
+            author.clone(),
+            "IgnoredKey",
+            remark.text.to_string(),
+        )
+    })
+}
+
+pub fn of_engine(warning: Warning) -> Event {
+    Event::finding(
+        &warning.namespace,
+        warning.object,
+        warning.concern.name(),
+        warning.text,
+    )
 }

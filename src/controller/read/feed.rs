@@ -53,7 +53,12 @@ pub struct Feeds {
 }
 
 impl Feeds {
-    pub fn start(reader: &Reader, metrics: &Arc<Metrics>, resync: Duration) -> Self {
+    pub fn start(
+        reader: &Reader,
+        kinds: &[Kind],
+        metrics: &Arc<Metrics>,
+        resync: Duration,
+    ) -> Self {
         let (sender, updates) = mpsc::channel(BACKLOG);
         let (to_sweeper, namespaces) = mpsc::channel(BACKLOG);
         let mut tasks = JoinSet::new();
@@ -63,7 +68,7 @@ impl Feeds {
             sender.clone(),
             resync,
         ));
-        for kind in Kind::all() {
+        for &kind in kinds {
             let feed = Feed {
                 reader: reader.clone(),
                 metrics: metrics.clone(),
@@ -239,8 +244,7 @@ mod tests {
         };
         Object {
             identity,
-            fact: None,
-            note: None,
+            ..Object::default()
         }
     }
 

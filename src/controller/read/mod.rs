@@ -3,6 +3,7 @@
 mod catalog;
 mod feed;
 mod list;
+mod owners;
 mod sweep;
 mod watch;
 
@@ -23,6 +24,7 @@ pub struct Reader {
     pub api: ApiServer,
     pub catalog: Catalog,
     pub translator: Translator,
+    pub served: owners::Served,
 }
 
 impl Reader {
@@ -31,12 +33,16 @@ impl Reader {
         Ok(Self {
             catalog: Catalog::discover(&api).await?,
             translator: Translator::new(own_namespace),
+            served: owners::Served::default(),
             api,
         })
     }
 
-    /// All that a new engine needs before it decides.
-    pub async fn everything(&self) -> anyhow::Result<Vec<Fact>> {
+    /// All that a new engine needs before it decides. `visit` sees each object that is watched.
+    pub async fn everything(
+        &self,
+        mut visit: impl FnMut(Kind, &Object),
+    ) -> anyhow::Result<Vec<Fact>> {
         let lists = Kind::all().map(|kind| async move {
             match self.list(kind, None).await {
                 Err(failure) if is_dispensable(kind, &failure) => Ok((kind, Listing::default())),
@@ -49,6 +55,10 @@ impl Reader {
         let mut opted_in = Vec::new();
         for (kind, listing) in try_join_all(lists).await? {
             opted_in.extend(opted_in_names(&listing.objects));
+            listing
+                .objects
+                .iter()
+                .for_each(|object| visit(kind, object));
             facts.extend(listing.into_facts(kind));
         }
         let unlabelled = self.sweep(&opted_in).await;

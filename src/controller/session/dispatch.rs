@@ -86,10 +86,10 @@ impl Session {
     pub(super) fn finish(&mut self, now: Time, finished: Finished) {
         match finished {
             Finished::Request(request, answer) => {
-                let Answer { outcome, owner } = *answer;
+                let Answer { outcome, found } = *answer;
                 match (&request.effect, &outcome) {
-                    (Effect::LookUpOwner { owner: wanted, .. }, Outcome::Done) => {
-                        self.take_in_owner(now, wanted, owner);
+                    (Effect::LookUpOwner { owner, .. }, Outcome::Done) => {
+                        self.take_in_owner(now, owner, found)
                     }
                     (effect, outcome) => self.announce(effect, outcome),
                 }
@@ -116,16 +116,38 @@ impl Session {
                 metrics.released(cluster_queue, release.waited);
             }
             (Effect::Release(release), Outcome::Refused(why)) => {
-                let note = format!("The gate could not be removed; podgate will try again: {why}");
+                let what = release.pod.job().map_or(
+                    "The gate could not be removed",
+                    |_| "The Job could not be resumed",
+                );
+                let note = format!("{what}; podgate will try again: {why}");
                 let event = Event::on_pod(&release.pod, "ReleaseRefused", "Release", note);
                 self.events.push(event);
             }
             (Effect::Evict(eviction), Outcome::Done) if !eviction.dry_run => {
                 let (rule, why) = (eviction.rule, eviction.message.clone());
                 info!(pod = %eviction.pod, ?rule, why, "evicted");
-                metrics.evicted(&eviction.cluster_queue, rule);
+                metrics.evicted(&eviction.cluster_queue, rule, 1);
                 let event = Event::on_pod(&eviction.pod, "Preempted", "Evict", why);
                 self.events.push(event);
+            }
+            (Effect::Suspend(suspension), Outcome::Done) => {
+                let (rule, why) = (suspension.rule, suspension.message.clone());
+                info!(job = %suspension.job, ?rule, why, "suspended");
+                metrics.evicted(&suspension.cluster_queue, rule, suspension.pods);
+                self.events
+                    .push(Event::on_pod(&suspension.job, "Preempted", "Suspend", why));
+            }
+            (Effect::Suspend(suspension), Outcome::Refused(why)) => {
+                let note = format!(
+                    "The Job could not be suspended, so podgate turns to evicting its pods: {why}"
+                );
+                self.events.push(Event::on_pod(
+                    &suspension.job,
+                    "SuspensionRefused",
+                    "Suspend",
+                    note,
+                ));
             }
             (Effect::Adopt { pod, .. }, Outcome::Done) => info!(%pod, "adopted"),
             _ => {}

@@ -6,7 +6,9 @@ use super::Session;
 use super::versions::LookUp;
 use crate::api::{Name, Time};
 use crate::controller::facts::{Kind, Object};
+use crate::controller::observe::warnings;
 use crate::controller::read::{Change, Listing, Update};
+use crate::controller::write::Found;
 use crate::engine::facts::{Fact, OwnerRef};
 
 impl Session {
@@ -46,7 +48,17 @@ impl Session {
         Ok(())
     }
 
-    pub(super) fn take_in_owner(&mut self, now: Time, wanted: &OwnerRef, found: Option<Object>) {
+    pub(super) fn take_in_owner(&mut self, now: Time, wanted: &OwnerRef, found: Found) {
+        let found = match found {
+            Found::Nothing => None,
+            Found::Watched(owner) => Some(owner),
+            Found::Unwatched(reading, remarks) => {
+                for event in warnings::remarks(&reading.namespace, wanted, &remarks) {
+                    self.events.push(event);
+                }
+                return self.tell(now, Some(Fact::Reading(Box::new(reading))));
+            }
+        };
         if let (Some(kind), Some(owner)) = (Kind::of_owner(wanted.kind), found) {
             let versions = self.versions.entry(kind).or_default();
             match versions.judge(&wanted.uid, owner.identity.version) {
@@ -54,6 +66,7 @@ impl Session {
                 LookUp::Deleted => {}
                 LookUp::Current => {
                     versions.admit(&wanted.uid, owner.identity.version);
+                    self.warnings.put(kind, &wanted.uid, &owner);
                     return self.tell(now, owner.fact);
                 }
             }

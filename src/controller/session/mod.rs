@@ -20,7 +20,7 @@ use self::versions::Versions;
 use super::Context;
 use super::facts::Kind;
 use super::observe::status::Statuses;
-use super::observe::warnings::Warnings;
+use super::observe::warnings::{self, Warnings};
 use super::read::{Feeds, Reader};
 use super::write::{Events, Writer};
 use crate::engine::Engine;
@@ -54,13 +54,18 @@ pub struct Session {
 
 impl Session {
     pub fn new(context: Arc<Context>, reader: &Reader, writer: Arc<Writer>) -> Self {
+        // Only a Job that has no pods yet needs the classes.
+        let is_needed = |kind: &Kind| {
+            *kind != Kind::PriorityClass || context.settings.frameworks.suspends_jobs()
+        };
+        let kinds = Vec::from_iter(Kind::all().filter(is_needed));
         Self {
-            feeds: Feeds::start(reader, &context.metrics, context.resync),
+            feeds: Feeds::start(reader, &kinds, &context.metrics, context.resync),
             engine: Engine::new(context.settings.clone()),
             context,
             writer,
             clock: Clock::new(),
-            unlisted: Kind::all().collect(),
+            unlisted: kinds,
             versions: FxHashMap::default(),
             decisions: JoinSet::new(),
             chores: JoinSet::new(),
@@ -82,6 +87,9 @@ impl Session {
             let (began, now) = (Instant::now(), self.clock.now());
             if is_informed {
                 self.engine.decide(now);
+                for warning in self.engine.take_warnings() {
+                    self.events.push(warnings::of_engine(warning));
+                }
                 let took = began.elapsed().as_secs_f64();
                 self.context.metrics.passes.observe(took);
             }

@@ -6,9 +6,10 @@ use std::hash::{Hash, Hasher};
 use fnv::FnvHasher;
 use serde_json::{Value, json};
 
+use crate::api::Name;
 use crate::api::preemption::PodRef;
 use crate::controller::api_server::escape;
-use crate::controller::facts::{Identity, Kind};
+use crate::engine::facts::{OwnerKind, OwnerRef};
 
 const MAX_NOTE_BYTES: usize = 1024;
 /// Leaves room in a name for the digest.
@@ -16,30 +17,51 @@ const MAX_NAME_PREFIX: usize = 230;
 const MAX_REMEMBERED: usize = 20_000;
 const MAX_ATTEMPTS: u8 = 5;
 
-/// Always a warning, about an object of the core group.
+/// Always a warning.
 #[derive(Clone, Debug)]
 pub struct Event {
-    pub kind: Kind,
-    pub regarding: Identity,
+    /// Empty for a cluster-scoped object.
+    pub namespace: Name,
+    pub regarding: OwnerRef,
     pub reason: &'static str,
+    /// Tells apart the Events of one object that have the same reason.
+    pub topic: Option<Name>,
     /// What podgate was doing.
     pub action: &'static str,
     pub note: String,
 }
 
 impl Event {
+    /// Or on the Job that the reference stands for, once for each of its runs.
     pub fn on_pod(pod: &PodRef, reason: &'static str, action: &'static str, note: String) -> Self {
-        let regarding = Identity {
-            namespace: pod.namespace.clone(),
-            name: pod.name.clone(),
-            uid: pod.uid.clone(),
-            version: 0,
+        let regarding = match pod.job() {
+            Some(uid) => OwnerRef::new(OwnerKind::Job, pod.name.clone(), uid.into()),
+            None => OwnerRef::new(OwnerKind::Other, pod.name.clone(), pod.uid.clone()),
         };
+        let topic = pod.job().map(|_| pod.uid.clone());
         Self {
-            kind: Kind::Pod,
+            namespace: pod.namespace.clone(),
             regarding,
             reason,
+            topic,
             action,
+            note,
+        }
+    }
+
+    /// On what podgate has found in an object.
+    pub fn finding(
+        namespace: &Name,
+        regarding: OwnerRef,
+        reason: &'static str,
+        note: String,
+    ) -> Self {
+        Self {
+            namespace: namespace.clone(),
+            regarding,
+            reason,
+            topic: None,
+            action: "Check",
             note,
         }
     }
@@ -48,18 +70,30 @@ impl Event {
     fn digest(&self) -> u64 {
         let mut hasher = FnvHasher::default();
         (&self.regarding.uid, self.reason).hash(&mut hasher);
+        self.topic.iter().for_each(|topic| topic.hash(&mut hasher));
         hasher.finish()
     }
 
     /// The path and the body that create it.
     pub fn request(&self) -> (String, Value) {
-        let Identity {
-            namespace,
+        let OwnerRef {
+            api_version,
+            kind_name,
             name,
             uid,
             ..
         } = &self.regarding;
-        let prefix = name[..name.floor_char_boundary(MAX_NAME_PREFIX)].trim_end_matches(['-', '.']);
+        let namespace = &self.namespace;
+        // Not every kind's names would do for an Event.
+        let is_plain = |c: &char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(*c);
+        let prefix: String = name
+            .chars()
+            .filter(is_plain)
+            .take(MAX_NAME_PREFIX)
+            .collect();
+        let prefix = Some(prefix.trim_matches(['-', '.']))
+            .filter(|rest| !rest.is_empty())
+            .unwrap_or("owner");
         let body = json!({
             "metadata": {"name": format!("{prefix}.{:016x}", self.digest())},
             "eventTime": format!("{:.6}", jiff::Timestamp::now()),
@@ -70,14 +104,18 @@ impl Event {
             "action": self.action,
             "note": self.note[..self.note.floor_char_boundary(MAX_NOTE_BYTES)],
             "regarding": {
-                "apiVersion": "v1",
-                "kind": self.kind.name(),
+                "apiVersion": api_version,
+                "kind": kind_name,
                 "namespace": namespace,
                 "name": name,
                 "uid": uid,
             },
         });
-        let namespace = escape(namespace);
+        let namespace = escape(if namespace.is_empty() {
+            "default"
+        } else {
+            namespace
+        });
         let path = format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events");
         (path, body)
     }

@@ -1,34 +1,31 @@
 //! Fresh reads, for conclusions that watches racing each other cannot support.
 
-use super::Writer;
-use crate::api::{kueue, names};
+use super::{Found, Writer};
+use crate::api::{Name, kueue, names};
 use crate::controller::api_server::Failure;
 use crate::controller::facts::{Kind, Object};
+use crate::engine::MAX_OWNERS;
 use crate::engine::effects::{Exemption, Outcome};
-use crate::engine::facts::{Fact, OwnerRef};
-
-/// A ReplicaSet and its Deployment. Tenants write owner references, so there may be a cycle.
-const MAX_OWNERS: usize = 2;
+use crate::engine::facts::{Fact, OwnerRef, Reading};
 
 impl Writer {
     pub(super) async fn look_up(
         &self,
-        namespace: &str,
+        namespace: &Name,
         owner: &OwnerRef,
-    ) -> Result<Option<Object>, Failure> {
-        let Some(kind) = Kind::of_owner(owner.kind) else {
-            return Ok(None);
+    ) -> Result<Found, Failure> {
+        let Some(kind) = Kind::of_owner(owner.kind).filter(|_| owner.kind.is_watched()) else {
+            let (reading, remarks) = self.reader.read_owner(namespace, owner).await?;
+            return Ok(Found::Unwatched(reading, remarks));
         };
-        let found = match self.reader.get(kind, Some(namespace), &owner.name).await {
-            Err(failure) if kind.is_optional() && failure.code() == Some(403) => None,
-            found => found?,
-        };
-        Ok(found.filter(|object| object.identity.uid == owner.uid))
+        let found = self.reader.get(kind, Some(namespace), &owner.name).await?;
+        let found = found.filter(|object| object.identity.uid == owner.uid);
+        Ok(found.map_or(Found::Nothing, Found::Watched))
     }
 
     pub(super) async fn confirm(
         &self,
-        namespace: &str,
+        namespace: &Name,
         exemption: &Exemption,
     ) -> Result<Outcome, Failure> {
         let holds = match exemption {
@@ -45,15 +42,31 @@ impl Writer {
 
     async fn has_queue(
         &self,
-        namespace: &str,
+        namespace: &Name,
         mut controller: Option<OwnerRef>,
     ) -> Result<bool, Failure> {
+        let mut lower = Vec::new();
         for _ in 0..MAX_OWNERS {
-            let Some(reference) = controller else { break };
-            let found = self.look_up(namespace, &reference).await?;
-            let Some(Fact::Owner(_, Some(owner))) = found.and_then(|object| object.fact) else {
+            let Some(reference) = controller.filter(|owner| {
+                owner.is_always_read(&lower)
+                    || self.frameworks.covers(&owner.api_version, &owner.kind_name)
+            }) else {
                 break;
             };
+            let owner = match self.look_up(namespace, &reference).await? {
+                Found::Watched(Object {
+                    fact: Some(Fact::Owner(_, Some(owner))),
+                    ..
+                }) => *owner,
+                Found::Unwatched(
+                    Reading {
+                        found: Ok(owner), ..
+                    },
+                    _,
+                ) => owner,
+                _ => break,
+            };
+            lower.push(reference.kind);
             if owner.labels.get(names::QUEUE_LABEL).is_some() {
                 return Ok(true);
             }

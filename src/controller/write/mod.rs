@@ -1,6 +1,7 @@
 //! Carries out the engine's requests, and says what came of each.
 
 mod events;
+mod jobs;
 mod lookups;
 mod pods;
 pub mod verdict;
@@ -12,15 +13,19 @@ use serde_json::{Value, json};
 use tracing::{debug, warn};
 
 pub use events::{Event, Events};
+pub use jobs::resuming_patch;
 pub use pods::ungating_patch;
 
 use super::api_server::{Failure, Verb};
+use super::facts::keys::Remark;
 use super::facts::{Kind, Object};
 use super::observe::Metrics;
 use super::read::Reader;
 use super::retry::jittered;
+use crate::api::Frameworks;
 use crate::api::preemption::Preemption;
 use crate::engine::effects::{Effect, Outcome, Record};
+use crate::engine::facts::Reading;
 
 /// A request that gets no answer keeps its slot this long, which slows all writes while the API
 /// server is down or throttling.
@@ -30,33 +35,47 @@ const COOL_DOWN: Duration = Duration::from_secs(1);
 pub struct Writer {
     pub reader: Reader,
     pub metrics: Arc<Metrics>,
+    pub frameworks: Frameworks,
 }
 
 pub struct Answer {
     pub outcome: Outcome,
-    /// What a look-up found.
-    pub owner: Option<Object>,
+    pub found: Found,
+}
+
+/// What a look-up has brought.
+pub enum Found {
+    Nothing,
+    Watched(Object),
+    Unwatched(Reading, Vec<Remark>),
 }
 
 impl Writer {
     pub async fn carry_out(&self, effect: &Effect) -> Answer {
-        let mut owner = None;
+        let mut found = Found::Nothing;
         let (action, outcome) = match effect {
+            Effect::Release(release) if release.pod.job().is_some() => {
+                ("resume", self.release(release).await)
+            }
             Effect::Release(release) => ("release", self.release(release).await),
             Effect::Adopt { pod, reservation } => ("adopt", self.adopt(pod, reservation).await),
             Effect::Evict(eviction) => ("evict", self.evict(eviction).await),
-            Effect::Explain { pod, version, text } => {
-                ("explain", self.explain(pod, *version, text).await)
-            }
+            Effect::Suspend(suspension) => ("suspend", self.suspend(suspension).await),
+            Effect::Hasten { pod, grace } => ("evict", self.hasten(pod, *grace).await),
+            Effect::Explain {
+                pod,
+                version,
+                text,
+                marks,
+            } => ("explain", self.explain(pod, *version, text, *marks).await),
             Effect::SaveRecord(record) => ("record", self.save_record(record).await),
             Effect::DeleteRecord(name) => ("record", self.delete_record(name).await),
-            Effect::LookUpOwner {
-                namespace,
-                owner: wanted,
-            } => {
-                let found = self.look_up(namespace, wanted).await;
-                let done = found.map(|found| owner = found).map(|()| Outcome::Done);
-                ("look_up", done)
+            Effect::LookUpOwner { namespace, owner } => {
+                let answer = self.look_up(namespace, owner).await;
+                (
+                    "look_up",
+                    answer.map(|answer| found = answer).map(|()| Outcome::Done),
+                )
             }
             Effect::Confirm {
                 namespace,
@@ -64,7 +83,7 @@ impl Writer {
             } => ("look_up", self.confirm(namespace, exemption).await),
         };
         let outcome = self.conclude(action, subject(effect), outcome).await;
-        Answer { outcome, owner }
+        Answer { outcome, found }
     }
 
     pub async fn publish(&self, event: &Event) -> Outcome {
@@ -138,7 +157,10 @@ fn subject(effect: &Effect) -> &str {
     match effect {
         Effect::Release(release) => &release.pod.name,
         Effect::Evict(eviction) => &eviction.pod.name,
-        Effect::Adopt { pod, .. } | Effect::Explain { pod, .. } => &pod.name,
+        Effect::Suspend(suspension) => &suspension.job.name,
+        Effect::Adopt { pod, .. } | Effect::Hasten { pod, .. } | Effect::Explain { pod, .. } => {
+            &pod.name
+        }
         Effect::SaveRecord(record) => &record.name,
         Effect::DeleteRecord(name) => name,
         Effect::LookUpOwner { owner, .. } => &owner.name,

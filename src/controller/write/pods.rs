@@ -1,4 +1,4 @@
-//! Writes to pods.
+//! Writes to pods, and those to a suspended Job that it has in common with a gated pod.
 //!
 //! The patches are JSON merge patches. Unlike a JSON patch, one applies to a pod of any shape, so
 //! a pod that has changed always gives a conflict and never an unexplained 422.
@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::{Writer, verdict};
+use super::{Writer, resuming_patch, verdict};
 use crate::api::preemption::{Action, PodRef};
 use crate::api::{Name, Reservation, names};
-use crate::controller::api_server::{Failure, Verb, pod_path};
+use crate::controller::api_server::{Failure, Verb, job_path, pod_path};
 use crate::controller::facts::Metadata;
 use crate::engine::effects::{Eviction, Outcome, Release};
 use crate::engine::selector::Toleration;
@@ -33,6 +33,31 @@ pub fn ungating_patch(version: u64, other_gates: &[Name]) -> Value {
 impl Writer {
     pub(super) async fn release(&self, release: &Release) -> Result<Outcome, Failure> {
         let path = path(&release.pod);
+        let patch = match release.pod.job() {
+            Some(_) => Some(resuming_patch(
+                release.version,
+                release.reservation.as_deref(),
+            )),
+            None => self.releasing_patch(release).await?,
+        };
+        let Some(patch) = patch else {
+            return Ok(Outcome::Gone);
+        };
+        let dry_run = format!("{path}?dryRun=All");
+        let target = if release.dry_run { &dry_run } else { &path };
+        let began = Instant::now();
+        let outcome = match verdict::conditional(self.write(Verb::Merge, target, &patch).await) {
+            Err(failure) if began.elapsed() >= self.reader.api.timeout() => {
+                self.slow_refusal(&dry_run, &patch).await.ok_or(failure)?
+            }
+            outcome => outcome?,
+        };
+        self.verify(outcome, &release.pod, Some(release.version))
+            .await
+    }
+
+    /// `None` if the pod is gone.
+    async fn releasing_patch(&self, release: &Release) -> Result<Option<Value>, Failure> {
         let mut patch = ungating_patch(release.version, &release.other_gates);
         match &release.reservation {
             Some(reservation) => {
@@ -48,8 +73,13 @@ impl Writer {
             let mut tolerations = Vec::new();
             if release.own_tolerations > 0 {
                 // A merge patch replaces a list whole, and the pod's own must come back unchanged.
-                let Some(pod) = self.reader.api.find_as::<Value>(&path).await? else {
-                    return Ok(Outcome::Gone);
+                let Some(pod) = self
+                    .reader
+                    .api
+                    .find_as::<Value>(&path(&release.pod))
+                    .await?
+                else {
+                    return Ok(None);
                 };
                 let own = pod["spec"]["tolerations"].as_array();
                 tolerations.extend(own.into_iter().flatten().cloned());
@@ -57,17 +87,7 @@ impl Writer {
             tolerations.extend(release.tolerations.iter().map(toleration));
             patch["spec"]["tolerations"] = tolerations.into();
         }
-        let dry_run = format!("{path}?dryRun=All");
-        let target = if release.dry_run { &dry_run } else { &path };
-        let began = Instant::now();
-        let outcome = match verdict::conditional(self.write(Verb::Merge, target, &patch).await) {
-            Err(failure) if began.elapsed() >= self.reader.api.timeout() => {
-                self.slow_refusal(&dry_run, &patch).await.ok_or(failure)?
-            }
-            outcome => outcome?,
-        };
-        self.verify(outcome, &release.pod, Some(release.version))
-            .await
+        Ok(Some(patch))
     }
 
     /// A webhook that hangs outlasts every write, and the pod would keep its quota for ever with
@@ -98,11 +118,15 @@ impl Writer {
         pod: &PodRef,
         version: u64,
         text: &str,
+        marks: bool,
     ) -> Result<Outcome, Failure> {
-        let patch = json!({"metadata": {
+        let mut patch = json!({"metadata": {
             "resourceVersion": version.to_string(),
             "annotations": {names::WAITING_ANNOTATION: text},
         }});
+        if marks {
+            patch["metadata"]["annotations"][names::SUSPENDED_ANNOTATION] = names::QUEUED.into();
+        }
         verdict::conditional(self.write(Verb::Merge, &path(pod), &patch).await)
     }
 
@@ -136,6 +160,14 @@ impl Writer {
             }
             outcome => outcome,
         }
+    }
+
+    pub(super) async fn hasten(&self, pod: &PodRef, grace: Duration) -> Result<Outcome, Failure> {
+        let options = json!({
+            "preconditions": {"uid": pod.uid},
+            "gracePeriodSeconds": grace.as_secs().max(1),
+        });
+        verdict::conditional(self.write(Verb::Delete, &path(pod), &options).await)
     }
 
     /// The Eviction API sets this condition and a deletion does not. A Job's `podFailurePolicy`
@@ -172,7 +204,7 @@ impl Writer {
             return Ok(Outcome::Gone);
         };
         let stored = Metadata::of(&json).map_err(Failure::no_answer)?;
-        Ok(if stored.uid != pod.uid {
+        Ok(if *stored.uid != *pod.job().unwrap_or(&pod.uid) {
             Outcome::Gone
         } else if version.is_some_and(|version| version != stored.resource_version) {
             Outcome::Stale
@@ -183,7 +215,10 @@ impl Writer {
 }
 
 fn path(pod: &PodRef) -> String {
-    pod_path(&pod.namespace, &pod.name)
+    match pod.job() {
+        Some(_) => job_path(&pod.namespace, &pod.name),
+        None => pod_path(&pod.namespace, &pod.name),
+    }
 }
 
 fn toleration(toleration: &Toleration) -> Value {

@@ -15,6 +15,7 @@ use crate::engine::roster::Rank;
 pub enum Class {
     Alike {
         demand: u64,
+        pods: u32,
         priority: i32,
     },
     /// A gang or a child, whose fate says nothing about other pods.

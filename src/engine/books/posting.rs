@@ -7,7 +7,7 @@ use crate::engine::config::Config;
 use crate::engine::facts::{PodPhase, Readiness};
 use crate::engine::ids::{MemberId, QueueId, Step};
 use crate::engine::quota::{Charge, Ledger, Ledgers};
-use crate::engine::roster::{Rank, Roster};
+use crate::engine::roster::{Kind, Rank, Roster};
 use crate::engine::settings::Settings;
 
 /// The layers that a posting follows from.
@@ -73,7 +73,17 @@ pub(super) fn derive(
         Filing::Line { .. } => Ledgers::default(),
         Filing::Place { .. } => settled(lasting()),
         Filing::Run { .. } => settled(lasting()).with_if(Ledger::Now, true),
-        Filing::Room { .. } => settled(true),
+        Filing::Room { .. } if member.kind() == Kind::Seat => settled(true),
+        // A Job was resumed because all of it could run at once, and that must stay true until its
+        // pods come. But a pod that is still stopping is counted already, in place of its successor.
+        Filing::Room { .. } => {
+            let workload = sources.roster.workload(id);
+            let mut mates = workload.members().iter();
+            settled(lasting()).with_if(
+                Ledger::Now,
+                !mates.any(|mate| books[*mate].position.is_stopping()),
+            )
+        }
         Filing::Stop { .. } => {
             let is_free = sources.settings.release_on_delete && member.has_departed();
             Ledgers::default().with_if(Ledger::Now, !is_free)
@@ -98,19 +108,24 @@ fn filing(books: &Books, roster: &Roster, id: MemberId, entry: &Entry) -> Option
     Some(match entry.position {
         Position::New | Position::Parked(_) | Position::Over => return None,
         Position::InLine { kept_waiting_since } => {
-            let lineup = roster.workload(id).lineup();
-            if lineup.is_some_and(|lineup| lineup.quorum.first() != Some(&id)) {
+            let workload = roster.workload(id);
+            let (lineup, quorum) = (workload.lineup(), workload.quorum());
+            if quorum.first() != Some(&id) {
                 return None;
             }
-            let demand = member.demand().number;
+            let (demand, pods) = (member.demand().number, member.pods());
             Filing::Line {
-                class: match lineup.is_some() || member.parent().is_some() {
+                class: match quorum.len() > 1 || member.parent().is_some() {
                     true => Class::Alone(id),
-                    false => Class::Alike { demand, priority },
+                    false => Class::Alike {
+                        demand,
+                        pods,
+                        priority,
+                    },
                 },
                 rank,
                 favoured: match lineup {
-                    Some(lineup) => lineup.replaces_lost,
+                    Some(lineup) => lineup.is_favoured,
                     None => children::parent_with_room(books, roster, id).is_some(),
                 },
                 kept_waiting: kept_waiting_since.is_some(),
@@ -129,6 +144,7 @@ fn filing(books: &Books, roster: &Roster, id: MemberId, entry: &Entry) -> Option
             }
         }
         Position::Stopping { since } => Filing::Stop { since },
+        Position::Held { .. } if member.pods() == 0 => return None,
         Position::Held { .. } => Filing::Room { priority },
     })
 }
@@ -142,6 +158,9 @@ fn charge(books: &Books, sources: Sources, id: MemberId, queue: QueueId) -> Opti
     // A chosen victim may yet be spared, so its room counts until it is really leaving.
     if !member.has_departed() {
         charge.add_all(&price(&assignment.reserved_for_children));
+    }
+    if member.pods() != 1 {
+        charge = charge.times(member.pods());
     }
     let loan = grant.overdraft.as_ref().map(|loan| &loan.amounts);
     let paid_by_others = loan.or_else(|| children::drawn(books, sources.roster, id));

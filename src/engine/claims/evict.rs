@@ -1,6 +1,8 @@
 //! Carries out a record's evictions, and spares the victims that are no longer needed.
 
-use super::{Claims, origin};
+use std::collections::BTreeSet;
+
+use super::{Claims, origin, suspend};
 use crate::api::preemption::{Action, Phase, Victim};
 use crate::engine::books::Position;
 use crate::engine::effects::Record;
@@ -8,7 +10,7 @@ use crate::engine::ids::{MemberId, RecordId};
 use crate::engine::model::Model;
 use crate::engine::outbox::Task;
 use crate::engine::quota::Ledger;
-use crate::engine::roster::{Spending, Ticket};
+use crate::engine::roster::{Kind, Spending, Ticket};
 
 /// A running pod that has been chosen as a victim.
 pub(super) struct Chosen {
@@ -58,6 +60,11 @@ impl Claims {
         self.victims.contains_key(&id)
     }
 
+    /// Whether the victim's eviction has yet to be granted by a disruption budget.
+    pub fn is_under_budget(&self, id: MemberId) -> bool {
+        (self.victims.get(&id)).is_some_and(|chosen| chosen.spending.is_some())
+    }
+
     pub fn victim(&self, id: MemberId) -> Option<(&Record, &Victim)> {
         let chosen = self.victims.get(&id)?;
         let record = self.record(chosen.record)?;
@@ -99,18 +106,37 @@ impl Claims {
 
     /// Pods under a budget go first: if one is refused, the others need not go at all.
     pub(super) fn send_evictions(&mut self, model: &mut Model, id: RecordId) {
-        let in_turn = self.awaited.first().is_none_or(|first| *first > id);
+        let in_turn = self.is_in_turn(model, id);
         let Some(entry) = self.entries.get(&id).filter(|entry| entry.saved && in_turn) else {
             return;
         };
-        let is_risky = |id: &MemberId| {
-            model.roster[*id].last_refusal().is_some()
-                || (self.victims.get(id)).is_some_and(|chosen| chosen.spending.is_some())
+        let jobs = Vec::from_iter(suspend::jobs(&entry.record));
+        let job_of = |id: MemberId| {
+            let pod = Some(&model.roster[id]).filter(|member| member.kind() == Kind::Pod)?;
+            Some(jobs.iter().find(|job| job.0 == pod.owner())?.1)
         };
-        let any_risky = entry.pending.iter().any(is_risky);
-        for &victim in entry.pending.iter().filter(|id| !any_risky || is_risky(id)) {
-            if !model.outbox.is_pending(&Task::Evict(victim)) {
-                (model.outbox).submit_for(Task::Evict(victim), model.books[victim].queue);
+        // Each victim with the member whose request stops it. That is none for the pods of a Job
+        // that has been suspended.
+        let agents = entry.pending.iter().map(|&id| {
+            let job = job_of(id).map(|job| model.roster.find(&job.pod.uid));
+            let agent = job
+                .unwrap_or(Some(id))
+                .filter(|agent| entry.pending.contains(agent));
+            (id, agent)
+        });
+        let agents = Vec::from_iter(agents);
+        let is_risky = |id| model.roster[id].last_refusal().is_some() || self.is_under_budget(id);
+        let risky = agents.iter().filter(|(id, _)| is_risky(*id));
+        let risky = BTreeSet::from_iter(risky.filter_map(|(_, agent)| *agent));
+        for (victim, agent) in agents {
+            let task = Task::Evict(victim);
+            let is_next = agent == Some(victim) && (risky.is_empty() || risky.contains(&victim));
+            if agent.is_none() {
+                model
+                    .outbox
+                    .submit_at(task, model.now + suspend::DELETION_PATIENCE);
+            } else if is_next && !model.outbox.is_pending(&task) {
+                model.outbox.submit_for(task, model.books[victim].queue);
             }
         }
         let Record { spec, status, .. } = &entry.record;
@@ -133,6 +159,9 @@ impl Claims {
             model.roster.budgets_mut().discharge(&spending, true);
         }
         let record = chosen.record;
+        if model.roster.get(id).is_some() {
+            suspend::cap_grace(model, id);
+        }
         if (self.entries.get_mut(&record)).is_some_and(|entry| entry.pending.remove(&id)) {
             self.send_evictions(model, record);
             self.retire(model, record);
@@ -148,6 +177,17 @@ impl Claims {
         }
     }
 
+    /// The Job's pods are evicted instead, if they are still needed.
+    pub fn note_suspension_refused(&mut self, model: &mut Model, id: MemberId) {
+        if let Some(record) = self.victims.get(&id).map(|chosen| chosen.record) {
+            self.spare(model, id);
+            model.drop_room(id);
+            if let Some(phase) = self.record(record).map(|record| record.status.phase) {
+                self.wind_up(model, record, phase);
+            }
+        }
+    }
+
     pub(super) fn spare_remaining(&mut self, model: &mut Model, id: RecordId) {
         self.spare_unsent(model, id, |_, _, _| true);
     }
@@ -156,6 +196,7 @@ impl Claims {
     pub fn spare_needless(&mut self, model: &mut Model, id: RecordId) {
         self.spare_unsent(model, id, |claims, model, victim| {
             let mut chosen = model.mates(victim, |mate| mate.position.is_stopping());
+            chosen.extend(model.roster.job_member(victim));
             chosen.retain(|id| claims.is_victim(*id) && !model.roster[*id].has_departed());
             let fits = model.books[victim].queue.and_then(|queue| {
                 let settled = model.books.tree(queue.tree)?.ledger(Ledger::Settled);
@@ -213,7 +254,13 @@ impl Claims {
             (entry.record.status.waiting_seats).retain(|seat| *seat != uid);
             entry.record.status.spared.push(uid);
         });
-        model.move_to(id, Position::RUNNING);
+        model.move_to(
+            id,
+            match model.roster[id].kind() {
+                Kind::Job => Position::Held { until: None },
+                _ => Position::RUNNING,
+            },
+        );
         model.roster.mark([id]);
     }
 

@@ -6,6 +6,7 @@
 mod evict;
 mod open;
 mod restore;
+pub mod suspend;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use super::model::Model;
 use super::outbox::Task;
 use super::policy::Progress;
 use super::policy::limits::DEAD_NODE_PATIENCE;
+use super::quota::Ledger;
 use super::roster::Origin;
 use super::timers::Timer;
 use crate::api::Name;
@@ -28,8 +30,8 @@ use crate::api::preemption::{Action, Phase, Victim};
 pub struct Claims {
     entries: BTreeMap<RecordId, Entry>,
     victims: FxHashMap<MemberId, Chosen>,
-    /// Records that are being written for the first time. A later plan may count on what their
-    /// victims free, so its evictions wait for them.
+    /// Records that the cluster does not hold yet. A later plan in the same tree may count on what
+    /// their victims free, so its evictions wait for them.
     awaited: BTreeSet<RecordId>,
     /// Those among them that take quota over. A crash would undo the take-over but not a release
     /// that counted on it, so the tree's releases wait for them.
@@ -203,6 +205,7 @@ impl Claims {
         } else if model.outbox.is_pending(&task) {
             (model.timers).set(Timer::Record(id), now + settings.write_timeout);
         } else if let Some(entry) = self.entries.remove(&id) {
+            self.awaited.remove(&id);
             model.outbox.submit(Task::DeleteRecord(entry.record.name));
         }
     }
@@ -224,6 +227,8 @@ impl Claims {
             self.stop_awaiting_save(model, id);
             self.send_evictions(model, id);
             model.revisit_queue(&queue);
+        } else if self.awaited.contains(&id) {
+            self.send_later_evictions(model, id);
         }
     }
 
@@ -237,15 +242,61 @@ impl Claims {
         self.taking_over.remove(&id);
     }
 
-    pub fn stop_awaiting_save(&mut self, model: &mut Model, id: RecordId) {
-        let was_first = self.awaited.first() == Some(&id);
+    fn stop_awaiting_save(&mut self, model: &mut Model, id: RecordId) {
         self.awaited.remove(&id);
-        let next = self.awaited.first().copied();
-        let later = self.entries.range(id..).map(|(later, _)| *later);
-        let cleared = later.take_while(|later| was_first && next.is_none_or(|next| *later < next));
-        for later in cleared.collect::<Vec<_>>() {
+        self.send_later_evictions(model, id);
+    }
+
+    fn send_later_evictions(&mut self, model: &mut Model, id: RecordId) {
+        let later = self
+            .entries
+            .range(id..)
+            .filter(|(later, entry)| self.is_open(**later) || !entry.pending.is_empty());
+        for later in Vec::from_iter(later.map(|(later, _)| *later)) {
             self.send_evictions(model, later);
         }
+    }
+
+    /// Whether a crash would leave the record's claim standing. An earlier record that cannot be
+    /// saved holds up only those that count on it.
+    fn is_in_turn(&self, model: &Model, id: RecordId) -> bool {
+        let Some((queue, _)) = self
+            .record(id)
+            .and_then(|own| model.config.find(&own.spec.cluster_queue))
+        else {
+            return true;
+        };
+        let earlier = self
+            .awaited
+            .range(..id)
+            .filter(|earlier| self.tree_of(model, **earlier) == Some(queue.tree));
+        let earlier = Vec::from_iter(
+            earlier.filter_map(|earlier| Some((*earlier, self.entries.get(earlier)?))),
+        );
+        let Some(books) = model.books.tree(queue.tree).filter(|_| !earlier.is_empty()) else {
+            return true;
+        };
+        let placed_for = |claim| {
+            let places = books.places().iter().map(|place| place.1);
+            places.filter(move |id| model.books[*id].position.claim() == Some(claim))
+        };
+        let mut undone = books.ledger(Ledger::Settled);
+        for (record, entry) in &earlier {
+            for victim in entry
+                .pending
+                .iter()
+                .filter_map(|id| model.books.posting(*id))
+            {
+                undone.add(victim.queue.node, &victim.charge);
+            }
+            for place in placed_for(*record).filter_map(|id| model.books.posting(id)) {
+                undone.remove(place.queue.node, &place.charge);
+            }
+        }
+        let charge = model.books.charge_of(&Vec::from_iter(placed_for(id)));
+        undone.remove(queue.node, &charge);
+        earlier.iter().all(|(_, entry)| entry.save_error.is_some())
+            && undone.fits(queue.node, &charge)
     }
 
     /// A changed configuration voids the evictions that have not been sent.

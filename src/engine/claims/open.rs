@@ -13,7 +13,7 @@ use crate::engine::ids::{MemberId, QueueId, RecordId};
 use crate::engine::model::Model;
 use crate::engine::outbox::Task;
 use crate::engine::policy::preemption::{Candidate, rule};
-use crate::engine::roster::Ticket;
+use crate::engine::roster::{Kind, Ticket};
 
 impl Claims {
     /// The claimants take their places after this. A drain or a time limit has none.
@@ -34,7 +34,10 @@ impl Claims {
         let mut seen = BTreeSet::new();
         let (displaced, victims): (Vec<MemberId>, Vec<Victim>) = (candidates.iter())
             .flat_map(|candidate| candidate.members.iter().map(move |id| (*id, candidate)))
-            .filter(|(id, _)| seen.insert(*id))
+            .filter(|(id, candidate)| {
+                seen.insert(*id)
+                    && (model.roster[*id].pods() > 0 || candidate.suspends == Some(*id))
+            })
             .map(|(id, candidate)| (id, describe_victim(model, id, candidate, &chain)))
             .unzip();
 
@@ -49,10 +52,10 @@ impl Claims {
         for (index, (member, victim)) in displaced.into_iter().zip(&record.spec.victims).enumerate()
         {
             let position = &model.books[member].position;
-            if position.is_held() {
+            if position.is_held() && victim.action == Action::TakeOver {
                 let (owner, history) = (model.roster[member].owner_key(), victim.history);
                 let origin = Some(origin(&record, victim));
-                model.remove(member);
+                model.drop_room(member);
                 (model.roster).offer_ticket(
                     owner,
                     victim.seat.index,
@@ -136,7 +139,7 @@ fn describe_claimant(model: &Model, id: MemberId, grant: &Reservation) -> Claima
         pod: member.reference(),
         seat: member.seat(),
         priority: member.priority(),
-        requests: member.demand().total.clone(),
+        requests: member.total(),
         flavors: flavors.unwrap_or_default(),
     }
 }
@@ -144,6 +147,8 @@ fn describe_claimant(model: &Model, id: MemberId, grant: &Reservation) -> Claima
 fn describe_victim(model: &Model, id: MemberId, candidate: &Candidate, chain: &[Name]) -> Victim {
     let (member, entry) = (&model.roster[id], &model.books[id]);
     let action = match (candidate.idle, candidate.over_budget) {
+        _ if candidate.suspends == Some(id) => Action::Evict,
+        _ if entry.position.is_held() => Action::TakeOver,
         (true, _) => Action::TakeOver,
         (_, true) => Action::Delete,
         _ => Action::Evict,
@@ -156,15 +161,18 @@ fn describe_victim(model: &Model, id: MemberId, candidate: &Candidate, chain: &[
             history.queued_at = model.now;
         }
     }
-    let cluster_queue = entry
-        .assignment()
-        .map(|granted| granted.cluster_queue.clone());
+    // A Job that has no room is charged only through its pods.
+    let mut granted = [&id]
+        .into_iter()
+        .chain(&candidate.members)
+        .filter_map(|id| model.books[*id].assignment());
+    let cluster_queue = granted.next().map(|granted| granted.cluster_queue.clone());
     Victim {
         pod: member.reference(),
         seat: member.seat(),
         controller: member
             .controller()
-            .filter(|_| !entry.position.is_held())
+            .filter(|_| member.kind() != Kind::Seat)
             .cloned(),
         cluster_queue: cluster_queue.unwrap_or_default(),
         priority: member.priority(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Claims, origin};
+use super::{Claims, origin, suspend};
 use crate::api::preemption::{Action, Claimant, Phase, PreemptionSpec};
 use crate::api::{Assignment, History, Name, Reservation};
 use crate::engine::books::children;
@@ -114,7 +114,7 @@ impl Claims {
             }
             if !entry.position.is_in_line()
                 || entry.queue != Some(queue_id)
-                || known.demand().total != claimant.requests
+                || known.total() != claimant.requests
             {
                 return Err(Phase::Abandoned);
             }
@@ -147,6 +147,7 @@ impl Claims {
             origin: Some(origin(record, victim)),
         };
         let present = model.roster.find(&victim.pod.uid);
+        present.inspect(|pod| suspend::cap_grace(model, *pod));
         match (
             present.filter(|pod| !model.roster[*pod].has_departed()),
             victim.action,
@@ -158,7 +159,10 @@ impl Claims {
                 self.close_seats(model);
             }
             (Some(_), Action::TakeOver) => self.close_seat(model, id, &victim.pod.uid),
-            (Some(pod), _) if model.books[pod].position.is_running() => {
+            (Some(pod), _)
+                if model.books[pod].position.is_running()
+                    || model.books[pod].position.is_held() =>
+            {
                 self.choose(model, pod, id, index)
             }
             (None, _) if seat_waits => {

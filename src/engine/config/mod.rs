@@ -16,6 +16,7 @@ pub use namespaces::Namespaces;
 use rustc_hash::FxHashMap;
 pub use tree::{FlavorGroup, GroupFlavor, Queue, Tree};
 
+use super::facts::PodPriority;
 use super::ids::{NodeId, QueueId, TreeId};
 use super::quota::Pairs;
 use super::spec::{ClusterQueue, Cohort, Fault, Flavor, LocalQueue};
@@ -29,6 +30,7 @@ pub struct Config {
     discarded: Vec<TreeId>,
     namespaces: Namespaces,
     priority_classes: BTreeMap<Name, i32>,
+    pod_priorities: BTreeMap<Name, PodPriority>,
     roots: BTreeMap<Root, TreeId>,
     trees: FxHashMap<TreeId, Tree>,
     queues: FxHashMap<Name, QueueId>,
@@ -65,6 +67,11 @@ impl Config {
     /// Returns whether anything changed.
     pub fn store_priority_class(&mut self, name: Name, value: Option<i32>) -> bool {
         store(&mut self.priority_classes, name, value)
+    }
+
+    /// Returns whether anything changed.
+    pub fn store_pod_priority(&mut self, name: Name, class: Option<PodPriority>) -> bool {
+        store(&mut self.pod_priorities, name, class)
     }
 
     pub fn namespaces_mut(&mut self) -> &mut Namespaces {
@@ -165,6 +172,17 @@ impl Config {
 
     pub fn priority_class(&self, name: &str) -> Option<i32> {
         self.priority_classes.get(name).copied()
+    }
+
+    /// What the API server gives a pod with this `priorityClassName`. `None` if it refuses the pod.
+    pub fn pod_priority(&self, name: &str) -> Option<i32> {
+        let classes = &self.pod_priorities;
+        // Every cluster has some, so with none podgate may not read them.
+        if name.is_empty() || classes.is_empty() {
+            let defaults = classes.values().filter(|class| class.is_default);
+            return Some(defaults.map(|class| class.value).min().unwrap_or(0));
+        }
+        classes.get(name).map(|class| class.value)
     }
 
     pub fn pairs(&self) -> &Pairs {

@@ -28,10 +28,13 @@ pub fn eviction_message(Record { name, spec, .. }: &Record, victim: &Victim) -> 
         Rule::MaxExecTimeExceeded => "it has run for its maximum execution time".into(),
         Rule::PodsReadyTimeout => "it did not become ready in time".into(),
     };
-    let lead = claimant.map_or("Evicted".into(), |claimant| {
+    let alone = victim.pod.job().map_or("Evicted", |_| "Suspended");
+    let lead = claimant.map_or(alone.into(), |claimant| {
         format!(
-            "Preempted by pod {} (priority {} against {})",
-            claimant.pod, claimant.priority, victim.priority
+            "Preempted by {} (priority {} against {})",
+            claimant.pod.with_kind(),
+            claimant.priority,
+            victim.priority
         )
     });
     let overridden = match victim.action {

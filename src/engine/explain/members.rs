@@ -1,4 +1,4 @@
-//! Each pod as the commands that only look show it.
+//! Each pod and suspended Job as the commands that only look show it.
 
 use serde::Serialize;
 
@@ -7,7 +7,7 @@ use crate::api::{History, Name, Resources, Time};
 use crate::engine::books::Position;
 use crate::engine::facts::OwnerKind;
 use crate::engine::model::Model;
-use crate::engine::roster::{Kind, Member};
+use crate::engine::roster::{Kind, Member, Rank};
 
 #[derive(Clone, Debug)]
 pub struct PodView {
@@ -20,6 +20,9 @@ pub struct PodView {
     pub priority: i32,
     pub created_at: Time,
     pub history: History,
+    /// One, or how many pods a Job needs to start.
+    pub pods: u32,
+    /// Of all those pods.
     pub requests: Resources,
     /// The waiting annotation.
     pub recorded: Option<Name>,
@@ -38,7 +41,7 @@ pub enum PodState {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct WorkloadRef {
     pub namespace: Name,
-    pub kind: &'static str,
+    pub kind: Name,
     pub name: Name,
 }
 
@@ -52,23 +55,24 @@ pub fn views(model: &Model) -> Vec<PodView> {
             !entry.position.is_placed(),
             member.rank(id),
         );
-        (member.kind() == Kind::Pod && entry.position != Position::Over).then_some((
-            key,
-            member,
-            &entry.position,
-        ))
+        let is_shown =
+            member.kind() == Kind::Pod || (member.kind() == Kind::Job && member.fact().gated);
+        (is_shown && entry.position != Position::Over).then_some((key, member, &entry.position))
     });
     let mut present: Vec<_> = present.collect();
     present.sort_by_key(|one| one.0);
     let mut last = (None, 0);
     let mut views = Vec::new();
-    for ((queue, ..), member, position) in present {
+    for ((queue, _, Rank { member: id, .. }), member, position) in present {
         if last.0 != queue {
             last = (queue, 0);
         }
         let in_line = position.is_in_line() || position.is_placed();
         last.1 += u32::from(in_line);
         let fact = member.fact();
+        // A Job that is not admitted whole asks for nothing itself.
+        let job = model.roster.job(id).filter(|_| member.pods() == 0);
+        let pods = job.map_or(member.pods(), |job| job.wanted);
         views.push(PodView {
             pod: member.reference(),
             workload: workload_of(model, member),
@@ -83,7 +87,8 @@ pub fn views(model: &Model) -> Vec<PodView> {
             priority: member.priority(),
             created_at: fact.created_at,
             history: member.ticket().history,
-            requests: fact.template.requests.clone(),
+            pods,
+            requests: fact.template.requests.times(pods),
             recorded: fact.waiting.clone(),
             position: in_line.then_some(last.1),
         });
@@ -95,17 +100,11 @@ pub(super) fn workload_of(model: &Model, member: &Member) -> WorkloadRef {
     let direct = member.template().controller.as_ref();
     let owner =
         direct.and_then(|direct| model.roster.owners().get(member.namespace(), &direct.uid));
-    let top = owner.and_then(|owner| owner.controller.as_ref()).or(direct);
+    let set = owner.filter(|owner| owner.kind == OwnerKind::ReplicaSet);
+    let top = set.and_then(|set| set.controller.as_ref()).or(direct);
     WorkloadRef {
         namespace: member.namespace().clone(),
-        kind: top.map_or("Pod", |top| match top.kind {
-            OwnerKind::Deployment => "Deployment",
-            OwnerKind::ReplicaSet => "ReplicaSet",
-            OwnerKind::StatefulSet => "StatefulSet",
-            OwnerKind::Job => "Job",
-            OwnerKind::Runner => "EphemeralRunner",
-            OwnerKind::Other => "Owner",
-        }),
+        kind: top.map_or("Pod".into(), |top| top.kind_name.clone()),
         name: top.map_or(&member.fact().name, |top| &top.name).clone(),
     }
 }

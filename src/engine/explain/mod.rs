@@ -6,6 +6,7 @@ mod members;
 mod schedule;
 mod summary;
 mod text;
+pub mod warnings;
 
 pub use diagnosis::{Diagnosis, Holder, Shortage, diagnose};
 pub use eviction::eviction_message;

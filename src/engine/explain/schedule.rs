@@ -11,6 +11,7 @@ use crate::engine::ids::{Column, MemberId};
 use crate::engine::model::Model;
 use crate::engine::outbox::{Subjects, Task};
 use crate::engine::reason::Reason;
+use crate::engine::roster::Kind;
 use crate::engine::timers::Timer;
 
 /// Most pods are released sooner, and cost no second write.
@@ -120,7 +121,9 @@ impl Explainer {
             model.touch();
         }
         let member = &model.roster[id];
-        if (member.fact().waiting.as_ref()).is_some_and(|text| wait.is_told_by(text)) {
+        // A Job that is not podgate's to resume is not podgate's to edit either.
+        let is_others = matches!(wait.reason, Reason::Paused | Reason::FrameworkOff);
+        if is_others || (member.fact().waiting.as_ref()).is_some_and(|text| wait.is_told_by(text)) {
             return None;
         }
         told.not_before = model.now + model.settings.write_timeout;
@@ -128,6 +131,8 @@ impl Explainer {
             pod: member.reference(),
             version: member.fact().version,
             text: wait.to_string().into(),
+            marks: member.kind() == Kind::Job
+                && (model.roster.job(id)).is_some_and(|job| job.mark.is_none()),
         })
     }
 

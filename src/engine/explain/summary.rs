@@ -11,6 +11,7 @@ use crate::engine::ids::{MemberId, NodeId, QueueId, TreeId};
 use crate::engine::model::Model;
 use crate::engine::quota::{Charge, Ledger, Pair};
 use crate::engine::report::{CohortReport, Counts, LocalQueueReport, QueueReport, Report, Usage};
+use crate::engine::roster::Kind;
 
 #[derive(Default)]
 struct Tally {
@@ -38,10 +39,15 @@ impl Tally {
 
 fn count(counts: &mut Counts, model: &Model, id: MemberId) {
     let entry = &model.books[id];
+    let is_job = model.roster[id].kind() == Kind::Job;
     match &entry.position {
-        Position::Parked(_) | Position::InLine { .. } => counts.pending += 1,
+        Position::Parked(wait) if wait.reason.is_dormant() => return,
+        Position::Parked(_) | Position::InLine { .. } => {
+            counts.pending += 1;
+            counts.pending_jobs += u32::from(is_job);
+        }
         Position::Placed(_) => counts.reserving += 1,
-        at if (at.is_running() || at.is_stopping()) && entry.queue.is_some() => {
+        at if (at.is_running() || at.is_stopping()) && entry.queue.is_some() && !is_job => {
             counts.reserving += 1;
             counts.admitted += 1;
         }

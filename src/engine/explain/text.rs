@@ -10,7 +10,7 @@ use crate::engine::policy::preemption::Obstacles;
 use crate::engine::policy::{Ask, Block, Mode, Progress, Verdict, View, rollouts};
 use crate::engine::quota::{Charge, Pair};
 use crate::engine::reason::{Reason, Wait};
-use crate::engine::roster::Mismatch;
+use crate::engine::roster::{Kind, Mismatch};
 use crate::engine::spec::{Reclaim, RolloutPolicy, Within};
 
 fn quantity(millis: i128) -> Quantity {
@@ -51,13 +51,24 @@ pub fn explain(model: &Model, claims: &Claims, id: MemberId) -> Option<Wait> {
             obstacles: Obstacles::default(),
         },
     };
-    Some(explain_block(view, ask.leader, queue, &block))
+    Some(Wait {
+        is_endless: block.is_permanent(),
+        ..explain_block(view, ask.leader, queue, &block)
+    })
+}
+
+fn noun(view: &View, id: MemberId) -> &'static str {
+    match view.model.roster[id].kind() {
+        Kind::Job => "Job",
+        _ => "pod",
+    }
 }
 
 fn explain_place(view: &View, claims: &Claims, id: MemberId, queue: NodeId) -> Wait {
     let (name, needs) = (&view.queue(queue).name, list_demand(view, id, queue));
     let mut text = format!(
-        "{needs} is set aside in ClusterQueue {name}, and the pod starts when stopping pods have ended"
+        "{needs} is set aside in ClusterQueue {name}, and the {} starts when stopping pods have ended",
+        noun(view, id)
     );
     let claim = view.model.books[id]
         .position
@@ -97,10 +108,36 @@ fn explain_block(view: &View, id: MemberId, queue: NodeId, block: &Block) -> Wai
                         "needs {needs}, and ClusterQueue {name} can never give more than {most}"
                     )
                 });
-            Wait::new(
-                Reason::ExceedsMaximumQuota,
-                format!("{}; ask for less or raise the quota", join(parts)),
-            )
+            let mut text = format!("{}; ask for less or raise the quota", join(parts));
+            let roster = &view.model.roster;
+            if roster[id].pods() > 1
+                || (roster.job_member(id).is_some() && roster.workload(id).quorum().len() > 1)
+            {
+                let (least, gang) = (names::MIN_PARALLELISM_ANNOTATION, names::GANG_ANNOTATION);
+                text += &format!(
+                    ", or let the Job start in part with the annotation {least} or {gang}=false"
+                );
+            }
+            Wait::new(Reason::ExceedsMaximumQuota, text)
+        }
+        Block::AboveNominal(charge) => {
+            let nominal = |pair| view.tree.limits().quota(queue, pair);
+            let above = charge
+                .iter()
+                .filter(|(pair, amount)| *amount > nominal(*pair));
+            let parts = above.map(|(pair, amount)| {
+                format!(
+                    "needs {} and can never have more than {}",
+                    describe(view, pair, amount),
+                    quantity(nominal(pair))
+                )
+            });
+            let annotation = names::PREEMPTIBLE_ANNOTATION;
+            let text = format!(
+                "pods with {annotation}=false may use only the nominal quota of ClusterQueue {name}: {}; remove the annotation {annotation}, or raise the queue's nominalQuota",
+                join(parts)
+            );
+            Wait::new(Reason::NominalQuotaOnly, text)
         }
         Block::NominalOnly(charge) => {
             let over = over_nominal(view, queue, charge);
@@ -274,9 +311,8 @@ fn describe(view: &View, pair: Pair, amount: i128) -> String {
 }
 
 fn list_demand(view: &View, id: MemberId, queue: NodeId) -> String {
-    let covered = view.model.roster[id]
-        .demand()
-        .total
+    let total = view.model.roster[id].total();
+    let covered = total
         .iter()
         .filter(|(name, _)| view.queue(queue).group_of(name).is_some());
     let parts: Vec<String> = covered

@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::View;
 use super::flavors::{self, Choice, Fit, NoFlavor};
 use super::preemption::{self, Obstacles, Plan};
+use super::{View, lineup};
 use crate::api::Name;
 use crate::engine::books::children;
 use crate::engine::ids::{MemberId, Members, NodeId, QueueId};
@@ -70,13 +70,15 @@ pub enum Block {
     TooLarge(Charge),
     /// Pods that cannot be preempted may not borrow.
     NominalOnly(Charge),
+    /// The same, and they need more than the whole nominal quota.
+    AboveNominal(Charge),
     Short {
         charge: Charge,
         obstacles: Obstacles,
     },
     /// It would fit, but the quota is withheld for this member.
     Behind(MemberId),
-    /// The plan involves pods whose release or eviction is still on its way.
+    /// The plan involves pods whose release, eviction or dry run is still on its way.
     Deferred,
 }
 
@@ -85,7 +87,7 @@ impl Block {
     pub fn is_permanent(&self) -> bool {
         matches!(
             self,
-            Self::NotCovered(_) | Self::NoFlavor { .. } | Self::TooLarge(_)
+            Self::NotCovered(_) | Self::NoFlavor { .. } | Self::TooLarge(_) | Self::AboveNominal(_)
         )
     }
 
@@ -162,8 +164,14 @@ pub fn assess(view: &View, ask: &Ask) -> Verdict {
         height,
     };
     match fit {
+        Fit::Free | Fit::Preempts(_) if lineup::is_outdated(view.model, ask.leader) => {
+            Verdict::Blocked(Block::Deferred)
+        }
         Fit::Free => Verdict::Fits(offer(view.settled.borrow_height(ask.queue, &charge))),
-        Fit::Preempts(plan) if plan.victims.iter().any(|victim| victim.in_flux) => {
+        Fit::Preempts(plan)
+            if plan.victims.iter().any(|victim| victim.in_flux)
+                || !lineup::unrehearsed(view.model, &ask.quorum, true).is_empty() =>
+        {
             Verdict::Blocked(Block::Deferred)
         }
         Fit::Preempts(plan) => Verdict::Preempts(offer(plan.height), plan),
@@ -182,7 +190,11 @@ pub(super) fn judge(view: &View, ask: &Ask, charge: &Charge) -> Fit {
     if view.model.roster[ask.leader].demand().never_preempt
         && !over_nominal(view, queue, &charge.minus(&ask.unpinned)).is_empty()
     {
-        return Fit::Blocked(Block::NominalOnly(charge.clone()));
+        let is_above = |(pair, amount)| amount > limits.quota(queue, pair);
+        return Fit::Blocked(match charge.iter().any(is_above) {
+            true => Block::AboveNominal(charge.clone()),
+            false => Block::NominalOnly(charge.clone()),
+        });
     }
     let withheld_for = view.books.notes().withheld_for(queue, charge);
     let fit = if fits {
@@ -230,7 +242,8 @@ fn withheld_elsewhere(view: &View, queue: NodeId, charge: &Charge) -> Option<Mem
 fn pod_sets(view: &View, ask: &Ask) -> SmallVec<[PodSet; 1]> {
     let mut sets = SmallVec::<[PodSet; 1]>::new();
     for &id in &ask.quorum {
-        let (demand, pods) = (view.model.roster[id].demand(), 1);
+        let member = &view.model.roster[id];
+        let (demand, pods) = (member.demand(), member.pods() as usize);
         match sets
             .iter_mut()
             .find(|set| set.demand.number == demand.number)

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Offer, flavors};
-use crate::api::{Assignment, Name, Overdraft, ParentShare, Reservation, Table, Time};
+use super::{Offer, flavors, jobs};
+use crate::api::{Assignment, JobRun, Name, Overdraft, ParentShare, Reservation, Table, Time};
 use crate::engine::books::children;
 use crate::engine::config::Queue;
 use crate::engine::ids::MemberId;
 use crate::engine::model::Model;
 use crate::engine::quota::Charge;
+use crate::engine::roster::Kind;
 
 /// One grant for each member of the offer. With `overdraft_until` the offer's credit is a loan;
 /// without, it is the parent's room.
@@ -46,6 +47,7 @@ pub fn draft(model: &Model, id: MemberId, queue: &Queue, flavors: Table<Name>) -
     };
     Reservation {
         charged_to: Some(Arc::new(assignment)),
+        inherited: member.inherited_labels().cloned().map(Box::new),
         ..Reservation::default()
     }
 }
@@ -82,6 +84,7 @@ pub fn seal(model: &Model, id: MemberId) -> Option<Arc<Reservation>> {
         priority: member.priority(),
         history: member.ticket().history,
         replaces: member.ticket().origin.as_ref().map(|origin| origin.key()),
+        job: job_run(model, id).map(Box::new),
         ..Reservation::clone(entry.grant.as_ref()?)
     };
     // The queue may have moved to another cohort while the pod waited.
@@ -94,4 +97,19 @@ pub fn seal(model: &Model, id: MemberId) -> Option<Arc<Reservation>> {
         Arc::make_mut(granted).cohort.clone_from(&queue.spec.cohort);
     }
     Some(Arc::new(grant))
+}
+
+fn job_run(model: &Model, id: MemberId) -> Option<JobRun> {
+    let (roster, job) = (&model.roster, model.roster.job(id)?);
+    let (quorum, generation) = match roster[id].kind() {
+        Kind::Job => (roster[id].pods(), job.generation),
+        _ if roster.group_size(id).is_some() => return None,
+        _ => (roster.workload(id).lineup()?.size, 0),
+    };
+    let started_at = jobs::started_at(model, id, job);
+    Some(JobRun {
+        quorum,
+        started_at,
+        generation,
+    })
 }

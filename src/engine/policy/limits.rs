@@ -56,7 +56,15 @@ pub fn expulsion(model: &Model, id: MemberId) -> Option<(Time, Rule)> {
         .flatten()
         .filter(|_| !granted.never_preempt);
     let own = time_limit(model, id).ok().flatten();
-    let own = own.map(|limit| (grant.released_at + limit, Rule::MaxExecTimeExceeded));
+    let own = own.map(|limit| {
+        // A whole Job has one clock for all its pods.
+        let is_whole = (model.roster.job(id)).is_some_and(|job| model.roster.may_suspend(job));
+        let run = grant.job.as_ref().filter(|_| is_whole);
+        (
+            run.map_or(grant.released_at, |run| run.started_at) + limit,
+            Rule::MaxExecTimeExceeded,
+        )
+    });
     imposed.chain(own).min_by_key(|(due, _)| *due)
 }
 

@@ -1,11 +1,12 @@
 //! Which members of a gang ask for quota together, and why the others wait.
 
+use super::jobs;
 use crate::api::names;
 use crate::engine::facts::PodPhase;
 use crate::engine::ids::{MemberId, Members};
 use crate::engine::model::Model;
 use crate::engine::reason::{Reason, Wait};
-use crate::engine::roster::Lineup;
+use crate::engine::roster::{Kind, Lineup};
 
 /// A gang is evicted through one record, which holds at most this many victims.
 pub const MAX_GANG_SIZE: usize = 1000;
@@ -21,82 +22,198 @@ pub fn broken_place(model: &Model, any: MemberId) -> Option<MemberId> {
     Some(shared.find(|all| all.len() < all[0].0.together as usize)?[0].1)
 }
 
+/// The members that need a dry run before they are released together or, if `preempts`, before
+/// anybody is evicted for them. A refusal after the first release would leave half a gang.
+pub fn unrehearsed(model: &Model, quorum: &[MemberId], preempts: bool) -> Members {
+    let roster = &model.roster;
+    let Some(&first) = quorum.first() else {
+        return Members::new();
+    };
+    let starts_gang =
+        quorum.len() > 1 && (roster.workload(first).lineup()).is_some_and(|own| !own.replaces_lost);
+    let needed = match roster.group_size(first) {
+        Some(_) if starts_gang => quorum,
+        // A Job's pods are alike, so all are refused or none.
+        None if preempts && (starts_gang || roster[first].kind() == Kind::Job) => &quorum[..1],
+        _ => &[],
+    };
+    needed
+        .iter()
+        .copied()
+        .filter(|id| !roster[*id].is_rehearsed())
+        .collect()
+}
+
+/// Whether the member's gang has been chosen as a victim since its lineup was made.
+pub fn is_outdated(model: &Model, id: MemberId) -> bool {
+    model.roster.workload(id).lineup().is_some_and(|lineup| {
+        let job = model.roster.job_member(id);
+        job.is_some_and(|job| model.books[job].position.is_stopping())
+            || (lineup.replaces_lost
+                && model
+                    .mates(id, |mate| mate.position.is_running())
+                    .is_empty())
+    })
+}
+
 /// `was_evicted` says whether a member ended because podgate evicted it.
 pub fn review(model: &Model, any: MemberId, was_evicted: impl Fn(MemberId) -> bool) -> Lineup {
-    let roster = &model.roster;
-    let running = model.mates(any, |mate| mate.position.is_running());
-    let placed = model.mates(any, |mate| mate.position.is_placed());
     let mut in_line = model.mates(any, |mate| mate.position.is_in_line());
-    in_line.sort_by_key(|id| roster[*id].rank(*id));
+    in_line.sort_by_key(|id| model.roster[*id].rank(*id));
+    let pods = Pods {
+        running: model.mates(any, |mate| mate.position.is_running()),
+        placed: model.mates(any, |mate| mate.position.is_placed()),
+        in_line,
+    };
+    let replaces_lost = !pods.running.is_empty();
     let mut lineup = Lineup {
-        replaces_lost: !running.is_empty(),
+        replaces_lost,
+        is_favoured: replaces_lost,
         ..Lineup::default()
     };
-    let Some(&first) = placed.first().or(in_line.first()) else {
-        return lineup;
+    let first = pods.placed.first().or(pods.in_line.first()).copied();
+    let checked = match (first, model.roster.group_size(first.unwrap_or(any))) {
+        (_, None) => review_job(model, any, &pods, &mut lineup),
+        (Some(first), Some(size)) => {
+            review_group(model, first, size, &pods, &mut lineup, was_evicted)
+        }
+        (None, Some(_)) => Ok(()),
     };
-
-    let (size, is_group) = roster.gang_size(first);
-    // A Job leaves the members that have done their part out of what it wants. In a group, each
-    // full set of them is an earlier run under the same name.
-    let has_finished =
-        |id: &&MemberId| roster[**id].fact().phase == PodPhase::Succeeded && !was_evicted(**id);
-    let finished = roster
-        .workload(any)
-        .members()
-        .iter()
-        .filter(has_finished)
-        .count();
-    let finished = finished.checked_rem(size).filter(|_| is_group).unwrap_or(0);
-    let present = running.len() + finished + placed.len();
-    let missing = size.saturating_sub(present);
-    let peers: Members = in_line
-        .iter()
-        .take(missing)
-        .chain(&running)
-        .copied()
-        .collect();
-
-    let checked = check(model, first, &peers, present + in_line.len());
-    if checked.is_ok() && placed.is_empty() {
-        lineup.quorum = in_line.iter().copied().take(missing).collect();
-    }
-    lineup.wait = Some(checked.err().unwrap_or_else(|| {
-        let text = format!("the pod's group already has its {size} pods, and this one is extra");
-        Wait::new(Reason::GangIncomplete, text)
-    }));
+    lineup.wait = first.map(|_| {
+        checked.err().unwrap_or_else(|| {
+            let size = lineup.size;
+            let text =
+                format!("the pod's group already has its {size} pods, and this one is extra");
+            Wait::new(Reason::GangIncomplete, text)
+        })
+    });
     lineup
 }
 
-fn check(model: &Model, first: MemberId, peers: &[MemberId], count: usize) -> Result<(), Wait> {
-    let (roster, lead) = (&model.roster, &model.roster[first]);
-    let (size, _) = roster.gang_size(first);
-    let name = (lead.template().group.as_ref()).map_or("of its Job", |group| &group.name);
+struct Pods {
+    running: Members,
+    placed: Members,
+    /// By rank.
+    in_line: Members,
+}
+
+fn review_group(
+    model: &Model,
+    first: MemberId,
+    size: u32,
+    pods: &Pods,
+    lineup: &mut Lineup,
+    was_evicted: impl Fn(MemberId) -> bool,
+) -> Result<(), Wait> {
+    let roster = &model.roster;
+    let name = (roster[first].template().group.as_ref()).map_or("", |group| &group.name);
+    lineup.size = size;
+    let size = size as usize;
     if size > MAX_GANG_SIZE {
         let text =
             format!("group {name} has {size} pods, and a gang may have {MAX_GANG_SIZE}; split it");
         return Err(Wait::new(Reason::InvalidPod, text));
     }
-    let terms = |id: MemberId| {
-        (
-            model.books[id].queue,
-            roster.gang_size(id),
-            roster[id].demand().never_preempt,
-        )
-    };
-    if let Some(other) = peers.iter().find(|id| terms(**id) != terms(first)) {
-        let (one, other) = (&lead.fact().name, &roster[*other].fact().name);
-        let (size, preemptible) = (names::GROUP_SIZE_ANNOTATION, names::PREEMPTIBLE_ANNOTATION);
-        let text = format!(
-            "pods {one} and {other} of group {name} differ in their queue, {size} or {preemptible}; make them agree"
-        );
-        return Err(Wait::new(Reason::InvalidPod, text));
-    }
-    if count < size {
-        let text = format!(
-            "group {name} has {count} of {size} pods ready to start, and holds no quota until it is complete"
-        );
-        return Err(Wait::new(Reason::GangIncomplete, text));
+    // Each full set of finished pods is an earlier run under the same name.
+    let has_finished =
+        |id: &&MemberId| roster[**id].fact().phase == PodPhase::Succeeded && !was_evicted(**id);
+    let finished = roster
+        .workload(first)
+        .members()
+        .iter()
+        .filter(has_finished)
+        .count();
+    let present = pods.running.len() + pods.placed.len() + finished.checked_rem(size).unwrap_or(0);
+    let asking = &pods.in_line[..size.saturating_sub(present).min(pods.in_line.len())];
+    check_agreement(model, name, first, asking.iter().chain(&pods.running))?;
+    check_complete(name, present + pods.in_line.len(), size)?;
+    if pods.placed.is_empty() {
+        lineup.quorum = asking.to_vec();
     }
     Ok(())
+}
+
+/// A Job leaves the pods that have done their part out of what it wants.
+fn review_job(model: &Model, any: MemberId, pods: &Pods, lineup: &mut Lineup) -> Result<(), Wait> {
+    const NAME: &str = "of its Job";
+    let (roster, room) = (&model.roster, model.roster.job_member(any));
+    let is_evicted = room.is_some_and(|room| model.books[room].position.is_stopping());
+    let Some(job) = roster.job(any).filter(|job| !job.suspended && !is_evicted) else {
+        let text = "the pod's Job is suspended or has ended, and wants no pods";
+        return Err(Wait::new(Reason::GangIncomplete, text));
+    };
+    lineup.size = jobs::quorum(model, any).max(job.is_winding_down.into());
+    lineup.is_favoured &= room.is_none_or(|room| roster[room].pods() == 0);
+
+    // Evicting one pod spends one of the Job's retries. Those that it cannot spare go only with
+    // the whole Job, which is suspended.
+    let admitted = jobs::current_run(model, any).map_or(0, |run| run.quorum);
+    let beyond = pods
+        .running
+        .iter()
+        .skip(admitted.max(lineup.size).max(1) as usize);
+    let spare = job.retries_left.unwrap_or(u32::MAX) as usize;
+    lineup.extras = beyond.rev().take(spare).rev().copied().collect();
+
+    let Some(&first) = pods
+        .running
+        .iter()
+        .chain(&pods.placed)
+        .chain(&pods.in_line)
+        .next()
+    else {
+        return Ok(());
+    };
+    jobs::check_size(job)?;
+    check_agreement(model, NAME, first, pods.in_line.iter())?;
+    let (size, holding) = (lineup.size as usize, pods.running.len() + pods.placed.len());
+    // Once some pods run, a replacement waits for no other: each has a back-off of its own.
+    if !lineup.replaces_lost {
+        check_complete(NAME, holding + pods.in_line.len(), size)?;
+    }
+    if lineup.replaces_lost && holding >= size {
+        lineup.is_favoured = false;
+        lineup.extras.extend(&pods.in_line);
+        lineup.extras.sort_unstable();
+    } else if pods.placed.is_empty() {
+        lineup.quorum = pods.in_line.iter().copied().take(size - holding).collect();
+    }
+    let text = format!("the pod waits until the first {size} pods of its Job run");
+    Err(Wait::new(Reason::GangIncomplete, text))
+}
+
+fn check_agreement<'a>(
+    model: &Model,
+    name: &str,
+    first: MemberId,
+    mut peers: impl Iterator<Item = &'a MemberId>,
+) -> Result<(), Wait> {
+    let roster = &model.roster;
+    let terms = |id: MemberId| {
+        let entry = &model.books[id];
+        let is_pinned = match entry.position.is_running() {
+            true => entry.is_pinned(),
+            false => roster[id].demand().never_preempt,
+        };
+        (entry.queue, roster.group_size(id), is_pinned)
+    };
+    let Some(other) = peers.find(|id| terms(**id) != terms(first)) else {
+        return Ok(());
+    };
+    let (one, other) = (&roster[first].fact().name, &roster[*other].fact().name);
+    let (size, preemptible) = (names::GROUP_SIZE_ANNOTATION, names::PREEMPTIBLE_ANNOTATION);
+    let text = format!(
+        "pods {one} and {other} of group {name} differ in their queue, {size} or {preemptible}; make them agree"
+    );
+    Err(Wait::new(Reason::InvalidPod, text))
+}
+
+fn check_complete(name: &str, count: usize, size: usize) -> Result<(), Wait> {
+    if count >= size {
+        return Ok(());
+    }
+    let text = format!(
+        "group {name} has {count} of {size} pods ready to start, and holds no quota until it is complete"
+    );
+    Err(Wait::new(Reason::GangIncomplete, text))
 }

@@ -3,6 +3,7 @@
 pub mod assess;
 pub mod flavors;
 pub mod grant;
+pub mod jobs;
 pub mod limits;
 pub mod lineup;
 pub mod places;

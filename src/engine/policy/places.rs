@@ -1,9 +1,13 @@
 //! When a place turns into a release, and which places survive an edit.
 
+use std::cmp::Reverse;
+
 use super::assess::{assess, over_nominal};
-use super::{Ask, Mode, Verdict, View, flavors};
+use super::{Ask, Mode, Verdict, View, flavors, lineup};
+use crate::engine::books::Position;
 use crate::engine::ids::{MemberId, Members, NodeId};
 use crate::engine::quota::{Charge, Ledger, Trial};
+use crate::engine::roster::Kind;
 
 /// The members to release now, if `id` is the first of those that share its place and they also
 /// fit beside the pods that are still stopping.
@@ -14,7 +18,7 @@ pub fn due(view: &View, id: MemberId) -> Option<Members> {
         view.node(model.books[id].queue)?,
     );
     let members = model.placed_with(id);
-    if members.first() != Some(&id) {
+    if members.first() != Some(&id) || !lineup::unrehearsed(model, &members, false).is_empty() {
         return None;
     }
     let charge = model.books.charge_of(&members);
@@ -46,7 +50,18 @@ pub fn unfit(view: &View) -> Members {
     let books = &view.model.books;
     let places = view.books.places().iter().map(|place| place.1);
     let (claimed, others): (Vec<_>, Vec<_>) = places.partition(|id| has_claim(view, *id));
-    let rest = || others.iter().chain(view.books.rooms());
+    // A restart brings back the room of Jobs that had lost it, and that is the oldest.
+    let mut rooms = Vec::from_iter(view.books.rooms().iter().copied());
+    rooms.sort_by_key(
+        |id| match (view.model.roster[*id].kind(), &books[*id].position) {
+            (Kind::Job, Position::Held { until: Some(_) }) => books[*id]
+                .grant
+                .as_ref()
+                .map(|grant| Reverse(grant.released_at)),
+            _ => None,
+        },
+    );
+    let rest = || others.iter().chain(&rooms);
 
     let mut trial = view.settled.fork();
     for posting in claimed
@@ -97,18 +112,19 @@ pub fn has_claim(view: &View, id: MemberId) -> bool {
 /// Whether the grant would still be given, quota apart.
 fn grant_holds(view: &View, id: MemberId, node: NodeId, charge: &Charge) -> bool {
     let (model, queue) = (view.model, view.queue(node));
-    model.books[id].assignment().is_some_and(|granted| {
-        // Its own charge is among the pinned already.
-        let is_over_nominal = || {
-            over_nominal(view, node, charge)
-                .iter()
-                .any(|(pair, over)| over > charge.get(pair))
-        };
-        flavors::still_suit(
-            &model.settings,
-            queue,
-            model.roster[id].demand(),
-            &granted.flavors,
-        ) && !(granted.never_preempt && is_over_nominal())
-    })
+    model.roster[id].pods() == 0
+        || model.books[id].assignment().is_some_and(|granted| {
+            // Its own charge is among the pinned already.
+            let is_over_nominal = || {
+                over_nominal(view, node, charge)
+                    .iter()
+                    .any(|(pair, over)| over > charge.get(pair))
+            };
+            flavors::still_suit(
+                &model.settings,
+                queue,
+                model.roster[id].demand(),
+                &granted.flavors,
+            ) && !(granted.never_preempt && is_over_nominal())
+        })
 }

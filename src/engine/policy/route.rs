@@ -1,6 +1,6 @@
 //! Finds a pod's queue and priority, or what keeps it from standing in line.
 
-use super::limits;
+use super::{jobs, limits};
 use crate::api::{Name, names};
 use crate::engine::config::Config;
 use crate::engine::effects::Exemption;
@@ -8,17 +8,27 @@ use crate::engine::facts::OwnerKind;
 use crate::engine::ids::{MemberId, QueueId};
 use crate::engine::model::Model;
 use crate::engine::reason::{Reason, Wait};
+use crate::engine::roster::Kind;
 
 pub enum Route {
     Line(QueueId),
     /// The pod goes uncharged, if the API server confirms what the caches say.
     Exempt(Exemption),
+    /// A suspended Job that has nothing to do with podgate.
+    Nowhere,
 }
 
 /// For a gated member whose LocalQueue has been [found](queues).
 pub fn route(model: &Model, id: MemberId) -> Result<Route, Wait> {
     let member = &model.roster[id];
-    let template = member.template();
+    let (template, job) = (member.template(), model.roster.job(id));
+    let suspended_job = job.filter(|_| member.kind() == Kind::Job);
+    if let Some(job) = suspended_job {
+        if jobs::is_unrelated(model, id, job) {
+            return Ok(Route::Nowhere);
+        }
+        jobs::check_queued(model, id, job)?;
+    }
     if let Some(refusal) = member.standing_refusal() {
         return Err(Wait::refused(&refusal.message));
     }
@@ -44,6 +54,11 @@ pub fn route(model: &Model, id: MemberId) -> Result<Route, Wait> {
     let queue = open_queue(&model.config, member.namespace(), name)?;
     priority(model, id)?;
     limits::time_limit(model, id)?;
+    match (suspended_job, job) {
+        (Some(job), _) => jobs::check_ready(model, id, job)?,
+        (None, Some(job)) => jobs::check_time_is_left(model, id, job)?,
+        (None, None) => {}
+    }
     let ignored = &model.settings.ignored_gates;
     if let Some(gate) = (template.other_gates.iter()).find(|gate| !ignored.contains(gate)) {
         let text = format!("the pod takes no quota until its scheduling gate {gate} is removed");
@@ -88,10 +103,26 @@ pub fn priority(model: &Model, id: MemberId) -> Result<i32, Wait> {
             let text = format!("WorkloadPriorityClass {class} does not exist; create it or correct the label {label}");
             Wait::new(Reason::PriorityClassNotFound, text)
         })?,
-        None => (config.priority_class(names::DEFAULT_NAME)).unwrap_or(member.template().priority),
+        None => (config.priority_class(names::DEFAULT_NAME)).map_or_else(|| pod_priority(model, id), Ok)?,
     };
     let parent = member.parent().and_then(|parent| model.roster.get(parent));
     Ok(parent.map_or(own, |parent| own.max(parent.priority())))
+}
+
+/// The pod's `spec.priority` or, for a Job, that which its pods will be given.
+fn pod_priority(model: &Model, id: MemberId) -> Result<i32, Wait> {
+    let member = &model.roster[id];
+    let job = (member.kind() == Kind::Job)
+        .then(|| model.roster.job(id))
+        .flatten();
+    let Some(class) = job.and_then(|job| job.priority_class.as_ref()) else {
+        return Ok(member.template().priority);
+    };
+    model.config.pod_priority(class).ok_or_else(|| {
+        let text =
+            format!("PriorityClass {class} does not exist; create it or correct priorityClassName");
+        Wait::new(Reason::PriorityClassNotFound, text)
+    })
 }
 
 fn open_queue(config: &Config, namespace: &Name, name: &Name) -> Result<QueueId, Wait> {

@@ -74,14 +74,14 @@ fn find(view: &View, queue: NodeId) -> Option<Stall> {
 
 /// What the pod needs in each flavor of one resource group, preferably one that is full.
 fn tightest_charges(view: &View, queue: NodeId, id: MemberId) -> Option<SmallVec<[Charge; 1]>> {
-    let (_, Class::Alike { .. }) = view.model.books.line_of(id)? else {
+    let (_, Class::Alike { pods, .. }) = view.model.books.line_of(id)? else {
         return None;
     };
     let demand = view.model.roster[id].demand();
     let in_group = |group: &FlavorGroup| -> SmallVec<[Charge; 1]> {
         let flavors = group.flavors.iter();
         flavors
-            .map(|flavor| needs(group, flavor, demand, 1))
+            .map(|flavor| needs(group, flavor, demand, pods as usize))
             .collect()
     };
     let groups = view.queue(queue).groups.iter().map(in_group);

@@ -95,6 +95,11 @@ impl Charge {
         *self = self.minus(other);
     }
 
+    pub fn times(&self, factor: u32) -> Self {
+        let multiplied = |(pair, amount)| (pair, amount * i128::from(factor));
+        self.iter().map(multiplied).collect()
+    }
+
     /// The amounts of the pairs that `other` has too.
     pub fn among(&self, other: &Self) -> Self {
         self.iter()

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use rustc_hash::FxHashMap;
 
 use crate::api::{Labels, Name, Quantity, Resources, names};
-use crate::engine::facts::Template;
+use crate::engine::facts::{Template, Terms};
 use crate::engine::pool::Parts;
 use crate::engine::selector::{Selector, Toleration};
 use crate::engine::settings::Settings;
@@ -155,6 +155,16 @@ impl Templates {
             settings: settings.clone(),
             ..Self::default()
         }
+    }
+
+    /// The demand of a pod whose owners set these terms. What the pod says itself holds.
+    pub fn under(&mut self, own: &Template, terms: &Terms, parts: &mut Parts) -> SharedDemand {
+        let mut template = own.clone();
+        template.never_preempt |= !own.declared_preemptible && terms.preemptible == Some(false);
+        if own.reserve_for_children.is_empty() {
+            template.reserve_for_children = terms.reserve_for_children.clone();
+        }
+        self.intern(&mut Arc::new(template), parts)
     }
 
     pub fn intern(&mut self, template: &mut Arc<Template>, parts: &mut Parts) -> SharedDemand {

@@ -1,11 +1,12 @@
 //! Whom a pod belongs to: its top controller, its gang and its parent.
 
-use super::{Member, Role, Roster};
+use super::ancestry::Inherited;
+use super::{Kind, Member, Role, Roster};
 use crate::api::{Name, names};
 use crate::engine::facts::{Owner, OwnerKey, OwnerKind, OwnerRef};
 use crate::engine::ids::MemberId;
 
-/// All but the revision and the parent are fixed while the member holds quota.
+/// The owner and the gang are fixed while a pod holds quota.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Identity {
     pub(super) owner: Name,
@@ -15,6 +16,7 @@ pub struct Identity {
     pub(super) revision: u64,
     pub(super) gang: Option<Box<Membership>>,
     pub(super) parent: Option<MemberId>,
+    pub(super) inherited: Option<Box<Inherited>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +32,7 @@ pub(super) fn find(
     roster: &Roster,
     id: MemberId,
     payer: Option<&Name>,
+    inherited: Option<Box<Inherited>>,
 ) -> Result<Identity, OwnerRef> {
     let member = &roster[id];
     let (namespace, template) = (member.namespace(), member.template());
@@ -54,7 +57,12 @@ pub(super) fn find(
         key: key(format!("{namespace}/{}", group.name).into()),
         size: Some(group.size),
     });
-    let job = top.filter(|_| direct.is_some_and(|owner| owner.gang));
+    // A suspended Job has no pods to start with, and stands in line like a single one.
+    let is_suspended_job = member.kind == Kind::Job && member.fact.gated;
+    let job = top.filter(|job| {
+        !is_suspended_job && direct.is_some_and(|owner| roster.is_whole(&job.uid, owner))
+    });
+    let group = group.filter(|_| member.kind == Kind::Pod);
     let job = job.map(|job| Membership {
         key: key(job.uid.clone()),
         size: None,
@@ -66,16 +74,23 @@ pub(super) fn find(
         index: member.fact.index,
         revision: direct.map_or(0, |owner| owner.revision),
         gang: group.or(job).map(Box::new),
-        parent: find_parent(roster, member, payer, direct).filter(|parent| *parent != id),
+        parent: find_parent(roster, member, payer, direct)
+            .filter(|parent| *parent != id && member.kind == Kind::Pod),
+        inherited,
     };
     Ok(match member.identity() {
-        Some(fixed) if !matches!(member.role, Role::Idle | Role::Waiting) => Identity {
-            revision: Some(found.revision)
-                .filter(|_| found.owner == fixed.owner)
-                .unwrap_or(fixed.revision),
-            parent: found.parent,
-            ..fixed.clone()
-        },
+        Some(fixed)
+            if member.kind == Kind::Pod && !matches!(member.role, Role::Idle | Role::Waiting) =>
+        {
+            Identity {
+                revision: Some(found.revision)
+                    .filter(|_| found.owner == fixed.owner)
+                    .unwrap_or(fixed.revision),
+                parent: found.parent,
+                inherited: found.inherited,
+                ..fixed.clone()
+            }
+        }
         _ => found,
     })
 }
@@ -97,18 +112,4 @@ fn find_parent(
     let parent = roster.store.named(child.namespace(), name)?;
     // A pod that reuses the name of the real parent is younger than the child.
     (roster[parent].fact.created_at <= child.fact.created_at).then_some(parent)
-}
-
-/// The pod's own label, or else its top controller's, or else its direct controller's.
-pub(super) fn label<'a>(roster: &'a Roster, member: &'a Member, key: &str) -> Option<&'a Name> {
-    let of_owner = |uid| {
-        roster
-            .owners()
-            .get(member.namespace(), uid)?
-            .labels
-            .get(key)
-    };
-    let own = (member.template().labels.get(key)).filter(|value| !value.is_empty());
-    own.or_else(|| of_owner(member.owner()))
-        .or_else(|| of_owner(member.controller()?))
 }

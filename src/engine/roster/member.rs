@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::{Identity, SharedDemand, Ticket};
 use crate::api::preemption::{PodRef, Seat};
-use crate::api::{History, Name, Time};
+use crate::api::{History, Labels, Name, Resources, Time};
 use crate::engine::facts::{OwnerKey, OwnerKind, Pod, Template};
 use crate::engine::ids::MemberId;
 
@@ -13,7 +13,10 @@ pub struct Member {
     pub(super) kind: Kind,
     /// Room is described like the pod that it stands for.
     pub(super) fact: Pod,
+    /// Of one pod.
     pub(super) demand: SharedDemand,
+    /// How many pods it stands for.
+    pub(super) pods: u32,
     pub(super) identity: Option<Identity>,
     pub(super) role: Role,
     pub(super) local_queue: Option<Name>,
@@ -23,7 +26,8 @@ pub struct Member {
     /// The seat that is held for this pod's successor, until the pod has ended.
     pub(super) successors_seat: Option<MemberId>,
     pub(super) sighting: Sighting,
-    pub(super) reshaped: bool,
+    /// The number of its demand, and its pods, when the scheduler last asked.
+    pub(super) known_shape: (u64, u32),
     pub(super) departed: bool,
     pub(super) rehearsed: bool,
     pub(super) owner_missing: bool,
@@ -34,6 +38,8 @@ pub enum Kind {
     Pod,
     /// Room that a lost replica has left to its successor.
     Seat,
+    /// A whole Job: see [`super::jobs`].
+    Job,
 }
 
 /// As much of a member's position as its relatives depend on.
@@ -106,7 +112,8 @@ impl Member {
             refusal: None,
             successors_seat: None,
             sighting: Sighting::Watched,
-            reshaped: false,
+            known_shape: (0, 0),
+            pods: u32::from(kind != Kind::Job),
             departed: false,
             rehearsed: false,
             owner_missing: false,
@@ -127,6 +134,21 @@ impl Member {
 
     pub fn demand(&self) -> &SharedDemand {
         &self.demand
+    }
+
+    pub fn pods(&self) -> u32 {
+        self.pods
+    }
+
+    /// What all its pods ask for, with the room for their children.
+    pub fn total(&self) -> Resources {
+        self.demand.total.times(self.pods)
+    }
+
+    /// What it has from the owners that only `--frameworks` makes podgate read.
+    pub fn inherited_labels(&self) -> Option<&Labels> {
+        let inherited = self.identity()?.inherited.as_ref()?;
+        Some(&inherited.labels).filter(|labels| !labels.is_empty())
     }
 
     /// `None` while an owner is still unknown.
@@ -199,9 +221,13 @@ impl Member {
     }
 
     pub fn owner_key(&self) -> OwnerKey {
+        self.key_of(self.owner())
+    }
+
+    pub(super) fn key_of(&self, uid: &Name) -> OwnerKey {
         OwnerKey {
             namespace: self.namespace().clone(),
-            uid: self.owner().clone(),
+            uid: uid.clone(),
         }
     }
 

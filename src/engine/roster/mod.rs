@@ -3,12 +3,15 @@
 //! The roster decides nothing. It notes which members, replicas and gangs have changed, and the
 //! scheduler asks for those.
 
+mod ancestry;
 mod budgets;
 mod demand;
 mod identity;
+mod jobs;
 mod member;
 mod owners;
 mod pods;
+mod readings;
 mod relations;
 mod replicas;
 mod seats;
@@ -21,25 +24,28 @@ use std::iter::successors;
 use std::ops::Index;
 use std::sync::Arc;
 
+pub use ancestry::{Break, MAX_OWNERS};
 pub use budgets::{Budgets, Spending};
 use demand::Templates;
 pub use demand::{Demand, Mismatch, SharedDemand, conflict};
 pub use identity::Identity;
+use jobs::JobState;
 pub use member::{Kind, Member, Rank, Refusal, Role, Sighting};
 pub use owners::Owners;
 use pods::ListMemory;
+pub use readings::{ReadingKey, Readings};
 use relations::Relations;
 pub use replicas::Replicas;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 pub use seats::{Departure, EMPTY_SEAT_LIMIT, Origin, Ticket, seat_of, seat_of_claimant};
 use store::Store;
 pub use workload::{Lineup, Workload};
 
-use super::facts::{Owner, OwnerKey, OwnerRef};
+use super::facts::{Owner, OwnerKey, OwnerKind, OwnerRef};
 use super::ids::MemberId;
 use super::pool::Parts;
 use super::settings::Settings;
-use crate::api::{Assignment, History, Name};
+use crate::api::{Assignment, Frameworks, History, Name};
 
 /// Parents are named by labels, so they can form a cycle.
 const MAX_ANCESTORS: usize = 16;
@@ -47,7 +53,11 @@ const MAX_ANCESTORS: usize = 16;
 #[derive(Default)]
 pub struct Roster {
     store: Store,
+    frameworks: Frameworks,
     owners: Owners,
+    readings: Readings,
+    /// By UID, those that have not finished.
+    jobs: FxHashMap<Name, JobState>,
     budgets: Budgets,
     relations: Relations,
     lists: ListMemory,
@@ -61,6 +71,7 @@ pub struct Roster {
     newcomers: Vec<MemberId>,
     departures: Vec<Departure>,
     closed: Vec<Arc<Origin>>,
+    breaks: Vec<(MemberId, Break)>,
 }
 
 /// Questions.
@@ -86,6 +97,10 @@ impl Roster {
         &self.owners
     }
 
+    pub fn readings(&self) -> &Readings {
+        &self.readings
+    }
+
     pub fn budgets(&self) -> &Budgets {
         &self.budgets
     }
@@ -107,12 +122,9 @@ impl Roster {
         Some(&self[member].identity()?.gang.as_ref()?.key)
     }
 
-    /// How many pods the member's gang must have, and whether a pod group declares that.
-    pub fn gang_size(&self, member: MemberId) -> (usize, bool) {
-        let membership = self[member].identity().and_then(|own| own.gang.as_ref());
-        let declared = membership.and_then(|membership| membership.size);
-        let size = declared.or_else(|| Some(self.owners.of(&membership?.key)?.replicas));
-        (size.unwrap_or(0) as usize, declared.is_some())
+    /// How many pods the member's pod group declares.
+    pub fn group_size(&self, member: MemberId) -> Option<u32> {
+        self[member].identity()?.gang.as_ref()?.size
     }
 
     pub fn children_of(&self, parent: MemberId) -> impl Iterator<Item = MemberId> + '_ {
@@ -126,7 +138,7 @@ impl Roster {
 
     /// From the member itself or from an owner.
     pub fn label(&self, id: MemberId, key: &str) -> Option<&Name> {
-        identity::label(self, &self[id], key)
+        ancestry::label(self, &self[id], key)
     }
 
     /// Whether nothing is left for the scheduler to look at.
@@ -166,6 +178,7 @@ impl Roster {
     pub fn new(settings: &Settings) -> Self {
         Self {
             templates: Templates::new(settings),
+            frameworks: settings.frameworks.clone(),
             ..Self::default()
         }
     }
@@ -179,18 +192,33 @@ impl Roster {
         let Some(either) = owner.as_ref().or(old.as_ref()).filter(|_| old != owner) else {
             return;
         };
+        if either.kind == OwnerKind::Job {
+            self.follow_job(&uid, owner.as_ref());
+        }
         let key = |uid: &Name| OwnerKey {
             namespace: either.namespace.clone(),
             uid: uid.clone(),
         };
         // A rollback gives an old ReplicaSet, and so its pods, a new revision.
-        let top = owner.as_ref().and_then(|owner| owner.controller.as_ref());
+        let set = owner
+            .as_ref()
+            .filter(|owner| owner.kind == OwnerKind::ReplicaSet);
+        let top = set.and_then(|set| set.controller.as_ref());
         let top = (top.map(|top| key(&top.uid))).filter(|top| self.replicas(top).is_some());
         let top = top.unwrap_or(key(&uid));
         let Some(replicas) = self.relations.replicas.get(&top) else {
             return;
         };
-        let inherited = |o: &Owner| (o.labels.clone(), o.gang, o.revision);
+        let inherited = |o: &Owner| {
+            let is_whole = self.is_whole(&uid, o);
+            (
+                o.labels.clone(),
+                o.terms.clone(),
+                o.controller.clone(),
+                is_whole,
+                o.revision,
+            )
+        };
         if old.as_ref().map(inherited) != owner.as_ref().map(inherited) {
             self.changed.extend(replicas.members());
         }
@@ -204,26 +232,66 @@ impl Roster {
         &mut self.budgets
     }
 
+    pub fn readings_mut(&mut self) -> &mut Readings {
+        &mut self.readings
+    }
+
     /// Works out whom the member belongs to. `payer` is the parent that its grant draws on.
-    /// Returns whether that has changed. The error is the owner that must be seen first.
+    /// Returns whether that has changed. The error is the watched owner that must be seen first.
     pub fn identify(&mut self, id: MemberId, payer: Option<&Name>) -> Result<bool, OwnerRef> {
-        let member = &self[id];
-        match identity::find(self, id, payer) {
-            Ok(identity) if member.identity() == Some(&identity) => Ok(false),
+        self.note_if_released_alone(id);
+        let ancestry = ancestry::trace(self, &self[id]);
+        for (depth, key) in ancestry.looked_up.into_iter().enumerate() {
+            self.readings.want(key, depth, Some(id));
+        }
+        self.breaks
+            .extend(ancestry.broken.map(|broken| (id, broken)));
+        let member = &self.store[id];
+        let known = member.identity().map(|own| own.inherited.clone());
+        let had_inherited = known.as_ref().is_some_and(Option::is_some);
+        let inherited = match (ancestry.is_incomplete, known) {
+            (true, Some(known)) => known,
+            (true, None) => return Ok(false),
+            (false, _) => ancestry.inherited,
+        };
+        let is_changed = match identity::find(self, id, payer, inherited) {
+            Ok(identity) if member.identity() == Some(&identity) => false,
             Ok(identity) => {
                 if member.identity.is_none() && member.fact.gated && identity.kind.is_some() {
                     self.newcomers.push(id);
                 }
                 self.refile(id, |member| member.identity = Some(identity));
-                Ok(true)
+                true
             }
             // An owner that goes away does not change who its pods are.
-            Err(_) if member.identity.is_some() => Ok(false),
+            Err(_) if member.identity.is_some() => false,
             Err(owner) => {
                 self.owners.await_owner(&owner.uid, id);
-                Err(owner)
+                return Err(owner);
+            }
+        };
+        if let Some(member) = self
+            .store
+            .get_mut(id)
+            .filter(|member| member.fact.gated || member.fact.reservation.is_none())
+        {
+            let inherited = member
+                .identity
+                .as_ref()
+                .and_then(|own| own.inherited.as_ref());
+            if had_inherited || inherited.is_some() {
+                let terms = inherited.map(|own| own.terms.clone()).unwrap_or_default();
+                member.demand =
+                    self.templates
+                        .under(&member.fact.template, &terms, &mut self.parts);
             }
         }
+        Ok(is_changed)
+    }
+
+    /// The members whose chains of owners have been found broken since the last call.
+    pub fn take_breaks(&mut self) -> Vec<(MemberId, Break)> {
+        std::mem::take(&mut self.breaks)
     }
 
     pub fn set_role(&mut self, id: MemberId, role: Role) {
@@ -272,7 +340,10 @@ impl Roster {
 
     /// Whether the member's demand has changed since the last call.
     pub fn take_reshaped(&mut self, id: MemberId) -> bool {
-        (self.store.get_mut(id)).is_some_and(|member| std::mem::take(&mut member.reshaped))
+        self.store.get_mut(id).is_some_and(|member| {
+            let shape = (member.demand.number, member.pods);
+            std::mem::replace(&mut member.known_shape, shape) != shape
+        })
     }
 
     pub fn share(&mut self, assignment: Arc<Assignment>) -> Arc<Assignment> {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
@@ -119,7 +120,7 @@ impl Roster {
     /// Returns whether the fact was news.
     pub(super) fn put(&mut self, kind: Kind, mut fact: Pod, order: u64, seen: Sighting) -> bool {
         let known = self.find(&fact.uid);
-        if known.is_some_and(|id| self[id].fact.version >= fact.version) {
+        if kind == Kind::Pod && known.is_some_and(|id| self[id].fact.version >= fact.version) {
             return false;
         }
         let demand = self.templates.intern(&mut fact.template, &mut self.parts);
@@ -127,10 +128,13 @@ impl Roster {
         let id = match known {
             Some(id) => {
                 self.edit(id, |member| {
-                    member.reshaped |= member.demand.number != demand.number;
+                    // An unchanged template leaves alone what the member has inherited.
+                    if !Arc::ptr_eq(&member.fact.template, &fact.template) {
+                        member.demand = demand;
+                    }
                     // The indexes share these strings.
                     (fact.uid, fact.name) = (member.fact.uid.clone(), member.fact.name.clone());
-                    (member.fact, member.demand) = (fact, demand);
+                    member.fact = fact;
                     if (member.sighting, seen) != (Sighting::Unwatchable, Sighting::Unlabelled) {
                         member.sighting = seen;
                     }

@@ -15,7 +15,7 @@ pub struct Replicas {
     /// By index, then the newest revision first.
     waiting: BTreeSet<(Option<u32>, Reverse<u64>, MemberId)>,
     holding: u32,
-    /// Members that the owner counts as replicas.
+    /// Pods that the owner counts as replicas.
     pub(super) present: u32,
     seats: BTreeSet<MemberId>,
     pub(super) vacancies: Vec<Vacancy>,
@@ -32,6 +32,7 @@ impl Replicas {
             return;
         }
         let step = if present { 1 } else { -1 };
+        let step = if member.kind == Kind::Pod { step } else { 0 };
         self.present = self.present.saturating_add_signed(step);
         match member.role {
             Role::Waiting => {
@@ -54,6 +55,11 @@ impl Replicas {
     /// The seats whose quota is held, oldest first.
     pub fn held_seats(&self) -> impl Iterator<Item = MemberId> + '_ {
         self.seats.iter().copied()
+    }
+
+    /// How many pods have neither ended nor begun to be deleted.
+    pub fn present(&self) -> u32 {
+        self.present
     }
 
     /// How many are placed or run, and are charged.

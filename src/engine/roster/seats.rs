@@ -114,6 +114,7 @@ pub fn seat_of_claimant(claimant: &Claimant, kind: OwnerKind, grant: Reservation
         revision: 0,
         gang: None,
         parent: None,
+        inherited: None,
     };
     Member {
         identity: Some(identity),
@@ -250,6 +251,13 @@ impl Roster {
         review.surge = first.filter(|_| surges || self.surging.contains(&key));
         if !surges {
             self.surging.remove(&key);
+        }
+        // A suspended Job waits for the last of its pods to leave.
+        let jobs = first.filter(|id| replicas.present == 0 && self[*id].kind == Kind::Job);
+        self.changed.extend(jobs);
+        // A Job's room depends on all its pods, also on one that has left its gang.
+        if self.relations.gangs.contains_key(&key) {
+            self.relations.changed_gangs.insert(key.clone());
         }
         if replicas.is_empty() {
             self.relations.replicas.remove(&key);

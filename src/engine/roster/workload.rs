@@ -12,7 +12,7 @@ pub struct Workload<'a> {
     pub(super) gang: Option<&'a Gang>,
 }
 
-/// A workload of several pods.
+/// A workload of several pods. That of a Job also has its room among the members.
 #[derive(Default)]
 pub(super) struct Gang {
     /// Sorted. They stop one by one, and each stays until its pod is gone.
@@ -27,6 +27,12 @@ pub struct Lineup {
     pub quorum: Vec<MemberId>,
     /// The quorum makes up for members that a running gang has lost.
     pub replaces_lost: bool,
+    /// They go ahead of the line for that, since the gang has no room for them.
+    pub is_favoured: bool,
+    /// The pods beyond the quorum, sorted. Each asks for quota, and loses it, by itself.
+    pub extras: Vec<MemberId>,
+    /// How many pods the gang must have.
+    pub size: u32,
     /// Why the other members in line wait.
     pub wait: Option<Wait>,
 }
@@ -41,9 +47,13 @@ impl<'a> Workload<'a> {
     pub fn quorum(&self) -> &[MemberId] {
         match self.gang {
             Some(gang) if gang.lineup.quorum.contains(&self.member) => &gang.lineup.quorum,
-            Some(_) => &[],
-            None => slice::from_ref(&self.member),
+            Some(_) if !self.is_extra(self.member) => &[],
+            _ => slice::from_ref(&self.member),
         }
+    }
+
+    pub fn is_extra(&self, member: MemberId) -> bool {
+        (self.gang).is_some_and(|gang| gang.lineup.extras.binary_search(&member).is_ok())
     }
 
     pub fn has(&self, member: MemberId) -> bool {

@@ -10,11 +10,13 @@ use crate::engine::ids::{MemberId, RecordId};
 use crate::engine::model::Model;
 use crate::engine::outbox::{Subjects, Task};
 use crate::engine::reason::printable;
-use crate::engine::roster::{Refusal, Sighting};
+use crate::engine::roster::{Kind, Refusal, Sighting};
 use crate::engine::timers::Timer;
 
 const FIRST_REHEARSAL: Duration = Duration::from_secs(1);
 const SLOWEST_REHEARSAL: Duration = Duration::from_secs(60);
+/// A Job that keeps being edited does not escape its preemption that way.
+const MAX_CONFLICTS: u32 = 6;
 
 enum Next {
     Finish,
@@ -45,9 +47,9 @@ fn digest(scheduler: &mut Scheduler, task: &Task, subjects: &Subjects, outcome: 
         (&Task::Release(id), outcome) => return release(scheduler, id, subjects, outcome),
         (&Task::SaveRecord(id), outcome) => return save(scheduler, id, outcome),
         (&Task::Explain(id), outcome) => scheduler.explainer.note_written(model, id, &outcome),
-        (Task::Confirm(_, exemption), Outcome::Done) => {
+        (Task::Confirm(asked), Outcome::Done) => {
             for &(id, version) in subjects {
-                places::release_uncharged(model, id, version, exemption);
+                places::release_uncharged(model, id, version, &asked.1);
             }
         }
         (Task::Confirm(..), _) => {
@@ -58,9 +60,12 @@ fn digest(scheduler: &mut Scheduler, task: &Task, subjects: &Subjects, outcome: 
         (_, Outcome::Unknown(_)) => return Next::Retry,
         (&Task::RehearseRelease(id), outcome) => return rehearsal(model, id, outcome, false),
         (&Task::RehearseEviction(id), outcome) => return rehearsal(model, id, outcome, true),
+        (&Task::Evict(id), outcome) if model.roster[id].kind() == Kind::Job => {
+            return suspension(scheduler, id, outcome);
+        }
         (&Task::Evict(id), outcome) => return eviction(scheduler, id, outcome),
         (&Task::Adopt(id), outcome) => return adoption(model, id, outcome),
-        (Task::DeleteRecord(_), Outcome::Gone) | (_, Outcome::Done) => {}
+        (Task::DeleteRecord(_), Outcome::Gone) | (Task::Hasten(_), _) | (_, Outcome::Done) => {}
         (Task::DeleteRecord(_) | Task::LookUpOwner(..), _) => return Next::Retry,
     }
     Next::Finish
@@ -102,10 +107,7 @@ fn save(scheduler: &mut Scheduler, id: RecordId, outcome: Outcome) -> Next {
             claims.note_saved(model, id, None);
             return Next::Finish;
         }
-        Outcome::Refused(error) => {
-            claims.note_saved(model, id, Some(printable(&error)));
-            claims.stop_awaiting_save(model, id);
-        }
+        Outcome::Refused(error) => claims.note_saved(model, id, Some(printable(&error))),
         Outcome::Unknown(error) => {
             claims.note_saved(model, id, Some(printable(&error)));
             (model.timers).set(Timer::Resave(id), model.now + model.settings.write_timeout);
@@ -150,6 +152,18 @@ fn eviction(scheduler: &mut Scheduler, id: MemberId, outcome: Outcome) -> Next {
             claims.note_eviction_refused(model, id);
         }
         Outcome::Stale if !has_departed => return Next::Retry,
+        _ => claims.note_evicted(model, id),
+    }
+    Next::Finish
+}
+
+fn suspension(scheduler: &mut Scheduler, id: MemberId, outcome: Outcome) -> Next {
+    let Scheduler { model, claims, .. } = scheduler;
+    match outcome {
+        Outcome::Stale if model.outbox.failures(&Task::Evict(id)) < MAX_CONFLICTS => {
+            return Next::Retry;
+        }
+        Outcome::Stale | Outcome::Refused(_) => claims.note_suspension_refused(model, id),
         _ => claims.note_evicted(model, id),
     }
     Next::Finish

@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::Scheduler;
 use super::places::{accept, place, verdict_on};
+use super::{Scheduler, jobs};
 use crate::api::{History, Name};
 use crate::engine::books::{Position, TreeBooks};
 use crate::engine::ids::{MemberId, Members, TreeId};
@@ -12,6 +12,7 @@ use crate::engine::outbox::Task;
 use crate::engine::policy::assess::assess;
 use crate::engine::policy::{Ask, Mode, Verdict, View, rollouts};
 use crate::engine::quota::Charge;
+use crate::engine::roster::Kind;
 use crate::engine::spec::RolloutPolicy;
 use crate::engine::timers::Timer;
 
@@ -86,6 +87,15 @@ pub fn serve_favoured(scheduler: &mut Scheduler, tree: TreeId) {
 pub fn serve_from_room(scheduler: &mut Scheduler, tree: TreeId) {
     let mut refused = Members::new();
     for room in listed(scheduler, tree, TreeBooks::rooms) {
+        if scheduler
+            .model
+            .roster
+            .get(room)
+            .is_some_and(|room| room.kind() == Kind::Job)
+        {
+            jobs::serve_from_room(scheduler, room);
+            continue;
+        }
         let Some(view) = scheduler.view(tree) else {
             return;
         };

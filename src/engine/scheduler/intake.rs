@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Scheduler;
+use super::{Scheduler, owners};
 use crate::api::Name;
 use crate::engine::facts::Fact;
 use crate::engine::ids::MemberId;
@@ -35,7 +35,8 @@ pub fn take_in(scheduler: &mut Scheduler, fact: Fact) -> usize {
                 refresh_namespace(model, &namespace);
             }
         }
-        Fact::Owner(uid, owner) => roster.take_owner(uid, owner.map(|owner| *owner)),
+        Fact::Owner(uid, owner) => owners::take_watched(model, uid, owner.map(|owner| *owner)),
+        Fact::Reading(reading) => owners::take_reading(model, *reading),
         Fact::Budget {
             namespace,
             name,
@@ -51,6 +52,11 @@ pub fn take_in(scheduler: &mut Scheduler, fact: Fact) -> usize {
         Fact::PriorityClass(name, value) => {
             if config.store_priority_class(name, value) {
                 roster.mark(model.books.entries().map(|(id, _)| id));
+            }
+        }
+        Fact::PodPriorityClass(name, class) => {
+            if config.store_pod_priority(name, class) {
+                roster.mark(Vec::from_iter(roster.suspended_jobs()));
             }
         }
         Fact::Record(record) => scheduler.claims.take_stored(*record),

@@ -9,6 +9,7 @@ use crate::api::preemption::Phase;
 use crate::api::{History, Reservation, Time};
 use crate::engine::books::{Entry, Position, Release};
 use crate::engine::effects::Exemption;
+use crate::engine::explain::warnings;
 use crate::engine::facts::{OwnerKind, PodPhase, Readiness};
 use crate::engine::ids::{MemberId, QueueId};
 use crate::engine::model::Model;
@@ -37,7 +38,7 @@ pub fn refresh(scheduler: &mut Scheduler, id: MemberId) {
         ended || fact.deleted_at.is_some_and(written_off),
         fact.gated,
     );
-    let former_parent = member.parent();
+    let (former_parent, is_job) = (member.parent(), member.kind() == Kind::Job);
 
     let is_reidentified = !gone && identify(model, id);
     let mut entry = model.books[id].clone();
@@ -47,6 +48,7 @@ pub fn refresh(scheduler: &mut Scheduler, id: MemberId) {
     let entry = match (over, gated) {
         (true, _) => ended_entry(scheduler, id, entry),
         (false, true) => gated_entry(scheduler, id, entry),
+        (false, false) if is_job => resumed_entry(scheduler, id, entry),
         (false, false) => released_entry(scheduler, id, entry),
     };
 
@@ -77,7 +79,7 @@ fn identify(model: &mut Model, id: MemberId) -> bool {
     };
     let payer = grant.and_then(|grant| Some(grant.from_parent.as_ref()?.parent.clone()));
     (model.roster.identify(id, payer.as_ref())).unwrap_or_else(|owner| {
-        let task = Task::LookUpOwner(model.roster[id].namespace().clone(), owner);
+        let task = Task::LookUpOwner(Box::new((model.roster[id].namespace().clone(), owner)));
         model.outbox.submit_at(task, model.now + LOOK_UP_AFTER);
         false
     })
@@ -114,6 +116,29 @@ fn ended_entry(scheduler: &mut Scheduler, id: MemberId, entry: Entry) -> Entry {
         position: Position::Over,
         ..entry
     }
+}
+
+/// A running Job is its room, which [`super::jobs::review_room`] sizes.
+fn resumed_entry(scheduler: &mut Scheduler, id: MemberId, mut entry: Entry) -> Entry {
+    let Scheduler { model, claims, .. } = scheduler;
+    if !entry.position.is_held() && !claims.is_victim(id) {
+        entry.position = Position::Held { until: None };
+        entry.grant = entry.grant.or(model.roster[id].fact().reservation.clone());
+        let local = model.roster[id].local_queue().cloned();
+        model.roster.set_route(
+            id,
+            local,
+            entry.grant.as_ref().map_or(0, |grant| grant.priority),
+        );
+    }
+    let granted = entry.assignment().filter(|granted| {
+        model
+            .config
+            .gives_access(model.roster[id].namespace(), granted)
+    });
+    entry.queue = granted.and_then(|granted| Some(model.config.find(&granted.cluster_queue)?.0));
+    model.roster.mark_gang_of(id);
+    entry
 }
 
 fn released_entry(scheduler: &mut Scheduler, id: MemberId, mut entry: Entry) -> Entry {
@@ -270,12 +295,19 @@ fn gated_entry(scheduler: &mut Scheduler, id: MemberId, mut entry: Entry) -> Ent
 
     entry.position = match route {
         Ok(Route::Line(_)) => {
-            inherit_parents_place(model, id);
+            inherit_place(model, id);
             let kept_waiting_since = entry.position.kept_waiting_since();
             Position::InLine { kept_waiting_since }
         }
         Ok(Route::Exempt(exemption)) => confirm_exemption(scheduler, id, exemption),
-        Err(wait) => Position::Parked(Box::new(wait)),
+        Ok(Route::Nowhere) => Position::Over,
+        Err(wait) => {
+            let job = model.roster.job(id).map(|job| &**job);
+            model
+                .warnings
+                .extend(warnings::on_wait(&model.roster[id], job, &wait));
+            Position::Parked(Box::new(wait))
+        }
     };
     let model = &mut scheduler.model;
     if let Some(at) = (model.roster[id].standing_refusal()).and_then(|refusal| refusal.retry_at) {
@@ -289,20 +321,26 @@ fn gated_entry(scheduler: &mut Scheduler, id: MemberId, mut entry: Entry) -> Ent
 fn confirm_exemption(scheduler: &mut Scheduler, id: MemberId, exemption: Exemption) -> Position {
     let model = &mut scheduler.model;
     let key = (model.roster[id].namespace().clone(), exemption);
-    (model.outbox).submit(Task::Confirm(key.0.clone(), key.1.clone()));
+    (model.outbox).submit(Task::Confirm(Box::new(key.clone())));
     scheduler.unconfirmed.entry(key).or_default().insert(id);
     let text = "podgate is checking with the API server that the pod needs no quota";
     Position::Parked(Box::new(Wait::new(Reason::AwaitingLookUp, text)))
 }
 
-/// A child goes ahead of the pods that came after its parent.
-fn inherit_parents_place(model: &mut Model, child: MemberId) {
+/// A child goes ahead of the pods that came after its parent. A whole Job's pods have its history.
+fn inherit_place(model: &mut Model, id: MemberId) {
     let roster = &mut model.roster;
-    if let Some(parent) = roster[child].parent().and_then(|id| roster.get(id)) {
-        let own = roster[child].ticket().history;
-        let queued_at = own.queued_at.min(parent.ticket().history.queued_at);
-        roster.set_history(child, History { queued_at, ..own });
+    let history = |id| Some(roster.get(id)?.ticket().history);
+    let (parent, job) = (
+        roster[id].parent().and_then(history),
+        roster.job_member(id).and_then(history),
+    );
+    let mut own = roster[id].ticket().history;
+    for earlier in parent.iter().chain(&job) {
+        own.queued_at = own.queued_at.min(earlier.queued_at);
     }
+    own.evictions = own.evictions.max(job.map_or(0, |job| job.evictions));
+    roster.set_history(id, own);
 }
 
 /// The pod is stopping, has ended or is gone. `entry` still shows what it held.

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::Scheduler;
-use super::places::{accept, rehearse_eviction, verdict_on};
+use super::places::{accept, rehearse, rehearse_eviction, verdict_on};
 use crate::engine::books::{Position, Stall, Withheld};
 use crate::engine::ids::{MemberId, NodeId, QueueId, TreeId};
 use crate::engine::model::Model;
@@ -207,6 +207,9 @@ impl Scan {
 
     fn pass_over(&mut self, scheduler: &mut Scheduler, rank: Rank, block: &Block) {
         let (model, id) = (&mut scheduler.model, rank.member);
+        if matches!(block, Block::Deferred) {
+            rehearse(model, id, true);
+        }
         if let Block::Short { obstacles, .. } = block {
             (obstacles.refused.iter()).for_each(|victim| rehearse_eviction(model, *victim));
             if obstacles.owed {

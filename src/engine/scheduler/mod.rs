@@ -6,8 +6,10 @@
 pub mod answers;
 mod heirs;
 pub mod intake;
+mod jobs;
 mod lifecycle;
 mod lines;
+mod owners;
 mod places;
 pub mod requests;
 
@@ -103,6 +105,7 @@ impl Scheduler {
             for id in self.model.roster.take_changed() {
                 lifecycle::refresh(self, id);
             }
+            owners::follow_up(&mut self.model);
             // A pod's record has named a deleted queue, which needs its node in a tree.
             if self.model.config.is_edited() {
                 continue;
@@ -182,6 +185,7 @@ impl Scheduler {
             match timer {
                 Timer::Member(id) => model.roster.mark([id]),
                 Timer::Replicas(owner) => model.roster.mark_replicas(owner),
+                Timer::Reading(key) => owners::expire(model, &key),
                 Timer::Record(id) => self.claims.retire(model, id),
                 Timer::Resave(id) => model.outbox.submit(Task::SaveRecord(id)),
                 Timer::Patience(queue) => model.revisit_queue(&queue),

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Scheduler;
-use crate::api::preemption::Phase;
+use super::{Scheduler, jobs};
+use crate::api::preemption::{Phase, Rule};
 use crate::api::{Reservation, Time};
 use crate::engine::books::{Entry, Position, Release};
 use crate::engine::effects::Exemption;
@@ -13,7 +13,7 @@ use crate::engine::outbox::Task;
 use crate::engine::policy::assess::assess;
 use crate::engine::policy::preemption::{Candidate, is_evictable};
 use crate::engine::policy::{Ask, Mode, Offer, Progress, Verdict, grant, limits, lineup, places};
-use crate::engine::reason::{Reason, Wait};
+use crate::engine::reason::Reason;
 use crate::engine::roster::Member;
 
 /// Returns whether the workload got a place.
@@ -131,7 +131,7 @@ pub fn recheck(scheduler: &mut Scheduler, tree: TreeId) {
                     }
                     claims.give_up_place(model, id, Phase::Abandoned);
                 }
-                Position::Held { .. } => model.remove(id),
+                Position::Held { .. } => model.drop_room(id),
                 _ => {}
             }
         }
@@ -160,25 +160,17 @@ pub fn review_gang(scheduler: &mut Scheduler, any: MemberId) {
     while let Some(member) = lineup::broken_place(model, any) {
         claims.give_up_place(model, member, Phase::Abandoned);
     }
-    let mut lineup = lineup::review(model, any, |id| claims.is_victim(id));
-    // A refusal after the first release would leave half a gang, so each is rehearsed first.
-    if !lineup.replaces_lost
-        && lineup
-            .quorum
-            .iter()
-            .any(|id| !model.roster[*id].is_rehearsed())
-    {
-        for id in lineup
-            .quorum
-            .drain(..)
-            .filter(|id| !model.roster[*id].is_rehearsed())
-        {
-            (model.outbox).submit_for(Task::RehearseRelease(id), model.books[id].queue);
-        }
-        let text = "podgate is checking that every pod of the group can be released";
-        lineup.wait = Some(Wait::new(Reason::AwaitingLookUp, text));
+    if let Some(room) = model.roster.job_member(any) {
+        jobs::review_room(scheduler, room);
     }
+    let Scheduler { model, claims, .. } = scheduler;
+    let lineup = lineup::review(model, any, |id| claims.is_victim(id));
+    let placed = model.mates(any, |mate| mate.position.is_placed());
+    let starting = lineup.quorum.iter().chain(&placed).next().copied();
     let is_changed = model.roster.line_up(any, lineup);
+    starting
+        .into_iter()
+        .for_each(|id| rehearse(model, id, false));
     for id in model.mates(any, |mate| mate.position.is_in_line()) {
         model.repost(id);
         if is_changed {
@@ -186,6 +178,19 @@ pub fn review_gang(scheduler: &mut Scheduler, any: MemberId) {
         }
     }
     model.roster.unmark_gang_of(any);
+}
+
+/// Sends the dry runs that the member's quorum needs before it preempts or starts.
+pub fn rehearse(model: &mut Model, id: MemberId, preempts: bool) {
+    let mut quorum = model.placed_with(id);
+    if quorum.is_empty() {
+        quorum.extend_from_slice(model.roster.workload(id).quorum());
+    }
+    for id in lineup::unrehearsed(model, &quorum, preempts) {
+        if !model.outbox.is_pending(&Task::RehearseRelease(id)) {
+            (model.outbox).submit_for(Task::RehearseRelease(id), model.books[id].queue);
+        }
+    }
 }
 
 /// A pod that a budget protects stays overdue until the budget allows its eviction.
@@ -196,7 +201,15 @@ pub fn expel_overdue(scheduler: &mut Scheduler) {
         let found = due
             .zip(model.books[id].queue)
             .and_then(|((_, rule), queue)| {
-                let candidate = Candidate::of(&scheduler.view(queue.tree)?, id, queue.node);
+                // A time limit or a drain ends a whole Job, so its extras go with it.
+                let is_with_job =
+                    model.roster.workload(id).is_extra(id) && rule != Rule::PodsReadyTimeout;
+                let alike = |pod: &Entry| {
+                    is_with_job && pod.position.is_running() && pod.queue == Some(queue)
+                };
+                let core = model.mates(id, alike).first().copied();
+                let candidate =
+                    Candidate::of(&scheduler.view(queue.tree)?, core.unwrap_or(id), queue.node);
                 Some((queue, Candidate { rule, ..candidate }))
             });
         let Some((queue, candidate)) = found else {

@@ -1,14 +1,18 @@
 //! Turns tasks into requests.
 
 use super::Scheduler;
-use crate::api::Name;
 use crate::api::preemption::{Action, Rule};
+use crate::api::{JobRun, Name, Reservation};
 use crate::engine::books::Position;
-use crate::engine::effects::{Effect, Eviction, Release, Request};
+use crate::engine::claims::{Claims, suspend};
+use crate::engine::effects::{Effect, Eviction, Release, Request, Suspension};
 use crate::engine::explain;
+use crate::engine::facts::Mark;
 use crate::engine::ids::MemberId;
 use crate::engine::model::Model;
 use crate::engine::outbox::{Subjects, Task};
+use crate::engine::policy::jobs;
+use crate::engine::roster::Kind;
 
 pub fn next(scheduler: &mut Scheduler) -> Option<Request> {
     loop {
@@ -51,6 +55,16 @@ fn build(scheduler: &mut Scheduler, task: &Task) -> Option<(Effect, Subjects)> {
                 reservation: grant.clone().filter(|_| is_due)?,
             }
         }
+        Task::Evict(id) if model.roster[id].kind() == Kind::Job => {
+            let suspension = claims
+                .commit_to_eviction(id)
+                .then(|| suspension(model, claims, id))??;
+            Effect::Suspend(Box::new(suspension))
+        }
+        Task::Hasten(id) => suspend::outlasts_cap(model, id).then(|| Effect::Hasten {
+            pod: model.roster[id].reference(),
+            grace: model.settings.max_grace,
+        })?,
         Task::Evict(id) => {
             let (record, victim) = claims.commit_to_eviction(id).then(|| claims.victim(id))??;
             Effect::Evict(Box::new(Eviction {
@@ -67,15 +81,16 @@ fn build(scheduler: &mut Scheduler, task: &Task) -> Option<(Effect, Subjects)> {
         }
         Task::SaveRecord(id) => Effect::SaveRecord(Box::new(claims.record(id)?.clone())),
         Task::DeleteRecord(ref name) => Effect::DeleteRecord(name.clone()),
-        Task::LookUpOwner(ref namespace, ref owner) => {
-            (model.roster.owners().is_awaited(&owner.uid)).then(|| Effect::LookUpOwner {
-                namespace: namespace.clone(),
-                owner: owner.clone(),
-            })?
+        Task::LookUpOwner(ref key) => {
+            let (namespace, owner) = (**key).clone();
+            let is_awaited = match owner.kind.is_watched() {
+                true => model.roster.owners().is_awaited(&owner.uid),
+                false => model.roster.readings().is_awaited(key),
+            };
+            is_awaited.then_some(Effect::LookUpOwner { namespace, owner })?
         }
-        Task::Confirm(ref namespace, ref exemption) => {
-            let (namespace, exemption) = (namespace.clone(), exemption.clone());
-            let pods = (scheduler.unconfirmed).remove(&(namespace.clone(), exemption.clone()))?;
+        Task::Confirm(ref key) => {
+            let ((namespace, exemption), pods) = scheduler.unconfirmed.remove_entry(key)?;
             subjects.extend(pods.into_iter().filter_map(subject));
             Effect::Confirm {
                 namespace,
@@ -86,6 +101,41 @@ fn build(scheduler: &mut Scheduler, task: &Task) -> Option<(Effect, Subjects)> {
         Task::Explain(_) => return None,
     };
     Some((effect, subjects))
+}
+
+fn suspension(model: &Model, claims: &Claims, id: MemberId) -> Option<Suspension> {
+    let ((record, victim), job) = (claims.victim(id)?, model.roster.job(id)?);
+    let mut pods = model.mates(id, |pod| pod.position.is_stopping());
+    pods.retain(|pod| claims.is_victim(*pod) && !model.roster[*pod].has_departed());
+    let budgeted = pods.iter().filter(|pod| claims.is_under_budget(**pod));
+    let (mark, started_at) = match victim.rule {
+        Rule::MaxExecTimeExceeded => (Mark::OutOfTime, model.now),
+        _ => (Mark::Queued, jobs::started_at(model, id, job)),
+    };
+    let next_run = JobRun {
+        quorum: 0,
+        started_at,
+        generation: job.generation.saturating_add(1),
+    };
+    Some(Suspension {
+        job: victim.pod.clone(),
+        generation: job.generation,
+        mark,
+        reservation: Reservation {
+            released_at: model.now,
+            priority: victim.priority,
+            history: victim.history,
+            job: Some(Box::new(next_run)),
+            ..Reservation::default()
+        },
+        rehearsals: budgeted
+            .map(|pod| rehearsed_eviction(model, *pod))
+            .collect(),
+        pods: pods.len(),
+        rule: victim.rule,
+        cluster_queue: victim.cluster_queue.clone(),
+        message: explain::eviction_message(record, victim),
+    })
 }
 
 fn rehearsed_eviction(model: &Model, id: MemberId) -> Eviction {

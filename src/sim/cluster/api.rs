@@ -6,7 +6,7 @@ use super::{Cluster, PodNumber};
 use crate::api::preemption::Action;
 use crate::api::{Name, names};
 use crate::engine::effects::{Effect, Eviction, Exemption, Outcome, Release};
-use crate::engine::facts::{Fact, OwnerRef};
+use crate::engine::facts::{Fact, OwnerRef, Reading, Unread};
 use crate::sim::model::Event;
 
 impl Cluster {
@@ -16,6 +16,7 @@ impl Cluster {
 
     fn try_execute(&mut self, effect: Effect) -> Result<(), Outcome> {
         match effect {
+            Effect::Release(release) if release.pod.job().is_some() => self.resume(*release)?,
             Effect::Release(release) => self.release(*release)?,
             Effect::Adopt { pod, reservation } => {
                 self.update(self.find(&pod.uid, None)?, None, |stored| {
@@ -24,7 +25,17 @@ impl Cluster {
                 })
             }
             Effect::Evict(eviction) => self.evict(*eviction)?,
-            Effect::Explain { pod, version, text } => {
+            Effect::Suspend(suspension) => self.suspend(*suspension)?,
+            Effect::Hasten { pod, grace } => self.hasten(self.find(&pod.uid, None)?, grace),
+            Effect::Explain {
+                pod,
+                version,
+                text,
+                marks,
+            } if pod.job().is_some() => self.explain_job(pod, version, text, marks)?,
+            Effect::Explain {
+                pod, version, text, ..
+            } => {
                 let number = self.find(&pod.uid, Some(version))?;
                 self.update(number, Some(Event::Waiting(text.clone())), |stored| {
                     stored.pod.waiting = Some(text)
@@ -33,6 +44,16 @@ impl Cluster {
             Effect::SaveRecord(record) => self.configure(Fact::Record(record)),
             Effect::DeleteRecord(name) => {
                 _ = self.objects.remove(&("Record", Name::default(), name))
+            }
+            Effect::LookUpOwner { namespace, owner } if !owner.kind.is_watched() => {
+                let found = self.object("Reading", &namespace, &owner.uid).cloned();
+                let gone = || Reading {
+                    namespace,
+                    owner,
+                    found: Err(Unread::Gone),
+                };
+                self.published
+                    .push(found.unwrap_or_else(|| Fact::Reading(Box::new(gone()))));
             }
             Effect::LookUpOwner { owner, .. } => {
                 let found = self.object("Owner", "", &owner.uid).cloned();
@@ -48,7 +69,7 @@ impl Cluster {
                     Exemption::NoQueue { controller } => {
                         self.object("LocalQueue", &namespace, names::DEFAULT_NAME)
                             .is_none()
-                            && !self.names_queue(controller.as_ref())
+                            && !self.names_queue(&namespace, controller.as_ref())
                     }
                 };
                 return if holds { Ok(()) } else { Err(Outcome::Stale) };
@@ -63,14 +84,15 @@ impl Cluster {
         current.then_some(number).ok_or(Outcome::Stale)
     }
 
-    fn names_queue(&self, owner: Option<&OwnerRef>) -> bool {
+    pub fn names_queue(&self, namespace: &Name, owner: Option<&OwnerRef>) -> bool {
         let Some(Fact::Owner(_, Some(owner))) =
             owner.and_then(|owner| self.object("Owner", "", &owner.uid))
         else {
             return false;
         };
-        owner.labels.get(names::QUEUE_LABEL).is_some()
-            || self.names_queue(owner.controller.as_ref())
+        owner.namespace == *namespace
+            && (owner.labels.get(names::QUEUE_LABEL).is_some()
+                || self.names_queue(namespace, owner.controller.as_ref()))
     }
 
     fn release(&mut self, release: Release) -> Result<(), Outcome> {
@@ -101,7 +123,7 @@ impl Cluster {
         Ok(())
     }
 
-    fn evict(&mut self, eviction: Eviction) -> Result<(), Outcome> {
+    pub(super) fn evict(&mut self, eviction: Eviction) -> Result<(), Outcome> {
         let number = self.find(&eviction.pod.uid, None)?;
         if eviction.action == Action::Evict && !self.budgets_allow(&self.pods[&number].pod) {
             return Err(Outcome::Refused(

@@ -125,7 +125,7 @@ impl Cluster {
         else {
             return;
         };
-        self.workloads[stored.workload].succeeded += 1;
+        self.workloads[stored.workload].job.succeeded += 1;
         self.update(number, Some(Event::Finished), |stored| {
             stored.pod.phase = PodPhase::Succeeded
         });
@@ -142,7 +142,29 @@ impl Cluster {
         }
     }
 
+    /// By anybody but its owner.
     pub fn delete_pod(&mut self, number: PodNumber, grace: Option<Duration>, event: Event) {
+        if let Some(stored) = self
+            .pods
+            .get(&number)
+            .filter(|stored| is_active(&stored.pod))
+        {
+            self.workloads[stored.workload].job.note_lost_pod(self.now);
+        }
+        self.stop_pod(number, grace, event);
+    }
+
+    pub(super) fn hasten(&mut self, number: PodNumber, grace: Duration) {
+        let end = self.now + grace;
+        self.update(number, None, |stored| {
+            stored.pod.deleted_at = stored.pod.deleted_at.min(Some(end))
+        });
+        if self.behaviour(number).stops_after.is_some() {
+            self.agenda.add(end, Task::Remove(number));
+        }
+    }
+
+    pub(super) fn stop_pod(&mut self, number: PodNumber, grace: Option<Duration>, event: Event) {
         let Some(stored) = self
             .pods
             .get(&number)
@@ -150,16 +172,13 @@ impl Cluster {
         else {
             return;
         };
-        let (pod, workload) = (&stored.pod, stored.workload);
+        let pod = &stored.pod;
         let runs = pod.phase == PodPhase::Running;
         let grace = if runs {
             grace.unwrap_or(pod.template.grace)
         } else {
             Duration::ZERO
         };
-        if is_active(pod) {
-            self.workloads[workload].lost_pod_at = Some(self.now);
-        }
         let deleted_at = self.now + grace;
         self.update(number, Some(event), |stored| {
             stored.pod.deleted_at = Some(deleted_at)

@@ -2,10 +2,13 @@
 
 mod api;
 mod budgets;
+mod jobs;
 mod kubelet;
 mod owners;
 
 use std::collections::{BTreeMap, HashMap};
+#[cfg(test)]
+use std::{sync::Arc, time::Duration};
 
 pub use owners::Owned;
 
@@ -24,6 +27,8 @@ type Key = (&'static str, Name, Name);
 pub struct Cluster {
     pub now: Time,
     version: u64,
+    /// Whether the webhook suspends new Jobs.
+    pub(super) suspends_jobs: bool,
     pub(super) pods: BTreeMap<PodNumber, StoredPod>,
     numbers: HashMap<Name, PodNumber>,
     pub(super) objects: BTreeMap<Key, Fact>,
@@ -51,12 +56,15 @@ enum Task {
     Start(PodNumber),
     Finish(PodNumber),
     Remove(PodNumber),
+    #[cfg(test)]
+    Disown(PodNumber),
 }
 
 impl Cluster {
-    pub fn new(now: Time) -> Self {
+    pub fn new(now: Time, suspends_jobs: bool) -> Self {
         Self {
             now,
+            suspends_jobs,
             version: 0,
             pods: BTreeMap::new(),
             numbers: HashMap::new(),
@@ -80,6 +88,10 @@ impl Cluster {
             Some(Task::Start(number)) => self.start(number),
             Some(Task::Finish(number)) => self.finish(number),
             Some(Task::Remove(number)) => self.remove(number),
+            #[cfg(test)]
+            Some(Task::Disown(number)) => self.edit(number, |pod| {
+                Arc::make_mut(&mut pod.template).controller = None
+            }),
             None => {}
         }
     }
@@ -94,8 +106,8 @@ impl Cluster {
             self.objects.remove(&key).is_some()
         };
         match fact {
-            // podgate reads its records only when it starts.
-            Fact::Record(_) => {}
+            // podgate reads its records only when it starts, and these owners only when it asks.
+            Fact::Record(_) | Fact::Reading(_) => {}
             Fact::Namespace(ref name, _) if changed => {
                 self.published.extend(self.sweep(name));
                 self.published.push(fact);
@@ -143,6 +155,7 @@ impl Cluster {
         let sweeps = namespaces.filter_map(|key| self.sweep(&key.2));
         self.objects
             .values()
+            .filter(|fact| !matches!(fact, Fact::Reading(_)))
             .cloned()
             .chain([self.pod_list()])
             .chain(sweeps)
@@ -167,8 +180,32 @@ impl Cluster {
             .iter()
             .find(|(_, stored)| &*stored.pod.name == name);
         let number = *found.expect("the pod exists").0;
-        self.update(number, None, |stored| change(&mut stored.pod));
-        self.schedule_start(number);
+        self.edit(number, change);
+    }
+
+    #[cfg(test)]
+    pub fn edit(&mut self, number: PodNumber, change: impl FnOnce(&mut Pod)) {
+        if self.pods.contains_key(&number) {
+            self.update(number, None, |stored| change(&mut stored.pod));
+            self.schedule_start(number);
+        }
+    }
+
+    /// Names the controller of another workload's pods as this pod's. One in the same namespace
+    /// soon finds that the pod does not match its selector, and disowns it.
+    #[cfg(test)]
+    pub fn forge_controller(&mut self, number: PodNumber, workload: usize) {
+        let Some(theirs) = self.workloads[workload].generations.last() else {
+            return;
+        };
+        let theirs = theirs.template.clone();
+        self.edit(number, |pod| {
+            Arc::make_mut(&mut pod.template).controller = theirs.controller.clone()
+        });
+        if self.pods[&number].pod.template.namespace == theirs.namespace {
+            self.agenda
+                .add(self.now + Duration::from_secs(5), Task::Disown(number));
+        }
     }
 
     /// Writes the pod, and tells the watch, its owner and its budgets.
@@ -231,6 +268,13 @@ fn key(fact: &Fact) -> Option<(Key, bool)> {
         } => ("LocalQueue", Some(namespace), name, queue.is_some()),
         Fact::Flavor(name, value) => ("Flavor", None, name, value.is_some()),
         Fact::PriorityClass(name, value) => ("PriorityClass", None, name, value.is_some()),
+        Fact::PodPriorityClass(name, value) => ("PodPriorityClass", None, name, value.is_some()),
+        Fact::Reading(reading) => (
+            "Reading",
+            Some(&reading.namespace),
+            &reading.owner.uid,
+            true,
+        ),
         Fact::Record(record) => ("Record", None, &record.name, true),
         Fact::Pod(_) | Fact::PodGone(_) | Fact::PodList { .. } | Fact::UnlabelledPods { .. } => {
             return None;

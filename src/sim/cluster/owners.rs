@@ -1,18 +1,18 @@
-//! The Deployment, StatefulSet and Job controllers, as far as they matter for quota.
+//! Owners, and the Deployment and StatefulSet controllers as far as they matter for quota.
 
 use std::cmp::Reverse;
 use std::mem::discriminant;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::jobs::JobState;
 use super::kubelet::{is_active, is_ready};
 use super::{Cluster, PodNumber, StoredPod, Task};
-use crate::api::{Name, Time};
-use crate::engine::facts::{Fact, Owner, OwnerKind, OwnerRef, Pod, Template};
+use crate::api::Name;
+use crate::engine::facts::{Fact, Job, Owner, OwnerKind, OwnerRef, Pod, Template};
 use crate::sim::model::{Behaviour, Event, Kind, Workload};
 
 const REACTION_TIME: Duration = Duration::from_millis(50);
-const JOB_BACKOFF: Duration = Duration::from_secs(10);
 
 pub struct Owned {
     pub spec: Workload,
@@ -21,8 +21,7 @@ pub struct Owned {
     pub(super) generations: Vec<Generation>,
     pub(super) pods: Vec<PodNumber>,
     pub(super) created: u32,
-    pub(super) succeeded: u32,
-    pub(super) lost_pod_at: Option<Time>,
+    pub job: JobState,
     reconcile_is_due: bool,
     deleted: bool,
 }
@@ -34,26 +33,36 @@ pub(super) struct Generation {
 }
 
 impl Owned {
-    fn reference(&self) -> Option<OwnerRef> {
+    pub fn reference(&self) -> Option<OwnerRef> {
         let kind = match self.spec.kind {
             Kind::Pod => return None,
             Kind::Deployment { .. } => OwnerKind::Deployment,
             Kind::StatefulSet { .. } => OwnerKind::StatefulSet,
             Kind::Job { .. } => OwnerKind::Job,
         };
-        Some(OwnerRef {
+        Some(OwnerRef::new(
             kind,
-            name: self.spec.name.clone(),
-            uid: self.uid.clone(),
-        })
+            self.spec.name.clone(),
+            self.uid.clone(),
+        ))
     }
 
-    fn wanted(&self) -> u32 {
+    /// Whether it is a Job that has yet to end.
+    pub fn is_open_job(&self) -> bool {
+        let Kind::Job { completions, .. } = self.spec.kind else {
+            return false;
+        };
+        !self.deleted && !self.job.has_failed && self.job.succeeded < completions
+    }
+
+    /// For a Job, whenever it is not suspended.
+    pub(super) fn wanted(&self) -> u32 {
         match self.spec.kind {
+            Kind::Job { .. } if self.job.has_failed => 0,
             Kind::Job { completions, .. } => self
                 .spec
                 .replicas
-                .min(completions.saturating_sub(self.succeeded)),
+                .min(completions.saturating_sub(self.job.succeeded)),
             _ => self.spec.replicas,
         }
     }
@@ -61,15 +70,21 @@ impl Owned {
     fn add_generation(&mut self) {
         let revision = self.generations.len() + 1;
         let controller = self.reference().map(|top| match top.kind {
-            OwnerKind::Deployment => OwnerRef {
-                kind: OwnerKind::ReplicaSet,
-                name: format!("{}-{revision}", top.name).into(),
-                uid: format!("{}-{revision}", top.uid).into(),
-            },
+            OwnerKind::Deployment => OwnerRef::new(
+                OwnerKind::ReplicaSet,
+                format!("{}-{revision}", top.name).into(),
+                format!("{}-{revision}", top.uid).into(),
+            ),
             _ => top,
         });
+        let unwatched = self
+            .spec
+            .template
+            .controller
+            .clone()
+            .filter(|own| !own.kind.is_watched());
         let template = Arc::new(Template {
-            controller,
+            controller: controller.or(unwatched),
             ..Template::clone(&self.spec.template)
         });
         self.generations.push(Generation {
@@ -79,7 +94,7 @@ impl Owned {
         });
     }
 
-    fn facts(&self) -> Vec<Fact> {
+    pub(super) fn facts(&self) -> Vec<Fact> {
         let Some(top) = self.reference() else {
             return Vec::new();
         };
@@ -88,6 +103,7 @@ impl Owned {
             namespace: namespace.clone(),
             kind: top.kind,
             labels: self.spec.labels.clone(),
+            terms: self.spec.terms.clone(),
             replicas: self.wanted(),
             ..Owner::default()
         };
@@ -96,7 +112,11 @@ impl Owned {
                 max_surge,
                 max_unavailable,
             } => (owner.max_surge, owner.max_unavailable) = (max_surge, max_unavailable),
-            Kind::Job { gang, .. } => owner.gang = gang,
+            Kind::Job { gang, .. } => {
+                owner.gang = gang;
+                owner.job = self.is_open_job().then(|| Arc::new(self.job.fact.clone()));
+                owner.replicas *= u32::from(!self.job.fact.suspended);
+            }
             _ => {}
         }
         let mut owners = vec![(top.uid.clone(), owner)];
@@ -140,12 +160,16 @@ impl Cluster {
         });
         let Some(index) = known else {
             let uid = format!("owner-{}", self.next_number()).into();
-            return self.add_workload(spec, uid);
+            let job = self.admit_job(&spec);
+            return self.add_workload(spec, uid, job);
         };
         let owned = &mut self.workloads[index];
         let old = std::mem::replace(&mut owned.spec, spec);
         if (&old.template, old.version) != (&owned.spec.template, owned.spec.version) {
             owned.add_generation();
+        }
+        if matches!(old.kind, Kind::Job { .. }) {
+            self.edit_job(index, &old);
         }
         self.publish_owner(index);
         self.schedule_reconcile(index);
@@ -153,7 +177,8 @@ impl Cluster {
     }
 
     pub fn import(&mut self, spec: Workload, uid: Name, pods: Vec<Pod>) {
-        let workload = self.add_workload(spec, uid);
+        let job = spec.job.clone();
+        let workload = self.add_workload(spec, uid, job);
         let owned = &mut self.workloads[workload];
         owned.generations[0].replicas = owned.spec.replicas;
         owned.created = pods.len() as u32;
@@ -182,15 +207,14 @@ impl Cluster {
         }
     }
 
-    fn add_workload(&mut self, spec: Workload, uid: Name) -> usize {
+    fn add_workload(&mut self, spec: Workload, uid: Name, job: Job) -> usize {
         let mut owned = Owned {
             spec,
             uid,
             generations: Vec::new(),
             pods: Vec::new(),
             created: 0,
-            succeeded: 0,
-            lost_pod_at: None,
+            job: JobState::new(job),
             reconcile_is_due: false,
             deleted: false,
         };
@@ -211,7 +235,8 @@ impl Cluster {
         }
     }
 
-    fn publish_owner(&mut self, index: usize) {
+    pub(super) fn publish_owner(&mut self, index: usize) {
+        self.version_job(index);
         for fact in self.workloads[index].facts() {
             self.configure(fact);
         }
@@ -251,18 +276,15 @@ impl Cluster {
                 }
             }
             Kind::StatefulSet { ordered } => self.reconcile_ordinals(index, ordered),
-            Kind::Job { .. } => {
-                let resumes_at = owned
-                    .lost_pod_at
-                    .map(|at| at + JOB_BACKOFF)
-                    .filter(|at| *at > self.now);
-                self.publish_owner(index);
-                match resumes_at {
-                    Some(at) => self.agenda.add(at, Task::Reconcile(index)),
-                    None => self.scale(index, 0, wanted),
-                }
-            }
+            Kind::Job { .. } => self.reconcile_job(index),
         }
+    }
+
+    pub(super) fn active_pods(&self, index: usize) -> Vec<PodNumber> {
+        let active = self
+            .members(index)
+            .filter(|(_, stored)| is_active(&stored.pod));
+        active.map(|(number, _)| number).collect()
     }
 
     fn members(&self, index: usize) -> impl Iterator<Item = (PodNumber, &StoredPod)> {
@@ -272,7 +294,7 @@ impl Cluster {
             .map(|number| (*number, &self.pods[number]))
     }
 
-    fn scale(&mut self, index: usize, generation: usize, replicas: u32) {
+    pub(super) fn scale(&mut self, index: usize, generation: usize, replicas: u32) {
         let active = self
             .members(index)
             .filter(|(_, stored)| stored.generation == generation && is_active(&stored.pod));
@@ -282,7 +304,7 @@ impl Cluster {
         active.sort_unstable();
         let extra = active.len().saturating_sub(replicas as usize);
         for &(_, _, Reverse(number)) in &active[..extra] {
-            self.delete_pod(number, None, Event::Deleted);
+            self.stop_pod(number, None, Event::Deleted);
         }
         for _ in active.len()..replicas as usize {
             self.create_pod(index, generation, None, None);

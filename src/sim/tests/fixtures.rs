@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::api::{Labels, Name, Quantity, Resources, Time, names};
-use crate::engine::facts::{Fact, Group, Template};
+use crate::engine::facts::{Fact, Group, Job, Template, Terms};
 use crate::engine::selector::{Requirement, Selector, Test};
 use crate::engine::spec::{ClusterQueue, Cohort, FlavorQuotas, LocalQueue, Quota, ResourceGroup};
 use crate::sim::{Behaviour, BudgetLimit, BudgetSpec, Kind, Workload};
 
 pub const NAMESPACE: &str = "team";
+pub const OTHER_NAMESPACE: &str = "others";
 pub const FLAVOR: &str = "standard";
 pub const START: Time = Time(1_800_000_000_000);
 
@@ -92,6 +93,14 @@ pub fn local_queue(name: &str, cluster_queue: &str) -> Fact {
     }
 }
 
+/// The same namespace or LocalQueue, for [`OTHER_NAMESPACE`].
+pub fn elsewhere(mut fact: Fact) -> Fact {
+    if let Fact::Namespace(namespace, _) | Fact::LocalQueue { namespace, .. } = &mut fact {
+        *namespace = OTHER_NAMESPACE.into();
+    }
+    fact
+}
+
 /// Covers the pods of one workload.
 pub fn budget(workload: &str, limit: BudgetLimit) -> BudgetSpec {
     let requirement = Requirement {
@@ -118,6 +127,11 @@ pub fn workload(kind: Kind, name: &str, queue: &str, replicas: u32, cpu: i128) -
         kind,
         name: name.into(),
         labels: Labels::default(),
+        terms: Terms::default(),
+        job: Job {
+            retries_left: Some(6),
+            ..Job::default()
+        },
         replicas,
         template: Arc::new(template),
         version: 0,
@@ -142,9 +156,23 @@ pub fn bare(name: &str, queue: &str, count: u32, cpu: i128) -> Workload {
     workload(Kind::Pod, name, queue, count, cpu)
 }
 
+/// With the queue label on the Job alone, and one completion for each pod.
+pub fn job(name: &str, queue: &str, pods: u32, cpu: i128) -> Workload {
+    let kind = Kind::Job {
+        completions: pods,
+        gang: false,
+    };
+    workload(kind, name, queue, pods, cpu).queue_on_owner()
+}
+
 impl Workload {
     pub fn with(mut self, change: impl FnOnce(&mut Template)) -> Self {
         change(Arc::make_mut(&mut self.template));
+        self
+    }
+
+    pub fn with_job(mut self, change: impl FnOnce(&mut Job)) -> Self {
+        change(&mut self.job);
         self
     }
 

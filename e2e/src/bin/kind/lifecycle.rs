@@ -11,15 +11,14 @@ use crate::shell::Shell;
 
 const KUBECTL: &str = "kubectl --namespace=podgate-system";
 const UNINSTALL: &str = "helm uninstall podgate --namespace=podgate-system --wait --timeout=90s";
-const CA_BUNDLE: &str =
-    "kubectl get mutatingwebhookconfiguration podgate --output=jsonpath={..caBundle}";
+const CA_BUNDLE: &str = "kubectl get mutatingwebhookconfiguration podgate --output=jsonpath={.webhooks[0].clientConfig.caBundle}";
 
 pub async fn run(shell: &Shell) -> Result<()> {
     shell.step("Dry runs of both renderings");
     // The namespace enforces the restricted Pod Security level.
     shell.run("kubectl apply --filename=manifests/base/namespace.yaml")?;
     let dry_run = "kubectl apply --dry-run=server --warnings-as-errors";
-    shell.run(&format!("{dry_run} --kustomize=manifests/base"))?;
+    shell.run(&format!("{dry_run} --kustomize=manifests/jobs"))?;
     shell.run(&format!(
         "{TEMPLATE} --include-crds | {dry_run} --filename=-"
     ))?;
@@ -38,8 +37,7 @@ pub async fn run(shell: &Shell) -> Result<()> {
 
     let bundle = shell.run(CA_BUNDLE)?;
     let restart = format!("{KUBECTL} rollout restart deployment/podgate");
-    let settings =
-        "--set=fairSharing=true --set=config.resources.excludeResourcePrefixes={x.test/}";
+    let settings = "--set=frameworks[0]=batch/job --set=fairSharing=true --set=config.resources.excludeResourcePrefixes={x.test/}";
     for (what, script) in [
         ("Restarting", restart),
         ("Upgrading", helm("upgrade", settings)),
@@ -51,9 +49,15 @@ pub async fn run(shell: &Shell) -> Result<()> {
         .await?;
     }
     ensure!(shell.run(CA_BUNDLE)? == bundle, "the CA bundle has changed");
+    shell.step("A preempted Job is suspended, and comes back");
+    scene(
+        &cluster,
+        scenarios::a_preempted_job_is_suspended_and_comes_back,
+    )
+    .await?;
     has_every_right(shell)?;
 
-    shell.step("Uninstalling with pods waiting");
+    shell.step("Uninstalling with pods and a Job waiting");
     scene(&cluster, async |t| uninstall(t, shell).await).await?;
     shell.step("Installing with a certificate of the user's own");
     bring_a_certificate(shell).await?;
@@ -174,8 +178,12 @@ async fn uninstall(t: &Scene, shell: &Shell) -> Result<()> {
     let refused = refusal(t.through(t.tenant().await?).patch(&gated, ungate).await)?;
     ensure!(refused.contains(GATE), "{refused}");
 
+    let job = t.job(&Workload::new("job", "a", 50)).await?;
+    t.queued(&job, "InsufficientQuota").await?;
+
     shell.run(UNINSTALL)?;
     t.running("web", 3).await?;
+    t.running("job", 1).await?;
     t.get(&queue).await.context("the queue must stay")?;
     t.pod(&Workload::new("later", "a", 50)).await?;
     t.running("later", 1).await?;

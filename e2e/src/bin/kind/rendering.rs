@@ -17,6 +17,7 @@ pub fn check(shell: &Shell) -> Result<()> {
         "two renderings differ"
     );
     compare(shell, "manifests/base", "")?;
+    compare(shell, "manifests/jobs", "--set=frameworks[0]=batch/job")?;
     compare(shell, "certs", "--values=certs/values.yaml")?;
 
     let metadata = shell.json("cargo metadata --no-deps --format-version=1")?;

@@ -1,7 +1,7 @@
 // Draws what /data returns. Text from the cluster only ever becomes a text node.
 
 /**
- * @typedef {{namespace: string, name: string}} Pod
+ * @typedef {{namespace: string, name: string, uid: string}} Pod
  * @typedef {Record<"flavor" | "resource" | "quota" | "used" | "borrowed" | "lent", string>} Resource
  * @typedef {{kind: string, name: string, depth: number, released: number, waiting: number,
  *   weightedShare?: number, inactive?: {message: string}, resources: Resource[]}} Queue
@@ -98,7 +98,9 @@ function age(since, now) {
 
 /** @param {Pod} pod */
 function podName(pod) {
-  return make("span", make("span.muted", `${pod.namespace}/`), pod.name);
+  // Only the UID of a whole Job has a slash.
+  const kind = pod.uid.includes("/") && make("span.muted", " (Job)");
+  return make("span", make("span.muted", `${pod.namespace}/`), pod.name, kind);
 }
 
 /** @param {Resource} resource */

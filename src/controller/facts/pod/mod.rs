@@ -6,6 +6,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::{NodeSelector, PodSchedulingGate, Toleration};
 use serde::Deserialize;
 
+use super::keys::{self, Place};
 use super::metadata::timestamp;
 use super::requests::{Container, ContainerStatus, Demand, RawAmounts, Requirements};
 use super::{Metadata, Note, Object, queues};
@@ -35,6 +36,7 @@ struct Spec {
     resources: Requirements,
     overhead: RawAmounts,
     priority: Option<i32>,
+    priority_class_name: Option<Name>,
     node_selector: Labels,
     affinity: Affinity,
     tolerations: Vec<Toleration>,
@@ -78,6 +80,29 @@ struct Condition {
 
 pub fn translate(json: &str) -> serde_json::Result<Object> {
     Ok(serde_json::from_str::<RawPod<Spec>>(json)?.into_object(None))
+}
+
+/// The pods that a template will make, its metadata, and the name of its PriorityClass.
+pub(super) fn estimate(json: &str) -> (Template, Metadata, Name) {
+    let (pod, fault) = match serde_json::from_str::<RawPod<Spec>>(json) {
+        Ok(pod) => (pod, None),
+        Err(error) => (
+            RawPod::default(),
+            Some(format!(
+                "spec.template cannot be read ({error}); correct it"
+            )),
+        ),
+    };
+    // Other controllers remove their gates from pods, so a Job cannot wait for that.
+    let template = Template {
+        other_gates: Vec::new(),
+        ..pod.template(Faults(fault))
+    };
+    (
+        template,
+        pod.metadata,
+        pod.spec.priority_class_name.unwrap_or_default(),
+    )
 }
 
 /// A pod whose spec does not parse. It is still known to be gated, and says what is wrong.
@@ -146,7 +171,10 @@ impl RawPod<Spec> {
         // A static pod's mirror never meets the gate, and evicting it would stop nothing.
         let is_mirror =
             annotation(MIRROR_ANNOTATION).is_some() && !super::is_managed(&metadata.labels);
+        let is_jobs =
+            (pod.template.controller.as_ref()).is_some_and(|own| own.kind == OwnerKind::Job);
         Object {
+            remarks: keys::review(if is_jobs { Place::JobPod } else { Place::Pod }, metadata),
             identity: metadata.identity(),
             fact: (!is_mirror).then(|| Fact::Pod(Box::new(pod))),
             note,
@@ -197,6 +225,7 @@ impl RawPod<Spec> {
             grace: Duration::from_secs(grace.try_into().unwrap_or(1)),
             finite: (spec.restart_policy.as_ref()).is_some_and(|policy| policy != "Always"),
             never_preempt: faults.check(never_preempt(metadata)),
+            declared_preemptible: metadata.is_set(names::PREEMPTIBLE_ANNOTATION),
             reserve_for_children: faults.check(reserve_for_children(metadata)),
             parent: (metadata.label_or_annotation(names::PARENT))
                 .or_else(|| metadata.labels.get(names::RUNNER_POD_LABEL))
@@ -263,7 +292,7 @@ fn never_preempt(metadata: &Metadata) -> Result<bool, String> {
     }
 }
 
-fn reserve_for_children(metadata: &Metadata) -> Result<Resources, String> {
+pub(super) fn reserve_for_children(metadata: &Metadata) -> Result<Resources, String> {
     let key = names::RESERVE_ANNOTATION;
     let text = metadata.annotations.get(key).map_or("", |text| &**text);
     let mut amounts: Vec<(&str, _)> = Vec::new();
@@ -314,7 +343,7 @@ fn check_time_limit(metadata: &Metadata) -> Result<(), String> {
     limit.map_or(Ok(()), |text| positive(key, text).map(drop))
 }
 
-fn positive(key: &str, text: &str) -> Result<u32, String> {
+pub(super) fn positive(key: &str, text: &str) -> Result<u32, String> {
     let number = text.parse().ok().filter(|number| *number > 0);
     number.ok_or_else(|| format!("{key} is \"{text:.64}\"; write a whole number, 1 or more"))
 }

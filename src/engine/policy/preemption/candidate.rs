@@ -8,7 +8,7 @@ use crate::engine::ids::{MemberId, Members, NodeId};
 use crate::engine::model::Model;
 use crate::engine::policy::View;
 use crate::engine::quota::{Charge, Ledger};
-use crate::engine::roster::{Kind, Member, Sighting, Spending};
+use crate::engine::roster::{Kind, Member, Replicas, Sighting, Spending};
 
 /// What goes together or not at all.
 #[derive(Clone)]
@@ -16,6 +16,8 @@ pub struct Candidate {
     pub members: Members,
     /// How many of them are pods.
     pub pods: usize,
+    /// The Job that is suspended in place of evicting them.
+    pub suspends: Option<MemberId>,
     pub preemptible: bool,
     pub queue: NodeId,
     /// The lowest node above both the candidate and the preemptor.
@@ -26,6 +28,8 @@ pub struct Candidate {
     pub frees: Charge,
     /// It holds only a place or room, so nothing that runs is lost.
     pub idle: bool,
+    /// A pod beyond its gang's quorum, which runs on without it.
+    pub extra: bool,
     pub spending: Vec<Spending>,
     pub over_budget: bool,
     /// A pod whose eviction was refused, and whether a deletion was too.
@@ -82,8 +86,12 @@ impl Candidate {
                 .filter(|id| roster[*id].kind() == Kind::Pod)
         };
 
-        // What a child needs beyond its parent's room is freed by a candidate of its own.
-        let pays = |id: &MemberId| *id == first || children::drawn(books, roster, *id).is_none();
+        // An extra, and what a child needs beyond its parent's room, are candidates of their own.
+        let workload = roster.workload(holder);
+        let pays = |id: &MemberId| {
+            *id == holder
+                || (children::drawn(books, roster, *id).is_none() && !workload.is_extra(*id))
+        };
         let payers: Members = members.iter().copied().filter(pays).collect();
         let left_behind = children::left_behind(books, model.sources(), &members);
         let mut spending = Vec::new();
@@ -98,6 +106,10 @@ impl Candidate {
             .map(|grant| grant.released_at);
         Self {
             pods: pods().count(),
+            suspends: members
+                .last()
+                .copied()
+                .filter(|job| is_suspended_with(model, *job, &members)),
             preemptible: (members.iter())
                 .all(|id| !books[*id].is_pinned() && is_evictable(model, *id)),
             queue,
@@ -106,11 +118,13 @@ impl Candidate {
             rule: Rule::InClusterQueue,
             priority: members
                 .iter()
+                .filter(|id| **id == first || roster[**id].kind() == Kind::Pod)
                 .map(|id| roster[*id].priority())
                 .max()
                 .unwrap_or(0),
             frees: books.charge_of(&payers).minus(&left_behind),
             idle,
+            extra: workload.is_extra(holder),
             spending,
             over_budget: false,
             refused: pods()
@@ -133,16 +147,43 @@ impl Candidate {
         holder: MemberId,
     ) -> impl Iterator<Item = MemberId> + 'a {
         let workload = view.model.roster.workload(holder);
-        (self.members.iter().copied()).filter(move |id| *id != holder && workload.has(*id))
+        (self.members.iter().copied())
+            .filter(move |id| *id != holder && workload.has(*id) && !workload.is_extra(*id))
     }
 }
 
-/// The holder, its gang, and the children that live in the room that these have reserved.
+/// The holder, its gang, the children that live in the room that these have reserved, and last
+/// their Job.
 fn goes_with(model: &Model, holder: MemberId) -> Members {
     let (roster, books) = (&model.roster, &model.books);
-    let own = &books[holder];
-    let mut members = model.mates(holder, |mate| {
-        is_in_step(mate, own) && mate.queue == own.queue && mate.is_pinned() == own.is_pinned()
+    let (workload, job) = (roster.workload(holder), roster.job_member(holder));
+    let lead = match job == Some(holder) {
+        true => {
+            let holds = |mate: &Entry| {
+                mate.queue == books[holder].queue
+                    && (mate.position.is_running() || mate.position.is_placed())
+            };
+            model.mates(holder, holds).first().copied()
+        }
+        false => Some(holder),
+    };
+    let Some(own) = lead.map(|lead| &books[lead]) else {
+        return [holder].into();
+    };
+    let mut members = match workload.is_extra(holder) {
+        true => [holder].into(),
+        false => model.mates(holder, |mate| {
+            is_in_step(mate, own) && mate.queue == own.queue && mate.is_pinned() == own.is_pinned()
+        }),
+    };
+    // The room goes with the gang, but not with a part of it.
+    let job = job.filter(|job| {
+        books[*job].position.is_held()
+            && books[*job]
+                .queue
+                .is_none_or(|queue| own.queue == Some(queue))
+            && !workload.is_extra(holder)
+            && model.mates(holder, |mate| is_in_step(mate, own)).len() == members.len()
     });
     for parent in members.clone() {
         for child in roster.children_of(parent) {
@@ -155,7 +196,21 @@ fn goes_with(model: &Model, holder: MemberId) -> Members {
             }
         }
     }
+    members.extend(job);
     members
+}
+
+/// Suspending a Job stops all its pods, so all must be among the victims.
+fn is_suspended_with(model: &Model, job: MemberId, members: &[MemberId]) -> bool {
+    let (roster, own) = (&model.roster, &model.roster[job]);
+    if own.kind() != Kind::Job || !model.books[job].position.is_held() {
+        return false;
+    }
+    let pods = members
+        .iter()
+        .filter(|id| **id != job && roster[**id].has_owner_of(own));
+    roster.job(job).is_some_and(|job| roster.may_suspend(job))
+        && roster.replicas(&own.owner_key()).map(Replicas::holding) == Some(pods.count() as u32)
 }
 
 /// Whether both run, or both stand in the very same position.
@@ -175,9 +230,13 @@ fn is_in_flux(view: &View, first: MemberId, members: &[MemberId]) -> bool {
     };
     // Part of the gang runs, and the rest has a place.
     let is_starting = |mate: &MemberId| {
-        books.is_in(*mate, Ledger::Settled) && !is_in_step(&books[*mate], &books[first])
+        books.is_in(*mate, Ledger::Settled)
+            && roster[*mate].kind() == Kind::Pod
+            && !is_in_step(&books[*mate], &books[first])
     };
-    members.iter().any(is_under_way) || roster.workload(first).members().iter().any(is_starting)
+    let workload = roster.workload(first);
+    members.iter().any(is_under_way)
+        || (!workload.is_extra(first) && workload.members().iter().any(is_starting))
 }
 
 pub fn is_evictable(model: &Model, id: MemberId) -> bool {

@@ -247,7 +247,7 @@ fn overspent<'c>(candidate: &'c Candidate, spent: &[Spending]) -> Option<&'c Spe
     })
 }
 
-/// Lower is better: no budget, then recreated, then the fewest pods, then the least excess.
+/// Lower is better: no budget, then recreated, then an extra, then the fewest pods, then the least excess.
 fn preference(candidate: &Candidate, lacking: &Charge) -> impl Ord + use<> {
     // Resources differ in scale, so each counts as a fraction of what is lacking.
     const WHOLE: i128 = 1 << 20;
@@ -262,6 +262,7 @@ fn preference(candidate: &Candidate, lacking: &Charge) -> impl Ord + use<> {
     (
         !candidate.spending.is_empty(),
         !candidate.recreated,
+        !candidate.extra,
         -per_pod,
         !suffices,
         excess,

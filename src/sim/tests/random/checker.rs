@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::oracle::{Oracle, occupies};
-use super::scenario::{Action, Scenario};
-use crate::api::preemption::{Action as Method, Phase, Rule};
+use super::pick_pod;
+use super::scenario::{Action, PodEdit, Scenario};
+use crate::api::preemption::{Action as Method, Claimant, Phase, Rule, Victim};
 use crate::api::{Name, Reservation, Resources, Time};
 use crate::engine::effects::Record;
 use crate::engine::facts::{Fact, Pod};
@@ -22,11 +23,17 @@ pub struct Checker {
     pub(super) watch_was_cut: bool,
     /// Workloads that were scaled, rolled out or deleted.
     pub(super) changed: BTreeSet<Name>,
+    /// Those among them whose users changed what they ask for, or whom they belong to.
+    pub(super) edited: BTreeSet<Name>,
+    /// By UID, the Jobs that a person has paused.
+    pub(super) paused: BTreeSet<Name>,
     /// By pod UID.
+    workloads: BTreeMap<Name, Name>,
+    /// By the UID of a pod, or of a Job's run.
     pub(super) released: BTreeMap<Name, Option<Arc<Reservation>>>,
     pub(super) deleted: BTreeSet<Name>,
     evicted: BTreeSet<Name>,
-    loans: BTreeMap<Name, Resources>,
+    pub(super) loans: BTreeMap<Name, Resources>,
     /// Every record that was ever stored, as last seen.
     pub(super) records: BTreeMap<i64, Record>,
 }
@@ -47,23 +54,77 @@ impl Checker {
         match action {
             Action::Configure(_) => self.last_edit = Some(cluster.now),
             Action::CutWatch(_) => self.watch_was_cut = true,
-            Action::Delete(name) => _ = self.changed.insert(name.clone()),
-            Action::Apply(workload)
-                if cluster
+            Action::Delete(name) => self.note_change(name, cluster, false),
+            Action::Apply(new) => {
+                let mut known = cluster.workloads.iter().map(|owned| &owned.spec);
+                if let Some(old) = known.rfind(|old| old.name == new.name) {
+                    self.note_change(&new.name, cluster, old.labels != new.labels);
+                }
+            }
+            Action::Suspend(name, suspended) => {
+                self.note_change(name, cluster, true);
+                let owned = cluster
                     .workloads
                     .iter()
-                    .any(|owned| owned.spec.name == workload.name) =>
-            {
-                self.changed.insert(workload.name.clone());
+                    .rfind(|owned| owned.spec.name == *name);
+                match (owned, suspended) {
+                    (Some(owned), true) if !owned.job.fact.suspended => {
+                        _ = self.paused.insert(owned.uid.clone())
+                    }
+                    (Some(owned), false) => _ = self.paused.remove(&owned.uid),
+                    _ => {}
+                }
+            }
+            Action::EditPod(pick, edit) => {
+                let pod = pick_pod(cluster, *pick).map(|number| &cluster.pods[&number]);
+                let own = pod.map(|pod| &cluster.workloads[pod.workload].spec.name);
+                let joined = match edit {
+                    PodEdit::Group(group) => group.as_ref().map(|group| &group.name),
+                    PodEdit::Controller(name) => Some(name),
+                    PodEdit::Queue(_) => None,
+                };
+                own.into_iter()
+                    .chain(joined)
+                    .for_each(|name| self.note_change(name, cluster, true));
             }
             _ => {}
         }
     }
 
+    /// Any change to a Job is one to what it asks for.
+    fn note_change(&mut self, name: &Name, cluster: &Cluster, is_edit: bool) {
+        let mut known = cluster.workloads.iter().map(|owned| &owned.spec);
+        let is_job = known.any(|spec| spec.name == *name && matches!(spec.kind, Kind::Job { .. }));
+        self.changed.insert(name.clone());
+        self.edited
+            .extend((is_edit || is_job).then(|| name.clone()));
+    }
+
     /// Whether a decision made then may have rested on a configuration that is no longer there.
-    fn predates_edit(&self, decided_at: Time) -> bool {
+    pub(super) fn predates_edit(&self, decided_at: Time) -> bool {
         self.last_edit
             .is_some_and(|edit| decided_at <= edit + self.lag)
+    }
+
+    fn was_edited(&self, pod: &Name) -> bool {
+        self.workloads
+            .get(pod)
+            .is_some_and(|name| self.edited.contains(name))
+    }
+
+    /// What may still be running, apart from this pod.
+    pub(super) fn in_use<'a>(&'a self, sim: &'a Simulation, except: &Name) -> Oracle<'a> {
+        let mut oracle = Oracle::new(sim);
+        for (other, _) in sim
+            .pods()
+            .filter(|(other, _)| other.uid != *except && occupies(sim, other))
+        {
+            oracle.charge(other, &other.template.requests, 1);
+            if let Some(loan) = self.loans.get(&other.uid) {
+                oracle.charge(other, loan, -1);
+            }
+        }
+        oracle
     }
 
     pub fn check_step(&mut self, sim: &Simulation) -> Result<(), String> {
@@ -98,7 +159,16 @@ impl Checker {
                         self.check_release(sim, pod, record)?;
                     }
                 }
-                Event::Evicted { rule, .. } => self.check_eviction(entry, *rule)?,
+                Event::Evicted { rule, .. } => {
+                    self.check_eviction(entry, *rule)?;
+                    self.check_job_is_not_evicted(sim, entry)?;
+                }
+                Event::Created => _ = self.workloads.insert(uid.clone(), entry.workload.clone()),
+                Event::Resumed(record) => {
+                    self.released.insert(uid.clone(), record.clone());
+                    self.check_resumption(sim, entry, record.as_deref())?;
+                }
+                Event::Suspended { .. } => self.check_suspension(entry)?,
                 Event::Deleted => _ = self.deleted.insert(uid.clone()),
                 _ => {}
             }
@@ -115,8 +185,9 @@ impl Checker {
     ) -> Result<(), String> {
         let Some(granted) = &record.charged_to else {
             let labelled = sim
-                .pods()
-                .any(|(other, workload)| other.uid == pod.uid && !workload.labels.is_empty());
+                .cluster
+                .names_queue(&pod.template.namespace, pod.template.controller.as_ref())
+                && !self.was_edited(&pod.uid);
             return ensure(!labelled, || {
                 format!("{} has a queue but was released uncharged", pod.name)
             });
@@ -133,17 +204,7 @@ impl Checker {
         {
             return Ok(());
         }
-        let mut oracle = Oracle::new(sim);
-        for (other, _) in sim
-            .pods()
-            .filter(|(other, _)| other.uid != pod.uid && occupies(sim, other))
-        {
-            oracle.charge(other, &other.template.requests, 1);
-            self.loans
-                .get(&other.uid)
-                .into_iter()
-                .for_each(|loan| oracle.charge(other, loan, -1));
-        }
+        let oracle = self.in_use(sim, &pod.uid);
         let lent = |resource| {
             record
                 .overdraft
@@ -184,7 +245,9 @@ impl Checker {
         };
         let seat_may_be_held = since(Duration::from_secs(120))
             .any(|entry| entry.event == Event::Deleted && replicated(entry));
-        let alone = sim.pods().filter(|(pod, _)| pod.gated).count() == 1;
+        let waiting =
+            sim.pods().filter(|(pod, _)| pod.gated).count() + sim.suspended_jobs().count();
+        let alone = waiting == 1 && !super::jobs::any_lacks_pods(sim);
         if raced
             || seat_may_be_held
             || !alone
@@ -243,13 +306,18 @@ impl Checker {
             .spec
             .claimants
             .iter()
-            .map(|claimant| &claimant.seat.owner)
+            .map(|claimant| (&claimant.pod.namespace, &claimant.seat.owner))
             .collect();
         let own = record
             .spec
             .victims
             .iter()
-            .any(|victim| owners.contains(&&victim.seat.owner));
+            .any(|victim| owners.contains(&(&victim.pod.namespace, &victim.seat.owner)));
+        let is_at_home = |victim: &Victim| victim.pod.namespace == pod.namespace;
+        ensure(
+            !owners.is_empty() || record.spec.victims.iter().all(is_at_home),
+            || format!("{pod} took another namespace's pods with it"),
+        )?;
         ensure(!own || rule == Rule::RolloutSwap, || {
             format!("{pod} was evicted by its own owner")
         })
@@ -265,10 +333,11 @@ impl Checker {
             let cost_a_pod = spec.victims.iter().any(|victim| {
                 self.evicted.contains(&victim.pod.uid) && victim.action != Method::TakeOver
             });
-            let left = spec
-                .claimants
-                .iter()
-                .any(|claimant| self.deleted.contains(&claimant.pod.uid));
+            let left = spec.claimants.iter().any(|Claimant { pod, .. }| {
+                self.deleted.contains(&pod.uid)
+                    || self.was_edited(&pod.uid)
+                    || (pod.job().is_some() && self.edited.contains(&pod.name))
+            });
             let later = || {
                 self.records
                     .range(sequence + 1..)

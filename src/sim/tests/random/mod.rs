@@ -4,21 +4,26 @@
 //! `PODGATE_SEEDS=FIRST..END` picks the seeds, and `PODGATE_TRACE=1` prints a failure's timeline.
 
 mod checker;
+mod jobs;
 mod oracle;
 mod scenario;
+mod script;
 mod settled;
+mod waiters;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use checker::Checker;
-use scenario::{Action, Scenario};
+use scenario::{Action, PodEdit, Scenario};
 
 use super::fixtures::{START, secs};
-use crate::api::Time;
+use crate::api::{Time, names};
+use crate::sim::cluster::{Cluster, PodNumber};
 use crate::sim::driver::Faults;
-use crate::sim::{Event, Simulation};
+use crate::sim::{Event, Kind, Simulation};
 
 const DEFAULT_SEEDS: Range<u64> = 0..2000;
 /// Far more than any run that settles needs.
@@ -107,19 +112,53 @@ impl Run {
                 .into_iter()
                 .for_each(|index| cluster.delete_workload(index)),
             Action::DeletePod(pick) => {
-                let number = cluster
-                    .pods
-                    .keys()
-                    .nth(pick % cluster.pods.len().max(1))
-                    .copied();
-                number
-                    .into_iter()
-                    .for_each(|number| cluster.delete_pod(number, None, Event::Deleted));
+                if let Some(number) = pick_pod(cluster, *pick) {
+                    cluster.delete_pod(number, None, Event::Deleted);
+                }
+            }
+            Action::EditPod(pick, edit) => {
+                let Some(number) = pick_pod(cluster, *pick) else {
+                    return;
+                };
+                let is_gated = cluster.pods[&number].pod.gated;
+                match edit {
+                    // The admission policy refuses these.
+                    PodEdit::Queue(_) | PodEdit::Group(_) if !is_gated => {}
+                    PodEdit::Queue(name) => cluster.edit(number, |pod| {
+                        let labels = &mut Arc::make_mut(&mut pod.template).labels;
+                        let queue = (names::QUEUE_LABEL.into(), name.clone());
+                        *labels = labels.iter().cloned().chain([queue]).collect();
+                    }),
+                    PodEdit::Group(group) => cluster.edit(number, |pod| {
+                        Arc::make_mut(&mut pod.template).group = group.clone()
+                    }),
+                    // A controller would replace a pod that it has lost, which the model does not.
+                    PodEdit::Controller(name) => {
+                        let is_bare = cluster.workloads[cluster.pods[&number].workload].spec.kind
+                            == Kind::Pod;
+                        if let Some(index) = find(name).filter(|_| is_bare) {
+                            cluster.forge_controller(number, index);
+                        }
+                    }
+                }
+            }
+            Action::Suspend(name, suspended) => {
+                if let Some(index) = find(name) {
+                    cluster.set_suspended(index, *suspended);
+                }
             }
             Action::Crash => driver.crash(cluster.now),
             Action::CutWatch(span) => driver.cut_pod_watch(cluster.now, *span),
         }
     }
+}
+
+fn pick_pod(cluster: &Cluster, pick: usize) -> Option<PodNumber> {
+    cluster
+        .pods
+        .keys()
+        .nth(pick % cluster.pods.len().max(1))
+        .copied()
 }
 
 fn failure(scenario: &Scenario) -> Option<(String, Run)> {
@@ -222,17 +261,6 @@ fn the_promises_hold_under_random_faults() {
 }
 
 #[test]
-fn a_crash_just_after_a_take_over_costs_no_claimant_its_quota() {
-    // About one seed in a million draws this.
-    let seed = 649_034;
-    assert!(
-        failure(&Scenario::generate(seed)).is_none(),
-        "{}",
-        describe(seed)
-    );
-}
-
-#[test]
 fn a_seed_gives_the_same_run_every_time() {
     let timeline = |seed| {
         let scenario = Scenario::generate(seed);
@@ -242,7 +270,7 @@ fn a_seed_gives_the_same_run_every_time() {
     };
     for seed in 0..20 {
         let first = timeline(seed);
-        assert!(!first.is_empty());
+        assert!(!first.is_empty(), "seed {seed}");
         assert_eq!(first, timeline(seed), "seed {seed}");
     }
 }

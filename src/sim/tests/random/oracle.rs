@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::scenario::ZONE;
 use crate::api::{Name, Resources, Table};
-use crate::engine::facts::{Fact, Pod, PodPhase};
+use crate::engine::facts::{Fact, Pod, PodPhase, Template};
 use crate::engine::spec::{ClusterQueue, Quota, ResourceGroup};
 use crate::sim::Simulation;
 use crate::sim::tests::fixtures::secs;
@@ -162,8 +162,8 @@ impl<'a> Oracle<'a> {
 
     /// Every way to give the pod a flavor. Scenarios have one resource group, and a flavor's zone
     /// is its name.
-    pub fn options(&self, queue: &str, pod: &Pod) -> Vec<Table<Name>> {
-        let zone = pod.template.node_selector.get(ZONE);
+    pub fn options(&self, queue: &str, template: &Template) -> Vec<Table<Name>> {
+        let zone = template.node_selector.get(ZONE);
         let flavors = self.queues[queue]
             .resource_groups
             .iter()

@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::api::{Name, Quantity, names};
-use crate::engine::facts::Fact;
+use crate::api::{Frameworks, Name, Quantity};
+use crate::engine::facts::{Fact, Group};
 use crate::engine::selector::Selector;
 use crate::engine::settings::{FairStrategy, ReadyTimeout, Settings};
 use crate::engine::spec::*;
 use crate::sim::driver::Faults;
 use crate::sim::tests::fixtures::*;
-use crate::sim::{BudgetLimit, BudgetSpec, Kind, Workload};
+use crate::sim::{BudgetSpec, Workload};
 
 pub const ZONE: &str = "zone";
-const FLAVORS: [&str; 2] = [FLAVOR, "spot"];
+pub const FLAVORS: [&str; 2] = [FLAVOR, "spot"];
 
 #[derive(Clone)]
 pub struct Scenario {
@@ -34,24 +34,38 @@ pub enum Action {
     Configure(Fact),
     Delete(Name),
     DeletePod(usize),
+    EditPod(usize, PodEdit),
+    /// A person sets a Job's `suspend`.
+    Suspend(Name, bool),
     Crash,
     CutWatch(Duration),
 }
 
+#[derive(Clone, Debug)]
+pub enum PodEdit {
+    Queue(Name),
+    Group(Option<Group>),
+    /// That of this workload's pods.
+    Controller(Name),
+}
+
 /// Each run uses some features heavily and others not at all, which finds more than an even mix.
-struct Dice {
-    rng: Rng,
-    cohorts: usize,
-    queues: usize,
-    flavors: usize,
-    memory: bool,
+pub struct Dice {
+    pub rng: Rng,
+    pub cohorts: usize,
+    pub queues: usize,
+    pub flavors: usize,
+    pub memory: bool,
+    pub has_two_namespaces: bool,
     /// Deployments in queues that may all evict each other: the ground where loops grow.
-    rivals: bool,
+    pub rivals: bool,
     /// Percentages.
-    exotic: u32,
-    edits: u32,
-    churn: u32,
-    faults: u32,
+    pub exotic: u32,
+    pub edits: u32,
+    pub churn: u32,
+    pub faults: u32,
+    pub jobs: u32,
+    pub relabelling: u32,
 }
 
 impl Scenario {
@@ -60,7 +74,11 @@ impl Scenario {
         let rivals = rng.u32(0..4) == 0;
         let mut level = |percent: u32| if rng.bool() && !rivals { percent } else { 0 };
         let (exotic, edits, churn, faults) = (level(15), level(12), level(35), level(8));
+        let relabelling = level(20);
         let mut dice = Dice {
+            jobs: [0, 0, 30, 80][rng.usize(..4)],
+            relabelling,
+            has_two_namespaces: rng.bool(),
             cohorts: rng.usize(1..=3),
             queues: rng.usize(if rivals { 2..=3 } else { 1..=4 }),
             rivals,
@@ -95,7 +113,9 @@ impl Scenario {
             scenario.script.remove(index);
             smaller.push(scenario);
         }
-        let calmer: [fn(&mut Faults) -> bool; 6] = [
+        let calmer: [fn(&mut Faults) -> bool; 8] = [
+            |faults| std::mem::take(&mut faults.denied_suspensions),
+            |faults| std::mem::take(&mut faults.refused_records) > 0,
             |faults| std::mem::take(&mut faults.crashes) > 0,
             |faults| std::mem::take(&mut faults.dropped) > 0,
             |faults| std::mem::take(&mut faults.unanswered) > 0,
@@ -124,11 +144,11 @@ impl fmt::Display for Scenario {
 }
 
 impl Dice {
-    fn chance(&mut self, percent: u32) -> bool {
+    pub fn chance(&mut self, percent: u32) -> bool {
         self.rng.u32(0..100) < percent
     }
 
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.rng.usize(..choices.len())]
     }
 
@@ -146,6 +166,11 @@ impl Dice {
             fair_sharing: self
                 .chance(if self.rivals { 85 } else { 30 })
                 .then(|| strategies.to_vec()),
+            frameworks: if self.chance(self.jobs * 2 + 20) {
+                Frameworks::jobs()
+            } else {
+                Frameworks::default()
+            },
             ready_timeout: self.chance(self.exotic).then_some(ready_timeout),
             // These clusters are too small to overflow a shortlist of the usual length.
             shortlist: [1, 3, 128, 128][self.rng.usize(..4)],
@@ -168,7 +193,9 @@ impl Dice {
             dropped: self.pick(&[0, 100]),
             unanswered: self.pick(&[0, 100]),
             crashes: self.pick(&[0, 0, 20, 100]),
+            refused_records: self.pick(&[0, 0, 300, 1000]),
             denied,
+            denied_suspensions: self.chance(10),
         }
     }
 
@@ -188,6 +215,14 @@ impl Dice {
                 local_queue(&format!("q{index}"), &format!("q{index}")),
             ]);
         }
+        let is_local = |fact: &&Fact| matches!(fact, Fact::Namespace(..) | Fact::LocalQueue { .. });
+        let others: Vec<_> = facts
+            .iter()
+            .filter(is_local)
+            .cloned()
+            .map(elsewhere)
+            .collect();
+        facts.extend(others);
         facts
     }
 
@@ -218,7 +253,7 @@ impl Dice {
         Weight(self.pick(&[2, 2, 2, 4, 1, 0]) * Weight::default().0 / 2)
     }
 
-    fn cohort(&mut self, index: usize) -> Fact {
+    pub fn cohort(&mut self, index: usize) -> Fact {
         let parent = (index > 0).then(|| format!("c{}", self.rng.usize(..index)).into());
         let nominals: &[i128] = if self.rivals && index == 0 {
             &[300, 400, 600]
@@ -234,7 +269,7 @@ impl Dice {
         Fact::Cohort(format!("c{index}").into(), Some(spec))
     }
 
-    fn queue(&mut self, index: usize) -> Fact {
+    pub fn queue(&mut self, index: usize) -> Fact {
         let cohort = self
             .chance(92)
             .then(|| format!("c{}", self.rng.usize(..self.cohorts)).into());
@@ -286,140 +321,5 @@ impl Dice {
             fault: None,
         };
         Fact::ClusterQueue(format!("q{index}").into(), Some(Box::new(spec)))
-    }
-
-    fn action(&mut self, workloads: &mut Vec<Workload>) -> Action {
-        if self.chance(self.faults) {
-            let span = secs(self.pick(&[1, 20]));
-            return if self.rng.bool() {
-                Action::Crash
-            } else {
-                Action::CutWatch(span)
-            };
-        }
-        if self.chance(self.edits) {
-            let (cohort, queue) = (
-                self.rng.usize(..self.cohorts),
-                self.rng.usize(..self.queues),
-            );
-            return Action::Configure(match self.rng.u32(0..10) {
-                0 => Fact::ClusterQueue(format!("q{queue}").into(), None),
-                1..=3 => self.cohort(cohort),
-                _ => self.queue(queue),
-            });
-        }
-        if !workloads.is_empty() && self.chance(self.churn + self.exotic / 2) {
-            let index = self.rng.usize(..workloads.len());
-            return self.change(&mut workloads[index]);
-        }
-        let workload = self.workload(&format!("w{}", workloads.len()));
-        workloads.push(workload.clone());
-        Action::Apply(workload)
-    }
-
-    fn change(&mut self, workload: &mut Workload) -> Action {
-        let replicated = matches!(
-            workload.kind,
-            Kind::Deployment { .. } | Kind::StatefulSet { .. }
-        );
-        match self.rng.u32(0..10) {
-            0 => return Action::Delete(workload.name.clone()),
-            1 | 2 => {
-                let limit = self.pick(&[
-                    BudgetLimit::MaxUnavailable(0),
-                    BudgetLimit::MaxUnavailable(1),
-                    BudgetLimit::MinAvailable(1),
-                ]);
-                return Action::Protect(budget(&workload.name, limit));
-            }
-            3 if replicated => workload.replicas = self.rng.u32(0..=4),
-            4 | 5 if replicated => workload.version += 1,
-            6 if replicated => {
-                let requests = self.requests();
-                *workload = workload
-                    .next_version()
-                    .with(|template| template.requests = requests);
-                workload.behaviour.becomes_ready = self.chance(70);
-            }
-            _ => return Action::DeletePod(self.rng.usize(..)),
-        }
-        Action::Apply(workload.clone())
-    }
-
-    fn requests(&mut self) -> crate::api::Resources {
-        let cpu = self.pick(&[50, 50, 100, 100, 100, 200, 300]);
-        let memory = if self.memory {
-            self.pick(&[0, 50, 100, 200])
-        } else {
-            0
-        };
-        resources(&[("cpu", cpu), ("memory", memory)])
-    }
-
-    fn workload(&mut self, name: &str) -> Workload {
-        let replicas = self.pick(&[1, 1, 2, 2, 3]);
-        let (max_surge, max_unavailable) =
-            self.pick(&[(1, 0), (1, 0), (2, 0), (0, 1), (1, 1), (0, 0)]);
-        let kind = match self.rng.u32(if self.rivals { 4..10 } else { 0..10 }) {
-            0 | 1 => Kind::Pod,
-            2 => Kind::StatefulSet {
-                ordered: self.rng.bool(),
-            },
-            3 => Kind::Job {
-                completions: replicas + self.rng.u32(0..3),
-                gang: self.chance(self.exotic * 3),
-            },
-            _ => Kind::Deployment {
-                max_surge,
-                max_unavailable,
-            },
-        };
-        let (queue, requests) = (
-            format!("q{}", self.rng.usize(..self.queues)),
-            self.requests(),
-        );
-        let mut workload = workload(kind, name, &queue, replicas, 0)
-            .with(|template| template.requests = requests)
-            .priority(self.pick(&[0, 0, 1, 2, 3]))
-            .stops_after(self.pick(&[0, 1, 1, 5, 25]));
-        if matches!(kind, Kind::Job { .. }) || (kind == Kind::Pod && self.rng.bool()) {
-            workload = workload.runs_for(self.pick(&[1, 10, 60, 2000]));
-        }
-        if kind != Kind::Pod && self.chance(20) {
-            workload = workload.queue_on_owner();
-        }
-        if self.flavors > 1 && self.chance(25) {
-            let zone = labels(&[(ZONE, self.pick(&FLAVORS))]);
-            workload = workload.with(|template| template.node_selector = zone);
-        }
-        if self.chance(self.exotic * 3) {
-            self.make_exotic(workload)
-        } else {
-            workload
-        }
-    }
-
-    fn make_exotic(&mut self, mut workload: Workload) -> Workload {
-        let (name, replicas, is_bare) = (
-            workload.name.clone(),
-            workload.replicas,
-            workload.kind == Kind::Pod,
-        );
-        match self.rng.u32(0..if is_bare { 14 } else { 6 }) {
-            0 | 1 => workload.with(|template| template.never_preempt = true),
-            2 => {
-                workload.behaviour.stops_after = None;
-                workload
-            }
-            3 => workload.with(|template| template.other_gates.push("example.com/hold".into())),
-            4 => workload.never_ready(),
-            5 => Workload {
-                labels: Default::default(),
-                ..workload.without_queue()
-            },
-            6 => workload.label(names::MAX_EXEC_TIME_LABEL, "20"),
-            7..=10 => workload.in_group(&name, replicas + u32::from(self.chance(15))),
-            _ => workload.with_child(self.pick(&[50, 100]), self.pick(&[0, 50, 100, 100])),
-        }
     }
 }

@@ -2,11 +2,10 @@
 
 use super::checker::{Checker, ensure};
 use super::oracle::{Oracle, occupies};
-use crate::api::{Name, names};
+use super::waiters;
 use crate::engine::facts::{Fact, Pod};
-use crate::engine::spec::{Reclaim, StopPolicy};
 use crate::sim::cluster::Owned;
-use crate::sim::{Event, Kind, Simulation, Workload};
+use crate::sim::{Event, Kind, Simulation};
 
 impl Checker {
     pub fn check_settled(&self, sim: &Simulation) -> Result<(), String> {
@@ -14,6 +13,7 @@ impl Checker {
         self.check_seats(sim)?;
         self.check_gangs(sim)?;
         self.check_held_quota(sim)?;
+        self.check_jobs(sim)?;
 
         let mut oracle = Oracle::new(sim);
         let running: Vec<&Pod> = sim
@@ -37,9 +37,9 @@ impl Checker {
                 .iter()
                 .for_each(|loan| oracle.charge(pod, &loan.amounts, -1));
         }
-        let gated: Vec<_> = sim.pods().filter(|(pod, _)| pod.gated).collect();
-        for &(pod, workload) in &gated {
-            check_waiter(&oracle, &running, &gated, pod, workload)?;
+        let gated = waiters::all(sim);
+        for waiter in &gated {
+            waiter.check(sim, &oracle, &running, &gated)?;
         }
 
         let stored = sim.cluster.objects.values().filter_map(|fact| match fact {
@@ -59,7 +59,8 @@ impl Checker {
                 Kind::Deployment { .. } | Kind::StatefulSet { .. }
             )
         };
-        let seats = gated.len()
+        let seats = sim.pods().filter(|(pod, _)| pod.gated).count()
+            + sim.suspended_jobs().count()
             + sim
                 .cluster
                 .workloads
@@ -89,6 +90,7 @@ impl Checker {
                 .filter(|event| matches!(event, Event::Released(_)))
                 .count();
             let disturbed = events().any(|event| *event == Event::Deleted)
+                || self.edited.contains(name)
                 || self.last_edit.is_some()
                 || sim.driver.refusals > 0;
             ensure(
@@ -151,151 +153,4 @@ impl Checker {
         }
         Ok(())
     }
-}
-
-/// Nothing is stuck silently: the pod says why it waits, and the reason is true.
-fn check_waiter(
-    oracle: &Oracle,
-    running: &[&Pod],
-    gated: &[(&Pod, &Workload)],
-    pod: &Pod,
-    workload: &Workload,
-) -> Result<(), String> {
-    let name = &pod.name;
-    let text = pod
-        .waiting
-        .as_ref()
-        .ok_or_else(|| format!("{name} waits without a reason"))?;
-    let reason = text.split(':').next().unwrap_or_default();
-    let transient = ["AwaitingStoppingPods", "AwaitingLookUp", "ReleaseRefused"];
-    ensure(!transient.contains(&reason), || {
-        format!("{name} is stuck: {text}")
-    })?;
-
-    let label = |pod: &Pod, workload: &Workload| {
-        pod.template
-            .labels
-            .get(names::QUEUE_LABEL)
-            .or(workload.labels.get(names::QUEUE_LABEL))
-            .cloned()
-    };
-    let parent = running
-        .iter()
-        .find(|parent| Some(&parent.name) == pod.template.parent.as_ref());
-    let queue =
-        label(pod, workload).or_else(|| parent?.template.labels.get(names::QUEUE_LABEL).cloned());
-    let found = queue
-        .as_ref()
-        .and_then(|queue| oracle.queues.get_key_value(&**queue));
-    let Some((&queue, spec)) = found.filter(|(_, spec)| spec.stop == StopPolicy::None) else {
-        return ensure(queue.is_some() || pod.template.parent.is_some(), || {
-            format!("{name} has no queue, yet waits")
-        });
-    };
-    let peers = gated
-        .iter()
-        .filter(|(_, other)| other.name == workload.name)
-        .count();
-    let is_gang =
-        pod.template.group.is_some() || matches!(workload.kind, Kind::Job { gang: true, .. });
-    let excused = match reason {
-        "OtherGate" => !pod.template.other_gates.is_empty(),
-        "ReadyBackoff" => true,
-        "GangIncomplete" => {
-            let given_up = |(other, of): &(&Pod, &Workload)| {
-                of.name == workload.name
-                    && other
-                        .waiting
-                        .as_ref()
-                        .is_some_and(|text| text.starts_with("ReadyBackoff"))
-            };
-            let group = pod.template.group.as_ref();
-            group.is_some_and(|group| peers < group.size as usize)
-                || (is_gang && gated.iter().any(given_up))
-        }
-        // With nothing left that will end, only a strict queue has cause to hold others back.
-        "BehindEarlierPod" => {
-            gated
-                .iter()
-                .filter(|(other, _)| other.uid != pod.uid)
-                .any(|(other, workload)| {
-                    let theirs = label(other, workload)
-                        .and_then(|theirs| oracle.queues.get_key_value(&*theirs));
-                    other.template.parent.is_some()
-                        || theirs.is_some_and(|(theirs, spec)| {
-                            spec.strict_fifo && oracle.root(theirs) == oracle.root(queue)
-                        })
-                })
-        }
-        _ => false,
-    };
-    if excused {
-        return Ok(());
-    }
-
-    let count = if is_gang { peers as i128 } else { 1 };
-    let reserve = |resource| {
-        pod.template
-            .reserve_for_children
-            .get(resource)
-            .map_or(0, |amount| amount.millis())
-    };
-    let amounts: Vec<(&Name, i128)> = pod
-        .template
-        .requests
-        .iter()
-        .map(|(name, amount)| (name, (amount.millis() + reserve(name)) * count))
-        .collect();
-    // The oracle does not follow a deleted queue's charges into its former cohort.
-    let granted = running
-        .iter()
-        .filter_map(|other| other.reservation.as_ref()?.charged_to.as_ref());
-    if !granted
-        .into_iter()
-        .all(|granted| oracle.queues.contains_key(&*granted.cluster_queue))
-    {
-        return Ok(());
-    }
-    let mut options = oracle.options(queue, pod);
-    if pod.template.never_preempt {
-        let mut pinned = oracle.idle();
-        for other in running.iter().filter(|other| other.template.never_preempt) {
-            pinned.charge(other, &other.template.requests, 1);
-        }
-        options.retain(|flavors| pinned.within_nominal(queue, flavors, &amounts));
-    }
-    ensure(
-        !options
-            .iter()
-            .any(|flavors| oracle.fits(queue, flavors, &amounts)),
-        || format!("{name} fits, yet waits: {text}"),
-    )?;
-
-    let is_untouchable = |other: &&Pod| {
-        let granted = other
-            .reservation
-            .as_ref()
-            .and_then(|record| record.charged_to.as_ref());
-        let active = |granted: &crate::api::Assignment| {
-            oracle
-                .queues
-                .get(&*granted.cluster_queue)
-                .is_some_and(|spec| spec.stop == StopPolicy::None)
-        };
-        granted.is_some_and(|granted| granted.never_preempt || !active(granted))
-    };
-    // A surge pod gives up preemption where its queue swaps or overdraws.
-    let may_reclaim = spec.preemption.reclaim == Reclaim::Any
-        && !running.iter().any(is_untouchable)
-        && running
-            .iter()
-            .filter(|other| other.template.labels.get("app") == Some(&workload.name))
-            .count()
-            < workload.replicas as usize;
-    let owed = options
-        .iter()
-        .any(|flavors| oracle.within_nominal(queue, flavors, &amounts));
-    ensure(!(may_reclaim && owed), || {
-        format!("{name} is kept from its queue's nominal quota: {text}")
-    })
 }

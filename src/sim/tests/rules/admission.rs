@@ -343,3 +343,20 @@ fn edits_under_running_pods_lose_no_charge_and_evict_nobody() {
         world.assert_evicted(&[]);
     }
 }
+
+#[test]
+fn an_unpreemptible_pod_above_the_nominal_quota_halts_no_strict_queue() {
+    let mut world = World::new();
+    world.cohort("c", cohort(None, 1000));
+    world.queue(
+        "a",
+        ClusterQueue {
+            strict_fifo: true,
+            ..queue(Some("c"), 100)
+        },
+    );
+    world.run(bare("large", "a", 1, 200).with(|template| template.never_preempt = true));
+    world.run(bare("small", "a", 1, 10));
+    assert_eq!(world.running("small"), 1);
+    world.assert_waits("large", &["NominalQuotaOnly", "can never"]);
+}

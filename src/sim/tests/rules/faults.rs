@@ -3,6 +3,7 @@
 use super::preemption::guaranteed_tree;
 use super::*;
 use crate::engine::spec::RolloutPolicy;
+use crate::sim::BudgetLimit;
 
 /// Plays the scene once for each millisecond of its first 100, with a crash at that moment.
 fn with_a_crash_at_every_moment(set_up: impl Fn() -> World, check: impl Fn(&World)) {
@@ -195,4 +196,49 @@ fn a_stale_id_costs_its_tree_a_rebuild_and_nobody_a_pod() {
         );
         assert_eq!((world.running("peer"), world.used("a")), (1, 200));
     }
+}
+
+#[test]
+fn a_crash_just_after_a_take_over_costs_no_claimant_its_quota() {
+    let mut world = World::single(queue(None, 300).preempting());
+    world.run(bare("quick", "a", 1, 100));
+    world.run(bare("slow", "a", 1, 200).stops_after(60));
+    world.run(bare("claimant", "a", 1, 300).priority(1));
+    world.run(bare("bystander", "a", 1, 100));
+    // The take-over leaves 100m free, but only in podgate's memory.
+    world.0.driver.faults.refused_records = 1000;
+    world.0.apply(bare("urgent", "a", 1, 200).priority(2));
+    world.pass_millis(100);
+    world.0.driver.faults.refused_records = 0;
+    world.0.driver.crash(world.0.now());
+    world.delete("urgent");
+    world.pass(90);
+    assert_eq!(
+        (
+            world.running("claimant"),
+            world.count(|event| matches!(event, Event::Evicted { .. }))
+        ),
+        (1, 2)
+    );
+}
+
+#[test]
+fn a_budgets_patience_starts_anew_for_each_claimant() {
+    let mut world = World::new();
+    world.queue("owner", queue(Some("c"), 200).reclaiming(Reclaim::Any));
+    world.queue("guest", queue(Some("c"), 0));
+    world.run(deployment("guest", "guest", 2, 100));
+    world
+        .0
+        .apply_budget(budget("guest", BudgetLimit::MaxUnavailable(0)));
+    let first = deployment("first", "owner", 1, 100);
+    world.run(first.clone());
+    world.pass(200);
+    world.run(first.scaled(0));
+    world.pass(200);
+    world.run(deployment("second", "owner", 1, 100));
+    world.pass(290);
+    world.assert_evicted(&[]);
+    world.pass(10);
+    world.assert_evicted(&[("guest", 1)]);
 }

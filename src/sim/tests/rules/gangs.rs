@@ -1,6 +1,7 @@
 //! Gangs, and parents with children.
 
 use super::*;
+use crate::engine::spec::StopPolicy;
 use crate::sim::Kind;
 
 #[test]
@@ -167,4 +168,19 @@ fn an_earlier_run_under_the_same_name_does_not_block_a_replacement() {
     world.delete_pod("lost");
     world.run(member("replacement", 1));
     assert_eq!(world.running("replacement"), 1);
+}
+
+#[test]
+fn a_gang_keeps_its_turn_while_its_release_is_rehearsed() {
+    let strict = |stop| ClusterQueue {
+        strict_fifo: true,
+        stop,
+        ..queue(None, 400)
+    };
+    let mut world = World::single(strict(StopPolicy::Hold));
+    world.run(bare("gang", "a", 2, 200).in_group("g", 2).priority(1));
+    world.run(bare("low", "a", 1, 100));
+    world.queue("a", strict(StopPolicy::None));
+    world.pass(4);
+    assert_eq!((world.running("gang"), world.running("low")), (2, 0));
 }

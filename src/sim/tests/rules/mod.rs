@@ -4,7 +4,9 @@ mod admission;
 mod faults;
 mod flavors;
 mod gangs;
+mod jobs;
 mod limits;
+mod owners;
 mod preemption;
 mod replicas;
 mod scale;
@@ -14,6 +16,7 @@ use std::collections::BTreeMap;
 
 use super::fixtures::*;
 use crate::api::{Reservation, Time};
+use crate::engine::effects::Warning;
 use crate::engine::facts::{Fact, Pod, PodPhase};
 use crate::engine::settings::{FairStrategy, Settings};
 use crate::engine::spec::{ClusterQueue, Cohort, Flavor, PreemptionPolicy, Reclaim, Within};
@@ -163,6 +166,13 @@ impl World {
         );
     }
 
+    #[track_caller]
+    fn assert_warned(&self, object: &str, part: &str) {
+        let warnings = self.0.warnings();
+        let is_it = |one: &Warning| &*one.object.name == object && one.text.contains(part);
+        assert!(warnings.iter().any(is_it), "{part:?} in {warnings:?}");
+    }
+
     fn count(&self, test: impl Fn(&Event) -> bool) -> usize {
         self.0
             .timeline()
@@ -198,15 +208,15 @@ impl World {
         cluster.delete_pod(number, None, Event::Deleted);
     }
 
-    fn delete(&mut self, workload: &str) {
-        let index = self
-            .0
-            .cluster
-            .workloads
-            .iter()
+    fn index(&self, workload: &str) -> usize {
+        let mut workloads = self.0.cluster.workloads.iter();
+        workloads
             .position(|owned| &*owned.spec.name == workload)
-            .unwrap();
-        self.0.cluster.delete_workload(index);
+            .unwrap()
+    }
+
+    fn delete(&mut self, workload: &str) {
+        self.0.cluster.delete_workload(self.index(workload));
     }
 
     fn restart(&mut self) {

@@ -313,11 +313,7 @@ fn an_idle_runner_goes_before_a_newer_busy_one() {
         world
             .0
             .configure(Fact::Owner(name.into(), Some(Box::new(runner))));
-        let controller = Some(OwnerRef {
-            kind,
-            name: name.into(),
-            uid: name.into(),
-        });
+        let controller = Some(OwnerRef::new(kind, name.into(), name.into()));
         world.0.cluster.edit_pod(name, |pod| {
             Arc::make_mut(&mut pod.template).controller = controller
         });

@@ -6,6 +6,7 @@ use super::*;
 use crate::api::{Assignment, names};
 use crate::engine::facts::Group;
 use crate::engine::selector::{Requirement, Selector, Test};
+use crate::sim::Kind;
 
 fn join_group(world: &mut World, pod: &str, size: u32) {
     let group = Some(Group {
@@ -138,4 +139,76 @@ fn a_victim_that_only_pretends_to_end_is_still_evicted() {
     world.0.driver.faults.dropped = 0;
     world.pass(30);
     world.assert_evicted(&[("liar", 1)]);
+}
+
+#[test]
+fn claimants_can_be_relabelled_across_gangs_and_queues() {
+    let mut world = World::new();
+    for name in ["a", "b", "c"] {
+        world.queue(name, queue(None, 200).preempting());
+        world.run(bare(&format!("slow-{name}"), name, 1, 200).stops_after(60));
+    }
+    world.run(bare("solo", "b", 1, 100).priority(1));
+    world
+        .0
+        .apply(bare("g1", "a", 1, 100).in_group("g", 2).priority(1));
+    world.run(bare("g2", "a", 1, 100).in_group("g", 2).priority(1));
+    for (pod, queue, group) in [
+        (
+            "solo",
+            "a",
+            Some(Group {
+                name: "g".into(),
+                size: 2,
+            }),
+        ),
+        ("g1", "c", None),
+    ] {
+        world.0.cluster.edit_pod(pod, |pod| {
+            let template = Arc::make_mut(&mut pod.template);
+            (template.labels, template.group) = (labels(&[(names::QUEUE_LABEL, queue)]), group);
+        });
+    }
+    for pod in ["g1", "g2"] {
+        world.pass(1);
+        world.delete(pod);
+    }
+    world.run(bare("g3", "a", 1, 100).in_group("g", 2));
+    world.pass(60);
+    assert_eq!(
+        (
+            world.running("solo"),
+            world.running("g3"),
+            world.0.report().rebuilds
+        ),
+        (1, 1, 0)
+    );
+}
+
+#[test]
+fn a_pod_cannot_join_the_gang_of_another_namespace() {
+    let mut world = World::single(queue(None, 300));
+    [namespace(true), local_queue("a", "a")]
+        .map(elsewhere)
+        .into_iter()
+        .for_each(|fact| world.0.configure(fact));
+    let gang = workload(
+        Kind::Job {
+            completions: 2,
+            gang: true,
+        },
+        "gang",
+        "a",
+        2,
+        100,
+    );
+    world.run(gang.with(|template| template.namespace = OTHER_NAMESPACE.into()));
+    world.run(bare("intruder", "a", 1, 100).label(names::MAX_EXEC_TIME_LABEL, "60"));
+    let theirs = world.pods("gang")[0].template.controller.clone();
+    world.0.cluster.edit_pod("intruder", |pod| {
+        Arc::make_mut(&mut pod.template).controller = theirs
+    });
+    world.restart();
+    world.pass(60);
+    world.assert_evicted(&[("intruder", 1)]);
 }

@@ -1,0 +1,160 @@
+//! The kinds of owner that `--frameworks` turns on.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+
+const ALL: &str = "all";
+const JOB: &str = "batch/job";
+/// Kueue lists these too. podgate always reads them.
+const BUILT_IN: [&str; 3] = ["pod", "deployment", "statefulset"];
+/// Kueue's names, each with the other kind that lies between such an owner and its pods.
+const KNOWN: [(&str, Option<&str>); 15] = [
+    (JOB, Some("batch/cronjob")),
+    ("jobset.x-k8s.io/jobset", None),
+    ("kubeflow.org/jaxjob", None),
+    ("kubeflow.org/mpijob", None),
+    ("kubeflow.org/paddlejob", None),
+    ("kubeflow.org/pytorchjob", None),
+    ("kubeflow.org/tfjob", None),
+    ("kubeflow.org/xgboostjob", None),
+    ("leaderworkerset.x-k8s.io/leaderworkerset", None),
+    ("ray.io/raycluster", None),
+    ("ray.io/rayjob", Some("ray.io/raycluster")),
+    ("ray.io/rayservice", Some("ray.io/raycluster")),
+    ("sparkoperator.k8s.io/sparkapplication", None),
+    (
+        "trainer.kubeflow.org/trainjob",
+        Some("jobset.x-k8s.io/jobset"),
+    ),
+    ("workload.codeflare.dev/appwrapper", None),
+];
+
+/// Parses from, and prints as, names with commas between them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Frameworks {
+    names: BTreeSet<String>,
+    /// As `group/kind`, in lower case.
+    kinds: BTreeSet<String>,
+}
+
+impl Frameworks {
+    pub fn jobs() -> Self {
+        JOB.parse().expect("it is a known name")
+    }
+
+    /// Takes one of Kueue's names, `all`, or `Kind.version.group`.
+    pub fn add(&mut self, name: &str) -> Result<(), String> {
+        if let Some((own, other)) = KNOWN.iter().find(|known| known.0 == name) {
+            self.kinds
+                .extend(other.iter().chain([own]).map(|kind| (*kind).into()));
+        } else if let Some(kind) = external_kind(name) {
+            self.kinds.insert(kind);
+        } else if name != ALL && !BUILT_IN.contains(&name) {
+            return Err(format!(
+                "{name:?} names no framework; write {JOB}, {ALL}, another of Kueue's names such as ray.io/rayjob, or Kind.version.group"
+            ));
+        }
+        self.names.insert(name.into());
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty()
+    }
+
+    pub fn suspends_jobs(&self) -> bool {
+        self.names.contains(JOB) || self.names.contains(ALL)
+    }
+
+    /// Whether pods take their labels from an owner of this kind.
+    pub fn covers(&self, api_version: &str, kind: &str) -> bool {
+        let key = key(api_version, kind);
+        key != "/secret" && (self.names.contains(ALL) || self.kinds.contains(&key))
+    }
+
+    /// The names whose owners are read, but neither suspended nor resumed.
+    pub fn only_read(&self) -> impl Iterator<Item = &str> {
+        let names = self.names.iter().map(String::as_str);
+        names.filter(|name| ![ALL, JOB].contains(name) && !BUILT_IN.contains(name))
+    }
+
+    /// What to add to the flag to cover this kind.
+    pub fn name_for(api_version: &str, kind: &str) -> String {
+        let key = key(api_version, kind);
+        let own = KNOWN.iter().find(|known| known.0 == key);
+        match own.or_else(|| KNOWN.iter().find(|known| known.1 == Some(&key))) {
+            Some(known) => known.0.into(),
+            None => match api_version.split_once('/') {
+                Some((group, version)) => format!("{kind}.{version}.{group}"),
+                None => ALL.into(),
+            },
+        }
+    }
+}
+
+fn key(api_version: &str, kind: &str) -> String {
+    let group = api_version.rsplit_once('/').map_or("", |parts| parts.0);
+    format!("{group}/{}", kind.to_ascii_lowercase())
+}
+
+fn external_kind(name: &str) -> Option<String> {
+    let (kind, rest) = name.split_once('.')?;
+    let (version, group) = rest.split_once('.')?;
+    let is_plain = name
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
+    let is_version = version
+        .strip_prefix('v')?
+        .starts_with(|c: char| c.is_ascii_digit());
+    (is_plain && is_version && !kind.is_empty() && !group.is_empty())
+        .then(|| key(&format!("{group}/{version}"), kind))
+}
+
+impl FromStr for Frameworks {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut frameworks = Self::default();
+        let mut names = text
+            .split(',')
+            .map(str::trim)
+            .filter(|name| !name.is_empty());
+        names.try_for_each(|name| frameworks.add(name))?;
+        Ok(frameworks)
+    }
+}
+
+impl fmt::Display for Frameworks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.names.iter().cloned()).join(","))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_name_that_is_advised_covers_the_kind() {
+        for (version, kind) in [
+            ("batch/v1", "CronJob"),
+            ("ray.io/v1", "RayCluster"),
+            ("apps/v1", "DaemonSet"),
+            ("example.com/v2beta1", "Widget"),
+            ("v1", "ConfigMap"),
+        ] {
+            assert!(!Frameworks::default().covers(version, kind));
+            let advised: Frameworks = Frameworks::name_for(version, kind).parse().unwrap();
+            assert!(advised.covers(version, kind), "{advised}");
+            assert!(!advised.covers("v1", "Secret"), "{advised}");
+        }
+    }
+
+    #[test]
+    fn a_misspelt_name_is_refused() {
+        for name in ["batch/jobs", "job", "ray.io/RayJob", "Widget.example.com"] {
+            assert!(name.parse::<Frameworks>().unwrap_err().contains(name));
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! What users have written and podgate does not act on.
+
+use super::finding::{Code, Finding};
+use crate::api::names;
+use crate::cli::shared::ObjectId;
+use crate::controller::facts::keys::Remark;
+use crate::engine::effects::{Concern, Warning};
+
+pub fn keys<'a>(id: &'a ObjectId, remarks: &'a [Remark]) -> impl Iterator<Item = Finding> + 'a {
+    let finding = |remark: &Remark| {
+        Finding::advised(Code::IgnoredKey, Some(id), &remark.text)
+            .warning()
+            .at(&remark.key)
+    };
+    remarks.iter().map(finding)
+}
+
+pub fn warning(id: &ObjectId, warning: &Warning) -> Finding {
+    let (code, clue) = match warning.concern {
+        Concern::FrameworkOff if &*warning.object.kind_name == "Job" => {
+            (Code::FrameworkOff, "suspend")
+        }
+        Concern::FrameworkOff => (Code::FrameworkOff, names::QUEUE_LABEL),
+        Concern::OwnerNotRead => (Code::OwnerNotRead, "ownerReferences"),
+        Concern::Paused | Concern::ResumedWithoutQuota | Concern::TimeLimitExceeded => {
+            (Code::JobSuspended, "suspend")
+        }
+    };
+    Finding::advised(code, Some(id), &warning.text)
+        .warning()
+        .at(clue)
+}

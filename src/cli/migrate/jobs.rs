@@ -1,0 +1,88 @@
+//! The Jobs that Kueue was keeping suspended.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Value, json};
+
+use super::{items, list, parse, subject, text};
+use crate::api::{kueue, names};
+use crate::cli::live::installed;
+use crate::cli::shared::editor::{Edit, Editor, say};
+use crate::controller::api_server::{ApiServer, Failure, escape, job_path};
+
+pub async fn migrate(editor: &mut Editor, opted_in: &HashSet<&str>) -> Result<(), Failure> {
+    let frameworks = installed::frameworks(&editor.api).await.unwrap_or_default();
+    let active = active_owners(&editor.api).await?;
+    let is_unmarked = |job: &Value| {
+        job["spec"]["suspend"] == true
+            && job["metadata"]["annotations"][names::SUSPENDED_ANNOTATION].is_null()
+    };
+    // Kueue's Workload shows that a suspension is no pause. Nor is one that a Job was written with.
+    let can_take = |job: &Value| {
+        let metadata = &job["metadata"];
+        let is_new = frameworks.suspends_jobs() && metadata["generation"] == 1;
+        opted_in.contains(text(&metadata["namespace"]))
+            && (is_new || active.contains_key(text(&metadata["uid"])))
+    };
+
+    let path = format!(
+        "/apis/batch/v1/jobs?labelSelector={}",
+        escape(names::QUEUE_LABEL)
+    );
+    let plan = |json: &str| {
+        let job = Some(parse(json)).filter(|job| is_unmarked(job) && can_take(job))?;
+        let metadata = &job["metadata"];
+        let mut annotations = json!({names::SUSPENDED_ANNOTATION: names::QUEUED});
+        let mut result = "now waits for podgate".to_owned();
+        if active.get(text(&metadata["uid"])) == Some(&false) {
+            annotations[names::HOLD_ANNOTATION] = "true".into();
+            result = format!(
+                "was deactivated, and now has the annotation {}",
+                names::HOLD_ANNOTATION
+            );
+        }
+        Some(Edit {
+            subject: subject("job", &job),
+            result,
+            path: job_path(text(&metadata["namespace"]), text(&metadata["name"])),
+            patch: json!({"metadata": {
+                "resourceVersion": metadata["resourceVersion"],
+                "annotations": annotations,
+            }}),
+        })
+    };
+    editor.edit_all(&path, plan).await?;
+
+    let jobs = list(&editor.api, &path).await?;
+    for job in jobs.iter().filter(|job| is_unmarked(job) && !can_take(job)) {
+        say(&format!(
+            r#"{} stays suspended; to queue its pods, run: kubectl patch job -n {} {} -p '{{"spec":{{"suspend":false}}}}'"#,
+            subject("job", job),
+            text(&job["metadata"]["namespace"]),
+            text(&job["metadata"]["name"]),
+        ));
+    }
+    if !jobs.is_empty() && !frameworks.suspends_jobs() {
+        say("to queue Jobs whole as Kueue did, run podgate with --frameworks=batch/job");
+    }
+    Ok(())
+}
+
+/// By the UID of each owner of one of Kueue's Workloads, whether that is meant to run.
+async fn active_owners(api: &ApiServer) -> Result<HashMap<String, bool>, Failure> {
+    let mut owners = HashMap::new();
+    for version in ["v1beta2", "v1beta1"] {
+        let workloads =
+            match list(api, &format!("/apis/{}/{version}/workloads", kueue::GROUP)).await {
+                Err(failure) if failure.code().is_some() => continue,
+                listed => listed?,
+            };
+        for workload in workloads {
+            let uids = items(&workload["metadata"]["ownerReferences"])
+                .map(|owner| text(&owner["uid"]).to_owned());
+            owners.extend(uids.map(|uid| (uid, workload["spec"]["active"] != false)));
+        }
+        break;
+    }
+    Ok(owners)
+}

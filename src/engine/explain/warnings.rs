@@ -1,0 +1,121 @@
+//! What podgate says about owners and Jobs that it will not act on.
+
+use crate::api::{Frameworks, Name, names};
+use crate::engine::effects::{Concern, Warning};
+use crate::engine::facts::{Job, Mark, OwnerKind, OwnerRef, Reading, Terms, Unread};
+use crate::engine::policy::jobs::GITOPS_RULE;
+use crate::engine::reason::{Reason, Wait, printable};
+use crate::engine::roster::{Break, Kind, MAX_OWNERS, Member};
+
+fn on_member(member: &Member, concern: Concern, text: String) -> Warning {
+    let fact = member.fact();
+    let job = (fact.template.controller.clone()).filter(|_| member.kind() == Kind::Job);
+    let pod = || OwnerRef::new(OwnerKind::Other, fact.name.clone(), fact.uid.clone());
+    Warning {
+        namespace: member.namespace().clone(),
+        object: job.unwrap_or_else(pod),
+        concern,
+        text,
+    }
+}
+
+fn describe(owner: &OwnerRef) -> String {
+    printable(&format!("{} {}", owner.kind_name, owner.name))
+}
+
+/// For a member that will not run unless somebody acts.
+pub fn on_wait(member: &Member, job: Option<&Job>, wait: &Wait) -> Option<Warning> {
+    let mut text = wait.text.clone();
+    let concern = match wait.reason {
+        Reason::FrameworkOff => Concern::FrameworkOff,
+        Reason::Paused => Concern::Paused,
+        Reason::TimeLimitExceeded => Concern::TimeLimitExceeded,
+        _ => return None,
+    };
+    if concern == Concern::Paused && job.is_some_and(|job| job.reservation.is_some()) {
+        text += &format!(". {GITOPS_RULE}");
+    }
+    Some(on_member(member, concern, text))
+}
+
+pub fn on_job_change(namespace: &Name, old: &Job, new: &Job) -> Option<Warning> {
+    let was_queued = old.suspended && old.mark == Some(Mark::Queued);
+    let object = new.template.controller.clone()?;
+    // podgate's own patch changes the record.
+    let is_overruled = !new.suspended && old.reservation == new.reservation;
+    (was_queued && is_overruled).then(|| Warning {
+        namespace: namespace.clone(),
+        object,
+        concern: Concern::ResumedWithoutQuota,
+        text: format!("somebody else resumed the Job, so its pods wait at the gate while its deadline runs; leave spec.suspend to podgate. {GITOPS_RULE}"),
+    })
+}
+
+pub fn on_break(member: &Member, broken: &Break) -> Warning {
+    let problem = match broken {
+        Break::Gone(owner) => format!("its owner {} does not exist", describe(owner)),
+        Break::InOtherNamespace(owner) => format!(
+            "its owner {} has the UID of an object in another namespace",
+            describe(owner)
+        ),
+        Break::Endless => format!("its owners form a cycle, or a chain of more than {MAX_OWNERS}"),
+    };
+    let text = format!(
+        "{problem}, so it goes on with the labels that could be read; correct the ownerReferences"
+    );
+    on_member(member, Concern::OwnerNotRead, text)
+}
+
+pub fn on_reading(frameworks: &Frameworks, reading: &Reading) -> Option<Warning> {
+    let Reading {
+        namespace,
+        owner,
+        found,
+    } = reading;
+    let is_covered = frameworks.covers(&owner.api_version, &owner.kind_name);
+    let name = printable(&Frameworks::name_for(&owner.api_version, &owner.kind_name));
+    let (kind, role) = (printable(&owner.kind_name), names::OWNERS_ROLE_LABEL);
+    let (concern, text) = match (found, is_covered) {
+        (Ok(found), false) => {
+            let terms = (found.terms != Terms::default()).then_some("podgate's annotations");
+            let ignored = found
+                .labels
+                .iter()
+                .map(|(key, _)| &**key)
+                .chain(terms)
+                .next()?;
+            (
+                Concern::FrameworkOff,
+                format!(
+                    "its pods do not inherit {ignored}, since podgate does not read a {kind}; add {name} to --frameworks, or put that on the pods"
+                ),
+            )
+        }
+        (Err(Unread::Forbidden), false) => (
+            Concern::FrameworkOff,
+            format!(
+                "its pods name no queue, and podgate does not read a {kind} for one; if it has a queue label, add {name} to --frameworks"
+            ),
+        ),
+        (Err(Unread::Forbidden), true) => (
+            Concern::OwnerNotRead,
+            format!(
+                "it may not be read, so its pods inherit nothing from it; allow `get` on a {kind} in a ClusterRole with the label {role}=true"
+            ),
+        ),
+        (Err(Unread::Malformed(why)), true) => (
+            Concern::OwnerNotRead,
+            format!(
+                "it cannot be read ({}), so its pods inherit nothing from it; correct it or the ownerReferences that name it",
+                printable(why)
+            ),
+        ),
+        _ => return None,
+    };
+    Some(Warning {
+        namespace: namespace.clone(),
+        object: owner.clone(),
+        concern,
+        text,
+    })
+}

@@ -1,0 +1,169 @@
+//! Keeps the room of a running Job: the quota for the pods of its quorum that it does not have.
+
+use super::Scheduler;
+use super::places::{accept, rehearse};
+use crate::api::History;
+use crate::engine::books::{Entry, Position};
+use crate::engine::facts::Readiness;
+use crate::engine::ids::MemberId;
+use crate::engine::model::Model;
+use crate::engine::policy::assess::assess;
+use crate::engine::policy::{Ask, Block, Mode, Verdict, View, jobs};
+use crate::engine::quota::{Charge, Ledger};
+
+/// Sizes the room for what the Job lacks now. It follows from the pods, so a restart finds it.
+pub fn review_room(scheduler: &mut Scheduler, room: MemberId) {
+    let Scheduler { model, claims, .. } = scheduler;
+    let Position::Held { until } = model.books[room].position else {
+        return;
+    };
+    let running = model.mates(room, |pod| pod.position.is_running() && pod.queue.is_some());
+    let holding = running.len() + model.mates(room, |pod| pod.position.is_placed()).len();
+    let missing = jobs::quorum(model, room).saturating_sub(supplied(model, room, running.first()));
+    let until = (holding == 0).then(|| until.unwrap_or(model.now + jobs::patience(missing)));
+
+    let lead = running.first().copied();
+    let Entry { queue, grant, .. } = model.books[lead.unwrap_or(room)].clone();
+    let is_open = queue
+        .and_then(|queue| model.config.queue(queue))
+        .is_some_and(|queue| queue.fault.is_none());
+    let is_kept = match lead {
+        Some(lead) => model.books[room].queue == queue || fits(model, lead, missing),
+        None => {
+            let is_evicted =
+                |pod: &MemberId| claims.is_victim(*pod) && !model.roster[*pod].has_departed();
+            let stopping = model.mates(room, |pod| pod.position.is_stopping());
+            until.is_none_or(|until| model.now < until) && !stopping.iter().any(is_evicted)
+        }
+    };
+    if let Some(lead) = lead {
+        take_after_pods(model, room, lead, &running);
+    }
+    if !(is_open && is_kept) {
+        return model.drop_room(room);
+    }
+    let demand = lead.map(|lead| model.roster[lead].demand().clone());
+    model.roster.set_room(room, missing, demand);
+    model.timers.set_deadline(room, until);
+    model.transition(
+        room,
+        Entry {
+            position: Position::Held { until },
+            queue,
+            grant,
+        },
+    );
+}
+
+/// How many of the Job's pods need no room. Once one runs, those include any that an edit has put
+/// in another queue or gang: the Job will not replace them.
+fn supplied(model: &Model, room: MemberId, lead: Option<&MemberId>) -> u32 {
+    let Some(replicas) = model.roster.replicas(&model.roster[room].owner_key()) else {
+        return 0;
+    };
+    let Some(lead) = lead.map(|lead| &model.books[*lead]) else {
+        return replicas.holding();
+    };
+    let mut heirs = model.mates(room, |pod| {
+        pod.position.is_in_line() && pod.queue == lead.queue
+    });
+    heirs.retain(|pod| model.roster[*pod].demand().never_preempt == lead.is_pinned());
+    replicas.present().saturating_sub(heirs.len() as u32)
+}
+
+/// Whether there is quota for that many more pods like this one.
+fn fits(model: &Model, pod: MemberId, count: u32) -> bool {
+    model.books.posting(pod).is_some_and(|posting| {
+        let (queue, charge) = (posting.queue, posting.charge.times(count));
+        (model.books.tree(queue.tree))
+            .is_some_and(|books| books.ledger(Ledger::Settled).fits(queue.node, &charge))
+    })
+}
+
+/// The template was only an estimate of what the pods now show.
+fn take_after_pods(model: &mut Model, room: MemberId, lead: MemberId, running: &[MemberId]) {
+    let roster = &mut model.roster;
+    roster.set_route(
+        room,
+        roster[lead].local_queue().cloned(),
+        roster[lead].priority(),
+    );
+    if running
+        .iter()
+        .all(|pod| roster[*pod].fact().readiness == Readiness::Ready)
+    {
+        let history = roster[room].ticket().history;
+        roster.set_history(
+            room,
+            History {
+                ready_timeouts: 0,
+                ..history
+            },
+        );
+    }
+}
+
+/// Gives the Job's pods the room that was kept for them. They pay what they really ask for.
+pub fn serve_from_room(scheduler: &mut Scheduler, room: MemberId) {
+    let model = &scheduler.model;
+    let Some(lineup) = model.roster.workload(room).lineup() else {
+        return;
+    };
+    let (queue, pods) = (model.books[room].queue, model.roster[room].pods());
+    let is_in_line = |pod: &&MemberId| model.books.line_of(**pod).map(|line| line.0) == queue;
+    let leader = lineup.quorum.first().filter(is_in_line).copied();
+    let (Some(leader), Some(view), 1..) = (
+        leader,
+        queue.and_then(|queue| scheduler.view(queue.tree)),
+        pods,
+    ) else {
+        return;
+    };
+    let is_start = !lineup.replaces_lost;
+    let used = if is_start {
+        pods
+    } else {
+        pods.min(lineup.quorum.len() as u32)
+    };
+    let verdict = in_room(&view, room, leader, used);
+    drop(view);
+
+    let model = &mut scheduler.model;
+    match verdict {
+        Some(Verdict::Blocked(Block::Deferred)) => rehearse(model, leader, true),
+        // The pods are larger than their template. They wait whole, and hold nothing meanwhile.
+        Some(Verdict::Blocked(_)) if is_start => model.drop_room(room),
+        Some(Verdict::Blocked(_)) | None => {}
+        Some(verdict) => {
+            model.roster.set_room(room, pods - used, None);
+            model.repost(room);
+            accept(scheduler, verdict);
+        }
+    }
+}
+
+/// The verdict on the leader's quorum, were the room of that many pods free.
+fn in_room(view: &View, room: MemberId, leader: MemberId, pods: u32) -> Option<Verdict> {
+    let (model, books) = (view.model, &view.model.books);
+    let (queue, all) = (
+        view.node(books[room].queue)?,
+        i128::from(model.roster[room].pods()),
+    );
+    let share = |(pair, amount)| (pair, amount / all * i128::from(pods));
+    let freed: Charge = books.charge_of(&[room]).iter().map(share).collect();
+    let view = view.supposing(view.settled.without(queue, &freed));
+    let mut ask = Ask::new(&view, leader, queue, Mode::Ahead);
+    if books[room].is_pinned() {
+        ask.unpinned = freed;
+    }
+    Some(match assess(&view, &ask) {
+        Verdict::Blocked(_) => assess(
+            &view,
+            &Ask {
+                mode: Mode::AheadPreempting,
+                ..ask
+            },
+        ),
+        verdict => verdict,
+    })
+}

@@ -1,0 +1,196 @@
+//! Draws what users do: workloads, and changes to them.
+
+use super::scenario::{Action, Dice, FLAVORS, PodEdit, ZONE};
+use crate::api::names;
+use crate::engine::facts::{Fact, Group};
+use crate::sim::tests::fixtures::*;
+use crate::sim::{BudgetLimit, BudgetSpec, Kind, Workload};
+
+impl Dice {
+    pub fn action(&mut self, workloads: &mut Vec<Workload>) -> Action {
+        if self.chance(self.faults) {
+            let span = secs(self.pick(&[1, 20]));
+            return if self.rng.bool() {
+                Action::Crash
+            } else {
+                Action::CutWatch(span)
+            };
+        }
+        if self.chance(self.edits) {
+            let (cohort, queue) = (
+                self.rng.usize(..self.cohorts),
+                self.rng.usize(..self.queues),
+            );
+            return Action::Configure(match self.rng.u32(0..10) {
+                0 => Fact::ClusterQueue(format!("q{queue}").into(), None),
+                1..=3 => self.cohort(cohort),
+                _ => self.queue(queue),
+            });
+        }
+        if !workloads.is_empty() && self.chance(self.relabelling) {
+            let index = self.rng.usize(..workloads.len());
+            return self.relabel(&mut workloads[index]);
+        }
+        if !workloads.is_empty() && self.chance(self.churn + self.exotic / 2) {
+            let index = self.rng.usize(..workloads.len());
+            return self.change(&mut workloads[index]);
+        }
+        let workload = self.workload(&format!("w{}", workloads.len()));
+        workloads.push(workload.clone());
+        Action::Apply(workload)
+    }
+
+    fn change(&mut self, workload: &mut Workload) -> Action {
+        let replicated = matches!(
+            workload.kind,
+            Kind::Deployment { .. } | Kind::StatefulSet { .. }
+        );
+        let is_job = matches!(workload.kind, Kind::Job { .. });
+        match self.rng.u32(0..10) {
+            3 if is_job => workload.replicas = self.rng.u32(0..=4),
+            4 | 5 if is_job => return Action::Suspend(workload.name.clone(), self.rng.bool()),
+            6 if is_job => workload.job.held = !workload.job.held,
+            0 => return Action::Delete(workload.name.clone()),
+            1 | 2 => {
+                let limit = self.pick(&[
+                    BudgetLimit::MaxUnavailable(0),
+                    BudgetLimit::MaxUnavailable(1),
+                    BudgetLimit::MinAvailable(1),
+                ]);
+                let namespace = workload.template.namespace.clone();
+                return Action::Protect(BudgetSpec {
+                    namespace,
+                    ..budget(&workload.name, limit)
+                });
+            }
+            3 if replicated => workload.replicas = self.rng.u32(0..=4),
+            4 | 5 if replicated => workload.version += 1,
+            6 if replicated => {
+                let requests = self.requests();
+                *workload = workload
+                    .next_version()
+                    .with(|template| template.requests = requests);
+                workload.behaviour.becomes_ready = self.chance(70);
+            }
+            _ => return Action::DeletePod(self.rng.usize(..)),
+        }
+        Action::Apply(workload.clone())
+    }
+
+    /// Edits the labels of this owner, or of any pod.
+    fn relabel(&mut self, workload: &mut Workload) -> Action {
+        let queue = format!("q{}", self.rng.usize(..self.queues));
+        let group = Group {
+            name: workload.name.clone(),
+            size: self.pick(&[1, 2, workload.replicas.max(1)]),
+        };
+        let edit = match self.rng.u32(0..8) {
+            0 | 1 if !workload.labels.is_empty() => {
+                workload.labels = labels(&[(names::QUEUE_LABEL, &queue)]);
+                return Action::Apply(workload.clone());
+            }
+            0..=2 => PodEdit::Queue(queue.into()),
+            3 | 4 => PodEdit::Group(Some(group)),
+            5 => PodEdit::Group(None),
+            _ => PodEdit::Controller(workload.name.clone()),
+        };
+        Action::EditPod(self.rng.usize(..), edit)
+    }
+
+    fn shape_job(&mut self, mut workload: Workload) -> Workload {
+        let job = &mut workload.job;
+        job.suspended = self.chance(50);
+        job.pod_by_pod = matches!(workload.kind, Kind::Job { gang: false, .. }) && self.chance(15);
+        job.min_parallelism = self.chance(20).then(|| self.pick(&[1, 2]));
+        job.retries_left = self.pick(&[None, Some(0), Some(6)]);
+        match self.chance(self.exotic) {
+            true => workload.label(names::MAX_EXEC_TIME_LABEL, "20"),
+            false => workload,
+        }
+    }
+
+    fn requests(&mut self) -> crate::api::Resources {
+        let cpu = self.pick(&[50, 50, 100, 100, 100, 200, 300]);
+        let memory = if self.memory {
+            self.pick(&[0, 50, 100, 200])
+        } else {
+            0
+        };
+        resources(&[("cpu", cpu), ("memory", memory)])
+    }
+
+    fn workload(&mut self, name: &str) -> Workload {
+        let replicas = self.pick(&[1, 1, 2, 2, 3]);
+        let (max_surge, max_unavailable) =
+            self.pick(&[(1, 0), (1, 0), (2, 0), (0, 1), (1, 1), (0, 0)]);
+        let drawn = self.rng.u32(if self.rivals { 4..10 } else { 0..10 });
+        let kind = match if self.chance(self.jobs) { 3 } else { drawn } {
+            0 | 1 => Kind::Pod,
+            2 => Kind::StatefulSet {
+                ordered: self.rng.bool(),
+            },
+            3 => Kind::Job {
+                completions: replicas + self.rng.u32(0..3),
+                gang: self.chance(self.exotic * 3),
+            },
+            _ => Kind::Deployment {
+                max_surge,
+                max_unavailable,
+            },
+        };
+        let (queue, requests) = (
+            format!("q{}", self.rng.usize(..self.queues)),
+            self.requests(),
+        );
+        let mut workload = workload(kind, name, &queue, replicas, 0)
+            .with(|template| template.requests = requests)
+            .priority(self.pick(&[0, 0, 1, 2, 3]))
+            .stops_after(self.pick(&[0, 1, 1, 5, 25]));
+        let is_job = matches!(kind, Kind::Job { .. });
+        if is_job {
+            workload = self.shape_job(workload);
+        }
+        if self.has_two_namespaces && self.rng.bool() {
+            workload = workload.with(|template| template.namespace = OTHER_NAMESPACE.into());
+        }
+        if (is_job && self.chance(60)) || (kind == Kind::Pod && self.rng.bool()) {
+            workload = workload.runs_for(self.pick(&[1, 10, 60, 2000]));
+        }
+        if kind != Kind::Pod && self.chance(20) {
+            workload = workload.queue_on_owner();
+        }
+        if self.flavors > 1 && self.chance(25) {
+            let zone = labels(&[(ZONE, self.pick(&FLAVORS))]);
+            workload = workload.with(|template| template.node_selector = zone);
+        }
+        if self.chance(self.exotic * 3) {
+            self.make_exotic(workload)
+        } else {
+            workload
+        }
+    }
+
+    fn make_exotic(&mut self, mut workload: Workload) -> Workload {
+        let (name, replicas, is_bare) = (
+            workload.name.clone(),
+            workload.replicas,
+            workload.kind == Kind::Pod,
+        );
+        match self.rng.u32(0..if is_bare { 14 } else { 6 }) {
+            0 | 1 => workload.with(|template| template.never_preempt = true),
+            2 => {
+                workload.behaviour.stops_after = None;
+                workload
+            }
+            3 => workload.with(|template| template.other_gates.push("example.com/hold".into())),
+            4 => workload.never_ready(),
+            5 => Workload {
+                labels: Default::default(),
+                ..workload.without_queue()
+            },
+            6 => workload.label(names::MAX_EXEC_TIME_LABEL, "20"),
+            7..=10 => workload.in_group(&name, replicas + u32::from(self.chance(15))),
+            _ => workload.with_child(self.pick(&[50, 100]), self.pick(&[0, 50, 100, 100])),
+        }
+    }
+}
