@@ -10,4 +10,5 @@ mod obstacles;
 mod release;
 mod startup;
 mod support;
+mod upgrade;
 mod watches;

@@ -98,6 +98,16 @@ fn what_kueue_leaves_is_taken_over_within_quota() -> Result<()> {
         let last = t.pod(&left_by_kueue("last", true)).await?;
         let suspended = Workload::new("batch", "a", 100).owner(json!({"spec": {"suspend": true}}));
         t.job(&suspended).await?;
+        let queued = t.job(&suspended.clone().named("queued")).await?;
+        let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "queued", "uid": queued["metadata"]["uid"]});
+        let mut workload = reference(
+            "kueue.x-k8s.io/v1beta1",
+            "Workload",
+            t.namespace(),
+            "queued",
+        );
+        workload["metadata"]["ownerReferences"] = json!([owner]);
+        t.create(&workload).await?;
         t.running("running", 1).await?;
 
         let plan = run(t, "migrate --dry-run").await?.success()?;
@@ -108,7 +118,15 @@ fn what_kueue_leaves_is_taken_over_within_quota() -> Result<()> {
         assert_eq!(t.get(&last).await?["metadata"], last["metadata"]);
 
         let report = run(t, "migrate").await?.success()?;
-        assert_says(&report, &["/batch stays suspended", "has podgate's schema"]);
+        assert_says(
+            &report,
+            &[
+                "/batch stays suspended",
+                "/queued now waits for podgate",
+                "--frameworks=batch/job",
+                "has podgate's schema",
+            ],
+        );
         for object in &objects {
             ensure!(t.get(object).await?["metadata"]["finalizers"].is_null());
         }

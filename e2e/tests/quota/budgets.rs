@@ -80,3 +80,31 @@ fn a_budget_keeps_borrowed_quota_only_for_a_while() -> Result<()> {
         },
     )
 }
+
+#[test]
+fn patience_begins_anew_for_each_pod_that_waits() -> Result<()> {
+    exclusive(
+        Setup::default().flags(&["--budget-patience=12s"]),
+        async |t| {
+            t.queue(&Queue::new("owner", 200).cohort("all").reclaim("Any"))
+                .await?;
+            t.queue(&Queue::new("guest", 0).cohort("all")).await?;
+            t.deployment(&Workload::new("guarded", "guest", 100).replicas(2))
+                .await?;
+            t.protect("guarded", 2).await?;
+            let first = t.deployment(&Workload::new("first", "owner", 100)).await?;
+            t.waiting("first", 1, "BlockedByBudget").await?;
+            t.scale(&first, 0).await?;
+            t.gone("first").await?;
+            t.decided().await?;
+
+            let asked = Instant::now();
+            t.deployment(&Workload::new("second", "owner", 100)).await?;
+            t.running("second", 1).await?;
+            let is_victim =
+                |pod: &podgate_e2e::PodState| pod.app == "guarded" && pod.stage == Stage::Stopping;
+            assert!(t.pods().firsts(is_victim)[0].seen - asked >= Duration::from_secs(11));
+            Ok(())
+        },
+    )
+}

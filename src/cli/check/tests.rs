@@ -34,3 +34,25 @@ fn an_unreadable_object_does_not_make_others_dangle() {
         }]})
     );
 }
+
+#[test]
+fn a_pod_that_must_borrow_and_may_not_be_preempted_never_fits() {
+    let text = "
+{apiVersion: kueue.x-k8s.io/v1beta2, kind: ResourceFlavor, metadata: {name: any}}
+---
+{apiVersion: kueue.x-k8s.io/v1beta2, kind: Cohort, metadata: {name: all}, spec: {resourceGroups: [
+  {coveredResources: [cpu], flavors: [{name: any, resources: [{name: cpu, nominalQuota: 10}]}]}]}}
+---
+{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: a}, spec: {
+  cohortName: all, namespaceSelector: {}, resourceGroups: [
+  {coveredResources: [cpu], flavors: [{name: any, resources: [{name: cpu, nominalQuota: 1}]}]}]}}
+---
+{apiVersion: kueue.x-k8s.io/v1beta2, kind: LocalQueue, metadata: {name: default}, spec: {clusterQueue: a}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: p, annotations: {podgate.dev/preemptible: 'false'}},
+  spec: {containers: [{name: main, resources: {requests: {cpu: 2}}}]}}";
+    let findings = findings(text).findings;
+    let codes = Vec::from_iter(findings.iter().map(|found| format!("{:?}", found.code)));
+    assert_eq!(codes, ["NeverFits"]);
+    assert!(findings[0].message.contains("only the nominal quota"));
+}

@@ -1,0 +1,104 @@
+# What the controller needs outside its own namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podgate
+  labels:
+    app.kubernetes.io/name: podgate
+rules:
+# Deleting is for a victim whose disruption budget has run out of patience.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, patch, delete]
+- apiGroups: [""]
+  resources: [pods/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [namespaces, resourcequotas]
+  verbs: [get, list, watch]
+- apiGroups: [apps]
+  resources: [deployments, replicasets, statefulsets]
+  verbs: [get, list, watch]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [get, list, watch]
+- apiGroups: [actions.github.com]
+  resources: [ephemeralrunners]
+  verbs: [get, list, watch]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [clusterqueues, cohorts, localqueues, resourceflavors, workloadpriorityclasses]
+  verbs: [get, list, watch]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [clusterqueues/status, cohorts/status, localqueues/status]
+  verbs: [patch]
+- apiGroups: [podgate.dev]
+  resources: [preemptions]
+  verbs: [list, create, patch, delete]
+# No such resource is served: the admission policy asks for this verb.
+- apiGroups: [podgate.dev]
+  resources: [reservations]
+  verbs: [override]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create]
+# Kueue's leader lease, to notice a running Kueue.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [c1f6bfd2.kueue.x-k8s.io]
+  verbs: [list]
+# To fill in the CA bundle.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [podgate]
+  verbs: [get, list, watch, patch]
+---
+# For those who hand out quota: edit every queue, and read what podgate's commands read.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podgate-queue-admin
+  labels:
+    app.kubernetes.io/name: podgate
+rules:
+- apiGroups: [kueue.x-k8s.io]
+  resources: [clusterqueues, cohorts, localqueues, resourceflavors, workloadpriorityclasses]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: ["", apps, batch, policy, scheduling.k8s.io, podgate.dev, actions.github.com]
+  resources: [pods, namespaces, resourcequotas, limitranges, deployments, replicasets, statefulsets,
+    jobs, poddisruptionbudgets, priorityclasses, preemptions, ephemeralrunners]
+  verbs: [get, list, watch]
+---
+# Part of the built-in view, edit and admin roles. Writing is left out because a LocalQueue can
+# name any ClusterQueue.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podgate-tenant
+  labels:
+    app.kubernetes.io/name: podgate
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [kueue.x-k8s.io]
+  resources: [localqueues]
+  verbs: [get, list, watch]
+---
+# For those on call: enough for `podgate release`.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podgate-release
+  labels:
+    app.kubernetes.io/name: podgate
+rules:
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, patch]
+- apiGroups: [podgate.dev]
+  resources: [reservations]
+  verbs: [override]
