@@ -127,7 +127,9 @@ pub fn review(place: Place, metadata: &Metadata) -> Vec<Remark> {
 }
 
 fn judge(place: Place, key: &str, value: &str, form: Form) -> Option<String> {
-    let kueues = key.strip_prefix(names::KUEUE_PREFIX);
+    // Some of Kueue's features have a subdomain of their own.
+    let kueues = (key.split_once(names::KUEUE_PREFIX))
+        .and_then(|(sub, name)| (sub.is_empty() || sub.ends_with('.')).then_some(name));
     let is_meant = kueues.is_some() || key.starts_with(OWN_PREFIX) || key.starts_with("podgate.");
     if !is_meant
         || WRITTEN_BY_PODGATE.contains(&key)
@@ -210,6 +212,13 @@ mod tests {
     #[test]
     fn each_kind_of_mistake_names_its_way_out() {
         for (place, field, key, value, advice) in [
+            (
+                Place::Job,
+                "annotations",
+                "provreq.kueue.x-k8s.io/maxRunDurationSeconds",
+                "600",
+                "lacks that feature",
+            ),
             (
                 Place::Job,
                 "annotations",
