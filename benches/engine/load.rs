@@ -300,7 +300,7 @@ impl Load {
     pub fn carry_out(&mut self, requests: Vec<Request>) {
         for Request { id, effect } in requests {
             match effect {
-                Effect::Release(release) => {
+                Effect::Release(release) if !release.dry_run => {
                     let number = number(&release.pod.uid);
                     let pod = Pod {
                         gated: false,

@@ -47,7 +47,7 @@ pub use serde_json::{Value, json};
 
 pub use cluster::{Cluster, refusal};
 pub use host::{Process, Proxy, Sandbox, free_address, repository};
-pub use local::{AuditEntry, ControlPlane, Tripwire, node, read_audit_log};
+pub use local::{AuditEntry, ControlPlane, StubWebhook, Tripwire, node, read_audit_log};
 pub use manifest::{
     IMAGE, NEXT_IMAGE, Queue, Workload, condition, documents, files_in, merge, reference,
 };

@@ -161,3 +161,31 @@ tests:
           - exp_labels: {severity: warning, kind: Pod}
             exp_annotations:
               summary: The watch on Pod keeps missing changes.
+
+  - name: one burst of displaced claimants is no loop
+    interval: 1m
+    input_series:
+      - series: podgate_claimants_displaced_total
+        values: 0 20x39 20+2x50
+    alert_rule_test:
+      - {alertname: PodgatePreemptionLoop, eval_time: 11m}
+      - alertname: PodgatePreemptionLoop
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Pods keep being preempted soon after they have preempted others.
+
+  - name: every rebuild is reported
+    interval: 1m
+    input_series:
+      - series: podgate_tree_rebuilds_total
+        values: 0x9 1x20
+    alert_rule_test:
+      - {alertname: PodgateTreeRebuilt, eval_time: 5m}
+      - alertname: PodgateTreeRebuilt
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: podgate found its books inconsistent, and rebuilt a quota tree.

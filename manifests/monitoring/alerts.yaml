@@ -90,6 +90,19 @@ spec:
             severity: info
           annotations:
             summary: ClusterQueue {{ $labels.cluster_queue }} has been losing pods to evictions for half an hour.
+        - alert: PodgatePreemptionLoop
+          expr: sum(increase(podgate_claimants_displaced_total[10m])) > 5
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: Pods keep being preempted soon after they have preempted others.
+        - alert: PodgateTreeRebuilt
+          expr: sum(increase(podgate_tree_rebuilds_total[1h])) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: podgate found its books inconsistent, and rebuilt a quota tree.
         - alert: PodgateDrift
           expr: sum by (kind) (increase(podgate_drift_mended_total[15m])) > 0
           for: 30m

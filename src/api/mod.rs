@@ -9,13 +9,18 @@ pub mod preemption;
 mod quantity;
 mod reservation;
 mod table;
+mod text;
 mod time;
 
 pub use frameworks::Frameworks;
 pub use quantity::Quantity;
 pub use reservation::{Assignment, History, JobRun, Overdraft, ParentShare, Reservation};
 pub use table::{Labels, Resources, Table};
+pub use text::is_unprintable;
 pub use time::Time;
 
 /// A name or UID. Cloning is cheap, and replicas share one copy.
 pub type Name = std::sync::Arc<str>;
+
+/// Of any list or map in a pod that podgate reads item by item.
+pub const MAX_LIST_LEN: usize = 1000;

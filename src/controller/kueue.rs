@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::Namespace;
 use serde::de::DeserializeOwned;
 
 use super::api_server::{ApiServer, Failure, escape};
@@ -11,20 +13,29 @@ use super::read::for_each_item;
 use crate::api::{Time, names};
 
 const LEASE_NAME: &str = "c1f6bfd2.kueue.x-k8s.io";
+/// Every release has this, whatever prefix its chart gives the configuration.
+pub const MUTATING_WEBHOOK: &str = "mclusterqueue.kb.io";
+/// Kueue's by its name, also once its webhooks have been removed.
+const USUAL_HOME: &str = "kueue-system";
 /// Allows for clocks that disagree, and for a hand-over between Kueue's replicas.
 const LEASE_SLACK: Duration = Duration::from_secs(15);
 
 /// The sign that gives Kueue away, if there is one. The Lease finds it under any name, and the
-/// Deployment finds it with leader election off.
+/// Deployment finds it with leader election off. Any tenant can make either, so they count only
+/// in a namespace of Kueue's own.
 pub async fn detect(api: &ApiServer) -> Result<Option<String>, Failure> {
     let path =
         format!("/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3D{LEASE_NAME}");
-    if let Some(lease) = list::<Lease>(api, &path).await?.into_iter().find(is_held) {
-        let namespace = lease.metadata.namespace.unwrap_or_default();
-        return Ok(Some(format!(
-            "the Lease {namespace}/{LEASE_NAME} is being renewed"
-        )));
-    }
+    let mut signs = list(api, &path, |lease: Lease| {
+        let namespace = lease
+            .metadata
+            .namespace
+            .clone()
+            .filter(|_| is_held(&lease))?;
+        let sign = format!("the Lease {namespace}/{LEASE_NAME} is being renewed");
+        Some((namespace, sign))
+    })
+    .await?;
 
     let labels = format!(
         "{}=kueue,control-plane=controller-manager",
@@ -34,23 +45,65 @@ pub async fn detect(api: &ApiServer) -> Result<Option<String>, Failure> {
         "/apis/apps/v1/deployments?labelSelector={}",
         escape(&labels)
     );
-    let running = list::<Deployment>(api, &path)
-        .await?
-        .into_iter()
-        .find(is_ready);
-    Ok(running.map(|deployment| {
-        let namespace = deployment.metadata.namespace.unwrap_or_default();
-        let name = deployment.metadata.name.unwrap_or_default();
-        format!("the Deployment {namespace}/{name} has ready pods")
-    }))
+    let running = list(api, &path, |deployment: Deployment| {
+        let namespace =
+            (deployment.metadata.namespace.clone()).filter(|_| is_ready(&deployment))?;
+        let sign = format!(
+            "the Deployment {namespace}/{} has ready pods",
+            deployment.metadata.name?
+        );
+        Some((namespace, sign))
+    });
+    signs.extend(running.await?);
+    if signs.is_empty() {
+        return Ok(None);
+    }
+
+    match homes(api).await {
+        Ok(homes) => {
+            signs.retain(|(namespace, _)| namespace == USUAL_HOME || homes.contains(namespace))
+        }
+        // An earlier release's role lacks that right. Tenants of podgate's are still told apart.
+        Err(failure) if failure.code() == Some(403) => {
+            let path = format!(
+                "/api/v1/namespaces?labelSelector={}%3Dtrue",
+                escape(names::MANAGED_LABEL)
+            );
+            let tenants = list(api, &path, |namespace: Namespace| namespace.metadata.name).await?;
+            signs.retain(|(namespace, _)| !tenants.contains(namespace));
+            for (_, sign) in &mut signs {
+                *sign += ", and without the right to list mutatingwebhookconfigurations podgate must believe that it is Kueue's";
+            }
+        }
+        Err(failure) => return Err(failure),
+    }
+    Ok(signs.into_iter().next().map(|(_, sign)| sign))
+}
+
+/// The namespaces that Kueue's webhook configuration names, which only an administrator can write.
+async fn homes(api: &ApiServer) -> Result<Vec<String>, Failure> {
+    let path = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations?";
+    let home = |configuration: MutatingWebhookConfiguration| {
+        let own = (configuration.webhooks?.into_iter())
+            .find(|webhook| webhook.name == MUTATING_WEBHOOK)?;
+        Some(own.client_config.service?.namespace)
+    };
+    list(api, path, home).await
 }
 
 /// From the API server's cache: this is asked often, and etcd would scan every object each time.
-async fn list<T: DeserializeOwned>(api: &ApiServer, selection: &str) -> Result<Vec<T>, Failure> {
-    let mut items = Vec::new();
+async fn list<T: DeserializeOwned, R>(
+    api: &ApiServer,
+    selection: &str,
+    keep: impl Fn(T) -> Option<R>,
+) -> Result<Vec<R>, Failure> {
+    let mut kept = Vec::new();
     let path = format!("{selection}&resourceVersion=0");
-    for_each_item(api, &path, |json| items.extend(serde_json::from_str(json))).await?;
-    Ok(items)
+    for_each_item(api, &path, |json| {
+        kept.extend(serde_json::from_str(json).ok().and_then(&keep))
+    })
+    .await?;
+    Ok(kept)
 }
 
 pub fn is_held(lease: &Lease) -> bool {

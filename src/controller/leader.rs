@@ -13,8 +13,9 @@ use super::lease::Fence;
 use super::read::Reader;
 use super::retry::{Backoff, jittered};
 use super::session::Session;
-use super::write::{Event, Events, Writer};
+use super::write::{Complaints, Event, Events, Writer};
 use super::{Context, kueue};
+use crate::engine::effects::Outcome;
 
 const LOOK_FOR_KUEUE: Duration = Duration::from_secs(10);
 
@@ -80,6 +81,7 @@ async fn prepare(
                     ..reader.clone()
                 },
                 metrics: context.metrics.clone(),
+                complaints: Complaints::default(),
                 frameworks: context.settings.frameworks.clone(),
             });
             outwait_kueue(context, &reader, &writer).await?;
@@ -116,7 +118,8 @@ async fn outwait_kueue(context: &Context, reader: &Reader, writer: &Writer) -> a
             }
         }
         while let Some(event) = events.pop() {
-            writer.publish(&event).await;
+            let outcome = writer.publish(&event).await;
+            events.finish(event, !matches!(outcome, Outcome::Unknown(_)));
         }
         sleep(kueue_interval(context)).await;
     }

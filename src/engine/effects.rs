@@ -129,6 +129,7 @@ pub struct Warning {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Concern {
     FrameworkOff,
+    InvalidPod,
     OwnerNotRead,
     Paused,
     ResumedWithoutQuota,
@@ -141,6 +142,7 @@ impl Concern {
         match self {
             Self::FrameworkOff => "FrameworkOff",
             Self::OwnerNotRead => "OwnerNotRead",
+            Self::InvalidPod => "InvalidPod",
             Self::Paused => "Paused",
             Self::ResumedWithoutQuota => "ResumedWithoutQuota",
             Self::TimeLimitExceeded => "TimeLimitExceeded",

@@ -13,6 +13,7 @@
 pub mod effects;
 pub mod facts;
 mod ids;
+pub mod lanes;
 mod outbox;
 pub mod pool;
 mod reason;
@@ -51,9 +52,11 @@ pub use explain::{Diagnosis, Holder, PodState, PodView, Shortage, WorkloadRef};
 use facts::Fact;
 pub use policy::lineup::MAX_GANG_SIZE;
 pub use policy::preemption::rule::Protection;
-pub use reason::Reason;
+pub use reason::{MAX_REASON_BYTES, Reason, printable};
 use report::Report;
 pub use roster::MAX_OWNERS;
+#[cfg(test)]
+pub use scheduler::journal;
 use scheduler::{Scheduler, answers, intake, requests};
 use settings::Settings;
 pub use survey::Survey;
@@ -80,7 +83,7 @@ impl Engine {
         self.at(now).decide();
     }
 
-    /// The next request. Queues take turns, so a burst in one does not hold up another.
+    /// The next request. Queues take turns, and each namespace has a bound on those in flight.
     pub fn poll_request(&mut self, now: Time) -> Option<Request> {
         requests::next(self.at(now))
     }
@@ -126,6 +129,12 @@ impl Engine {
     #[cfg(test)]
     pub fn audit(&self) -> Result<(), String> {
         self.0.audit()
+    }
+
+    /// The decisions since the last call. None is kept before the first.
+    #[cfg(test)]
+    pub fn take_decisions(&mut self) -> Vec<journal::Decision> {
+        self.0.journal.replace(Vec::new()).unwrap_or_default()
     }
 
     /// Loses a pod and leaves its id in every index, as only a bug could.

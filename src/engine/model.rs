@@ -7,7 +7,8 @@ use super::books::{Books, Entry, Place, Position, Sources};
 use super::config::{Config, Edit};
 use super::effects::Warning;
 use super::ids::{MemberId, Members, RecordId, TreeId};
-use super::outbox::Outbox;
+use super::lanes::Lane;
+use super::outbox::{Outbox, Task};
 use super::roster::{EMPTY_SEAT_LIMIT, Kind, Member, Roster};
 use super::settings::Settings;
 use super::timers::Timers;
@@ -100,6 +101,7 @@ impl Model {
                 grant: Some(grant.into()),
             };
             self.transition(id, entry);
+            self.roster.forget_rehearsal(id);
             self.drop_own_seat(id);
         }
     }
@@ -196,6 +198,35 @@ impl Model {
         }
         self.roster.mark(homeless);
         self.revision += 1;
+    }
+
+    pub fn submit(&mut self, task: Task) {
+        let lane = self.lane_for(&task);
+        self.outbox.submit(task, lane);
+    }
+
+    /// Does nothing if the task is pending already.
+    pub fn submit_at(&mut self, task: Task, at: Time) {
+        let lane = self.lane_for(&task);
+        self.outbox.submit_at(task, lane, at);
+    }
+
+    /// Evictions are for other tenants' sake, so they do not wait behind a namespace's own work.
+    fn lane_for(&self, task: &Task) -> Lane {
+        let is_eviction = matches!(
+            task,
+            Task::Evict(_) | Task::Hasten(_) | Task::RehearseEviction(_)
+        );
+        let member = task.member();
+        let namespace = match task {
+            Task::LookUpOwner(key) => Some(&key.0),
+            Task::Confirm(key) => Some(&key.0),
+            _ => member.and_then(|id| Some(self.roster.get(id)?.namespace())),
+        };
+        Lane::of(
+            (namespace, is_eviction),
+            member.and_then(|id| self.books[id].queue),
+        )
     }
 
     /// The pods of this member's workload whose entries pass the test, in a fixed order.

@@ -4,7 +4,7 @@
 //! A [`Task`] says only what is to be done. The request is built when it is sent, from the state
 //! at that moment, so a task that has lost its point sends nothing.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::time::Duration;
 
@@ -12,7 +12,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::effects::{Exemption, RequestId};
 use super::facts::OwnerRef;
-use super::ids::{MemberId, QueueId, RecordId};
+use super::ids::{MemberId, RecordId};
+use super::lanes::{Lane, Lanes};
 use crate::api::{Name, Time};
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
@@ -21,8 +22,8 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(10);
 /// What a burst leaves allocated.
 const IDLE_CAPACITY: usize = 256;
 
-/// A ClusterQueue, or `None` for everything else.
-type Lane = Option<QueueId>;
+/// How many requests one namespace may have in flight: enough to keep an API server busy.
+const WIDTH: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Task {
@@ -65,12 +66,17 @@ pub type Subjects = smallvec::SmallVec<[(MemberId, u64); 1]>;
 #[derive(Default)]
 pub struct Outbox {
     tasks: FxHashMap<Task, Progress>,
-    lanes: FxHashMap<Lane, VecDeque<Task>>,
-    /// The lanes that have tasks, next first.
-    turns: VecDeque<Lane>,
+    lanes: Lanes<Task, WIDTH>,
     delayed: BTreeMap<(Time, u64), Task>,
-    in_flight: FxHashMap<RequestId, (Task, Subjects)>,
+    in_flight: FxHashMap<RequestId, Sent>,
     last_number: u64,
+}
+
+struct Sent {
+    task: Task,
+    subjects: Subjects,
+    lane: Option<Lane>,
+    at: Time,
 }
 
 #[derive(Default)]
@@ -83,11 +89,7 @@ struct Progress {
 }
 
 impl Outbox {
-    pub fn submit(&mut self, task: Task) {
-        self.submit_for(task, None);
-    }
-
-    pub fn submit_for(&mut self, task: Task, lane: Lane) {
+    pub fn submit(&mut self, task: Task, lane: Lane) {
         match self.tasks.get_mut(&task) {
             Some(progress) => progress.again |= progress.sent,
             None => {
@@ -98,15 +100,21 @@ impl Outbox {
                         ..Progress::default()
                     },
                 );
-                self.enqueue(task, lane);
+                self.lanes.push(lane, task);
             }
         }
     }
 
     /// Does nothing if the task is pending already.
-    pub fn submit_at(&mut self, task: Task, at: Time) {
+    pub fn submit_at(&mut self, task: Task, lane: Lane, at: Time) {
         if !self.is_pending(&task) {
-            self.tasks.insert(task.clone(), Progress::default());
+            self.tasks.insert(
+                task.clone(),
+                Progress {
+                    lane,
+                    ..Progress::default()
+                },
+            );
             self.delay(task, at);
         }
     }
@@ -123,14 +131,6 @@ impl Outbox {
         self.tasks.get(task).map_or(0, |progress| progress.failures)
     }
 
-    fn enqueue(&mut self, task: Task, lane: Lane) {
-        let tasks = self.lanes.entry(lane).or_default();
-        if tasks.is_empty() {
-            self.turns.push_back(lane);
-        }
-        tasks.push_back(task);
-    }
-
     fn delay(&mut self, task: Task, until: Time) {
         self.last_number += 1;
         self.delayed.insert((until, self.last_number), task);
@@ -144,40 +144,53 @@ impl Outbox {
         while self.next_due().is_some_and(|at| at <= now)
             && let Some((_, task)) = self.delayed.pop_first()
         {
-            let lane = self.tasks.get(&task).and_then(|progress| progress.lane);
-            self.enqueue(task, lane);
+            let lane = self
+                .tasks
+                .get(&task)
+                .map(|progress| progress.lane)
+                .unwrap_or_default();
+            self.lanes.push(lane, task);
         }
     }
 
     /// The caller either sends the task or finishes it.
     pub fn pop(&mut self) -> Option<Task> {
-        let lane = self.turns.pop_front()?;
-        let tasks = self.lanes.get_mut(&lane)?;
-        let task = tasks.pop_front();
-        if tasks.is_empty() {
-            self.lanes.remove(&lane);
-        } else {
-            self.turns.push_back(lane);
-        }
-        task
+        Some(self.lanes.pop()?.1)
     }
 
-    pub fn send(&mut self, task: Task, subjects: Subjects) -> RequestId {
+    /// A task that was never submitted has had its turn in lanes of its own.
+    pub fn send(&mut self, task: Task, subjects: Subjects, at: Time) -> RequestId {
         self.last_number += 1;
         let id = RequestId(self.last_number);
+        let lane = self.tasks.get(&task).map(|progress| progress.lane);
+        lane.inspect(|lane| self.lanes.begin(*lane));
         self.tasks.entry(task.clone()).or_default().sent = true;
-        self.in_flight.insert(id, (task, subjects));
+        self.in_flight.insert(
+            id,
+            Sent {
+                task,
+                subjects,
+                lane,
+                at,
+            },
+        );
         id
     }
 
-    /// The caller either retries the task or finishes it.
-    pub fn receive(&mut self, id: RequestId) -> Option<(Task, Subjects)> {
-        self.in_flight.remove(&id)
+    /// The caller either retries the task or finishes it. `is_prompt` is told when it was sent.
+    pub fn receive(
+        &mut self,
+        id: RequestId,
+        is_prompt: impl Fn(Time) -> bool,
+    ) -> Option<(Task, Subjects)> {
+        let sent = self.in_flight.remove(&id)?;
+        (sent.lane).inspect(|lane| self.lanes.end(*lane, is_prompt(sent.at)));
+        Some((sent.task, sent.subjects))
     }
 
     pub fn finish(&mut self, task: Task) {
         if let Some(progress) = self.tasks.remove(&task).filter(|progress| progress.again) {
-            self.submit_for(task, progress.lane);
+            self.submit(task, progress.lane);
         } else if self.tasks.is_empty() {
             self.tasks.shrink_to(IDLE_CAPACITY);
         }

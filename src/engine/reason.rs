@@ -2,7 +2,11 @@
 
 use std::fmt;
 
+use crate::api::is_unprintable;
+
 const MAX_QUOTED_CHARS: usize = 400;
+/// Of the waiting annotation. A pod must leave room for it.
+pub const MAX_REASON_BYTES: usize = 2048;
 
 /// The variants' names appear in annotations and metrics, so they never change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,6 +29,7 @@ pub enum Reason {
     NominalQuotaOnly,
     BlockedByBudget,
     NoPayback,
+    WouldBeDisplaced,
     BehindEarlierPod,
     AwaitingStoppingPods,
     GangIncomplete,
@@ -71,6 +76,13 @@ impl Wait {
         }
     }
 
+    /// Parts of the text are a tenant's.
+    pub fn annotation(&self) -> String {
+        let mut text = self.to_string().replace(is_unprintable, " ");
+        text.truncate(text.floor_char_boundary(MAX_REASON_BYTES));
+        text
+    }
+
     /// Whether an annotation already gives this cause. Figures change all the time and are left
     /// out of the comparison, except for a gang's, which are its cause.
     pub fn is_told_by(&self, annotation: &str) -> bool {
@@ -80,7 +92,7 @@ impl Wait {
                     .trim_start_matches('(')
                     .starts_with(|c: char| c.is_ascii_digit())
         };
-        self.to_string()
+        self.annotation()
             .split(' ')
             .filter(is_word)
             .eq(annotation.split(' ').filter(is_word))
@@ -102,7 +114,9 @@ impl fmt::Display for Wait {
 
 /// Makes somebody else's message fit for an annotation and a terminal.
 pub fn printable(text: &str) -> String {
-    let blanked = text.chars().map(|c| if c.is_control() { ' ' } else { c });
+    let blanked = text
+        .chars()
+        .map(|c| if is_unprintable(c) { ' ' } else { c });
     blanked.take(MAX_QUOTED_CHARS).collect()
 }
 

@@ -15,6 +15,8 @@ pub struct Report {
     pub waiting: Vec<(Reason, u32)>,
     /// How often a chain has kept a pod from evicting, since this engine started.
     pub loops_prevented: u64,
+    /// How often a workload was displaced soon after it had evicted others, since then.
+    pub claimants_displaced: u64,
     /// How often an inconsistency has made this engine rebuild a tree.
     pub rebuilds: u64,
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each may use only those before it.
-const ORDER: [&str; 21] = [
+const ORDER: [&str; 22] = [
     "ids",
     "selector",
     "spec",
@@ -14,6 +14,7 @@ const ORDER: [&str; 21] = [
     "facts",
     "effects",
     "pool",
+    "lanes",
     "outbox",
     "timers",
     "quota",

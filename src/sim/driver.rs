@@ -34,7 +34,9 @@ pub struct Faults {
     pub refused_records: u32,
     /// Another admission policy denies every change to these workloads and their pods.
     pub denied: Vec<Name>,
-    /// It denies the suspension of any Job.
+    /// Another webhook never answers for the pods of this namespace.
+    pub hung: Option<Name>,
+    /// A policy denies the suspension of any Job.
     pub denied_suspensions: bool,
 }
 
@@ -48,8 +50,8 @@ pub struct Driver {
     pub(super) faults: Faults,
     pub(super) rng: Rng,
     pub(super) crashes: u32,
-    /// Of changes to pods and Jobs.
-    pub(super) refusals: u32,
+    #[cfg(test)]
+    pub(super) witness: super::witness::Witness,
     pub(super) warnings: Vec<Warning>,
 }
 
@@ -80,7 +82,8 @@ impl Driver {
             faults: Faults::default(),
             rng: Rng::with_seed(0),
             crashes: 0,
-            refusals: 0,
+            #[cfg(test)]
+            witness: Default::default(),
             warnings: Vec::new(),
         }
     }
@@ -137,12 +140,20 @@ impl Driver {
             match (task, &mut self.engine) {
                 (Task::Start, _) => {
                     let mut engine = Engine::new(self.settings.clone());
-                    cluster
-                        .list_everything()
-                        .for_each(|fact| _ = engine.handle(now, fact));
+                    #[cfg(test)]
+                    self.witness.note_start();
+                    for fact in cluster.list_everything() {
+                        #[cfg(test)]
+                        self.witness.note_fact(&fact);
+                        engine.handle(now, fact);
+                    }
                     (self.engine, self.pod_watch_is_cut) = (Some(engine), false);
                 }
-                (Task::Deliver(fact), Some(engine)) => _ = engine.handle(now, fact),
+                (Task::Deliver(fact), Some(engine)) => {
+                    #[cfg(test)]
+                    self.witness.note_fact(&fact);
+                    engine.handle(now, fact);
+                }
                 (Task::Relist, Some(_)) => {
                     self.pod_watch_is_cut = false;
                     self.deliver(now, cluster.pod_list());
@@ -156,10 +167,12 @@ impl Driver {
                     let outcome = if is_unlucky || self.is_denied(cluster, &effect) {
                         Outcome::Refused("denied by another policy".into())
                     } else {
-                        cluster.execute(effect)
+                        cluster.execute(effect.clone())
                     };
-                    self.refusals +=
-                        u32::from(!is_record && matches!(outcome, Outcome::Refused(_)));
+                    #[cfg(test)]
+                    if matches!(outcome, Outcome::Refused(_)) {
+                        self.witness.note_refusal(cluster, &effect);
+                    }
                     if let Some(id) = id {
                         let due = now + self.lag(self.faults.write_lag);
                         self.agenda.add(due, Task::Answer(id, outcome));
@@ -171,7 +184,11 @@ impl Driver {
             }
         }
         if let Some(engine) = &mut self.engine {
+            #[cfg(test)]
+            self.witness.listen(engine);
             engine.decide(now);
+            #[cfg(test)]
+            self.witness.listen(engine);
             for warning in engine.take_warnings() {
                 if !self.warnings.contains(&warning) {
                     self.warnings.push(warning);
@@ -220,7 +237,16 @@ impl Driver {
             ..
         } = self.faults;
         let luck = self.rng.u32(0..1000);
-        if luck < dropped + unanswered {
+        let updated = match &effect {
+            Effect::Release(release) => Some(&release.pod),
+            Effect::Explain { pod, .. } => Some(pod),
+            _ => None,
+        };
+        if updated.is_some_and(|pod| Some(&pod.namespace) == self.faults.hung.as_ref()) {
+            let timed_out = Task::Answer(id, Outcome::Unknown("timed out".into()));
+            self.agenda
+                .add(now + self.settings.write_timeout, timed_out);
+        } else if luck < dropped + unanswered {
             let gives_up = now + self.lag(self.faults.write_lag);
             self.agenda.add(
                 gives_up,

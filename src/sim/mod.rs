@@ -9,6 +9,8 @@ mod driver;
 mod model;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod witness;
 
 use std::time::Duration;
 

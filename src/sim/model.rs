@@ -52,6 +52,8 @@ pub struct Behaviour {
     /// At most the grace period. `None` is a node that never answers.
     pub stops_after: Option<Duration>,
     pub becomes_ready: bool,
+    /// A bare pod that is gone is followed by one with a new name and, if it has any, a new owner.
+    pub resubmitted_after: Option<Duration>,
     /// A bare pod that each pod makes once it runs, and waits for before its own run time starts.
     pub child: Option<Box<Workload>>,
 }
@@ -62,6 +64,7 @@ impl Default for Behaviour {
             runs_for: None,
             stops_after: Some(Duration::from_secs(1)),
             becomes_ready: true,
+            resubmitted_after: None,
             child: None,
         }
     }

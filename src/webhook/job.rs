@@ -4,9 +4,9 @@ use json_patch::Patch;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::bounded::{Keys, List};
 use super::edits::Edits;
 use crate::api::names::{self, RECORD_ANNOTATIONS, SUSPENDED_ANNOTATION};
-use crate::api::{Labels, Name};
 
 /// The parts of a Job that the patches depend on.
 #[derive(Default, Deserialize)]
@@ -19,9 +19,9 @@ pub struct Job {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Metadata {
-    labels: Option<Labels>,
-    annotations: Option<Labels>,
-    owner_references: Option<Vec<Owner>>,
+    labels: Option<Keys>,
+    annotations: Option<Keys>,
+    owner_references: Option<List<Owner>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -47,14 +47,14 @@ struct Template {
 }
 
 impl Metadata {
-    fn label(&self, key: &str) -> Option<&Name> {
+    fn label(&self, key: &str) -> Option<&str> {
         self.labels
             .as_ref()?
             .get(key)
             .filter(|value| !value.is_empty())
     }
 
-    fn annotation(&self, key: &str) -> Option<&Name> {
+    fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.as_ref()?.get(key)
     }
 
@@ -106,7 +106,7 @@ impl Job {
         let owners = self
             .metadata
             .iter()
-            .flat_map(|own| own.owner_references.iter().flatten());
+            .flat_map(|own| own.owner_references.as_deref().into_iter().flatten());
         let controller = owners
             .into_iter()
             .find(|owner| owner.controller == Some(true) && owner.kind != "Pod");
@@ -131,7 +131,7 @@ impl Job {
     }
 
     fn annotation(&self, key: &str) -> Option<&str> {
-        Some(self.metadata.as_ref()?.annotation(key)?)
+        self.metadata.as_ref()?.annotation(key)
     }
 
     fn remove(&self, keys: &[&str], edits: &mut Edits) {

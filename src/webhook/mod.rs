@@ -3,6 +3,7 @@
 //! Answering a review needs nothing but the request. Beside the server runs a keeper, which keeps
 //! the certificate current and the API server trusting it.
 
+mod bounded;
 mod certificates;
 mod edits;
 mod job;

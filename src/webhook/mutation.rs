@@ -2,17 +2,19 @@
 //!
 //! Only the paths that podgate owns are read or written, so fields that it does not know survive.
 
-use std::collections::BTreeMap;
-
 use json_patch::Patch;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
+use super::bounded::{Keys, List};
 use super::edits::Edits;
+use crate::api::MAX_LIST_LEN;
 use crate::api::names::MIRROR_ANNOTATION;
 use crate::api::names::{GATE, MANAGED_LABEL, RECORD_ANNOTATIONS};
 
+/// The patch repeats the name in every term.
+const MAX_NODE_NAME_LEN: usize = 253;
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
 /// The parts of an object that the patch depends on.
@@ -24,16 +26,16 @@ pub struct Object {
 
 #[derive(Deserialize)]
 struct Metadata {
-    labels: Option<BTreeMap<String, Option<String>>>,
-    annotations: Option<BTreeMap<String, IgnoredAny>>,
+    labels: Option<Keys>,
+    annotations: Option<Keys>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Spec {
     node_name: Option<String>,
-    scheduling_gates: Option<Vec<Gate>>,
-    tolerations: Option<Vec<Toleration>>,
+    scheduling_gates: Option<List<Gate>>,
+    tolerations: Option<List<Toleration>>,
     affinity: Option<Affinity>,
 }
 
@@ -64,7 +66,7 @@ struct NodeAffinity {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct NodeSelector {
-    node_selector_terms: Option<Vec<Term>>,
+    node_selector_terms: Option<List<Term>>,
 }
 
 #[derive(Deserialize)]
@@ -79,11 +81,51 @@ impl Object {
         self.has_annotation(MIRROR_ANNOTATION)
     }
 
+    /// Why the pod is refused, if it is. The patch would otherwise grow with its lists.
+    pub fn excess(&self) -> Option<String> {
+        let spec = self.spec.as_ref()?;
+        let required = || {
+            spec.affinity
+                .as_ref()?
+                .node_affinity
+                .as_ref()?
+                .required_during_scheduling_ignored_during_execution
+                .as_ref()
+        };
+        let terms = required().and_then(|required| required.node_selector_terms.as_deref());
+        let lengths = [
+            (
+                "spec.schedulingGates",
+                spec.scheduling_gates.as_deref().map(<[_]>::len),
+            ),
+            (
+                "spec.tolerations",
+                spec.tolerations.as_deref().map(<[_]>::len),
+            ),
+            (
+                "nodeSelectorTerms in spec.affinity.nodeAffinity",
+                terms.map(<[_]>::len),
+            ),
+        ];
+        let name = (spec.node_name.as_ref()).filter(|name| name.len() > MAX_NODE_NAME_LEN);
+        if name.is_some() {
+            return Some(format!(
+                "spec.nodeName has over {MAX_NODE_NAME_LEN} bytes; correct it"
+            ));
+        }
+        let (field, _) = lengths
+            .into_iter()
+            .find(|(_, length)| *length > Some(MAX_LIST_LEN))?;
+        Some(format!(
+            "{field} has over {MAX_LIST_LEN} entries, which is all that podgate takes; shorten it"
+        ))
+    }
+
     /// Empty for a pod that has already been patched.
     pub fn gate(&self) -> Patch {
         let mut edits = Edits::default();
         let labels = self.metadata.as_ref().and_then(|m| m.labels.as_ref());
-        if labels.and_then(|labels| labels.get(MANAGED_LABEL)?.as_deref()) != Some("true") {
+        if labels.and_then(|labels| labels.get(MANAGED_LABEL)) != Some("true") {
             let path = ["metadata", "labels", MANAGED_LABEL];
             let parents = [self.metadata.is_some(), labels.is_some()];
             edits.set(&path, &parents, json!("true"));
@@ -95,7 +137,10 @@ impl Object {
             }
         }
 
-        let gates = self.spec.as_ref().and_then(|s| s.scheduling_gates.as_ref());
+        let gates = self
+            .spec
+            .as_ref()
+            .and_then(|s| s.scheduling_gates.as_deref());
         if !(gates.into_iter().flatten()).any(|gate| gate.name.as_deref() == Some(GATE)) {
             let parents = [self.spec.is_some(), gates.is_some()];
             let gate = json!({"name": GATE});
@@ -121,7 +166,7 @@ impl Object {
 
     fn has_annotation(&self, key: &str) -> bool {
         let annotations = self.metadata.as_ref().and_then(|m| m.annotations.as_ref());
-        annotations.is_some_and(|annotations| annotations.contains_key(key))
+        annotations.is_some_and(|annotations| annotations.get(key).is_some())
     }
 }
 
@@ -160,11 +205,16 @@ impl Spec {
 
     /// A node name overrides every `NoSchedule` taint, a cordon included. Its stand-in must too.
     fn tolerate_no_schedule(&self, edits: &mut Edits) {
-        let tolerated = self.tolerations.iter().flatten().any(|toleration| {
-            matches!(toleration.key.as_deref(), None | Some(""))
-                && toleration.operator.as_deref() == Some("Exists")
-                && matches!(toleration.effect.as_deref(), None | Some("" | "NoSchedule"))
-        });
+        let tolerated = self
+            .tolerations
+            .as_deref()
+            .into_iter()
+            .flatten()
+            .any(|toleration| {
+                matches!(toleration.key.as_deref(), None | Some(""))
+                    && toleration.operator.as_deref() == Some("Exists")
+                    && matches!(toleration.effect.as_deref(), None | Some("" | "NoSchedule"))
+            });
         if !tolerated {
             let toleration = json!({"operator": "Exists", "effect": "NoSchedule"});
             let parents = [true, self.tolerations.is_some()];

@@ -69,50 +69,59 @@ struct User {
 }
 
 impl Reviewer {
-    /// A well-formed review is always allowed: many clients take a denial for a permanent failure.
+    /// Only a pod that is past a limit is denied: many clients take a denial for a permanent failure.
     pub fn answer(&self, body: &[u8]) -> Result<Vec<u8>, Malformed> {
         let review: Review = serde_json::from_slice(body).map_err(Malformed::Review)?;
         if review.api_version != API_VERSION {
             return Err(Malformed::Version);
         }
-        let patch = self.patch(&review.request)?;
         let mut response = json!({"uid": review.request.uid, "allowed": true});
-        if !patch.is_empty() {
-            response["patchType"] = json!("JSONPatch");
-            response["patch"] = BASE64_STANDARD.encode(patch.to_string()).into();
+        match self.patch(&review.request)? {
+            Ok(patch) if patch.is_empty() => {}
+            Ok(patch) => {
+                response["patchType"] = json!("JSONPatch");
+                response["patch"] = BASE64_STANDARD.encode(patch.to_string()).into();
+            }
+            Err(message) => {
+                response["allowed"] = json!(false);
+                response["status"] = json!({"code": 422, "reason": "Invalid", "message": message});
+            }
         }
         let answer =
             json!({"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": response});
         Ok(answer.to_string().into_bytes())
     }
 
-    fn patch(&self, request: &Request) -> Result<Patch, Malformed> {
+    /// The inner error is why the object is denied.
+    fn patch(&self, request: &Request) -> Result<Result<Patch, String>, Malformed> {
         let object = || parse::<Object>(request.object);
         let namespace = request.namespace.as_deref().unwrap_or_default();
         let exempt = exempt_namespaces(&self.own_namespace).contains(&namespace);
-        match (
+        let patch = match (
             &*request.operation,
             &*request.kind.group,
             &*request.kind.kind,
         ) {
             ("CREATE", "", "Pod") if !exempt => {
                 let pod = object()?;
-                if pod.claims_to_mirror() && request.user_info.is_node() {
-                    return Ok(Patch::default());
+                match pod.excess() {
+                    _ if pod.claims_to_mirror() && request.user_info.is_node() => Patch::default(),
+                    Some(excess) => return Ok(Err(excess)),
+                    None => pod.gate(),
                 }
-                Ok(pod.gate())
             }
             ("CREATE", "batch", "Job") if !exempt && self.suspends_jobs => {
-                Ok(parse::<Job>(request.object)?.queue())
+                parse::<Job>(request.object)?.queue()
             }
             ("UPDATE", "batch", "Job") => {
-                Ok(parse::<Job>(request.object)?.unmark(&parse(request.old_object)?))
+                parse::<Job>(request.object)?.unmark(&parse(request.old_object)?)
             }
             ("CREATE", "coordination.k8s.io", "Lease") => {
-                Ok(object()?.annotate(PROBE, self.url.as_deref().unwrap_or("service")))
+                object()?.annotate(PROBE, self.url.as_deref().unwrap_or("service"))
             }
-            _ => Ok(Patch::default()),
-        }
+            _ => Patch::default(),
+        };
+        Ok(Ok(patch))
     }
 }
 

@@ -3,6 +3,7 @@
 mod audit;
 mod credentials;
 mod kubelet;
+mod stub_webhook;
 mod tripwire;
 
 use std::net::SocketAddr;
@@ -18,6 +19,7 @@ pub use audit::{AuditEntry, read as read_audit_log};
 use credentials::{ADMIN, CONTROLLER_MANAGER, Credentials, PODGATE, SCHEDULER};
 use kubelet::Kubelet;
 pub use kubelet::node;
+pub use stub_webhook::StubWebhook;
 pub use tripwire::Tripwire;
 
 use crate::manifest::{self, files_in};

@@ -11,15 +11,49 @@ fn watchful() -> Setup {
 }
 
 /// Kueue's leader-election Lease, good for an hour after `renewed`.
-pub fn lease(t: &Test, renewed: jiff::Timestamp) -> Value {
+pub fn lease(namespace: &str, renewed: jiff::Timestamp) -> Value {
     let name = "c1f6bfd2.kueue.x-k8s.io";
-    let mut lease = reference("coordination.k8s.io/v1", "Lease", t.namespace(), name);
+    let mut lease = reference("coordination.k8s.io/v1", "Lease", namespace, name);
     lease["spec"] = json!({
         "holderIdentity": "kueue-controller-manager-0",
         "leaseDurationSeconds": 3600,
         "renewTime": format!("{renewed:.6}"),
     });
     lease
+}
+
+/// Makes a namespace, and a webhook configuration like Kueue's that names it.
+pub async fn kueues_home(t: &Test) -> Result<String> {
+    let (home, kind) = (
+        t.add_namespace("system", false).await?,
+        "MutatingWebhookConfiguration",
+    );
+    let mut configuration = reference(
+        "admissionregistration.k8s.io/v1",
+        kind,
+        "",
+        &t.name("kueue"),
+    );
+    configuration["webhooks"] = json!([{
+        "name": "mclusterqueue.kb.io",
+        "clientConfig": {"service": {"namespace": home, "name": "webhook"}},
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }]);
+    t.apply(&configuration).await?;
+    Ok(home)
+}
+
+async fn run_like_kueue(t: &Test, namespace: &str) -> Result<Value> {
+    let labels = json!({"app.kubernetes.io/name": "kueue", "control-plane": "controller-manager"});
+    let metadata = json!({"metadata": {"namespace": namespace, "labels": labels}});
+    let kueue = t
+        .deployment(&Workload::unqueued("kueue", 100).owner(metadata))
+        .await?;
+    t.until_object(&kueue, "it is ready", |kueue| {
+        kueue["status"]["readyReplicas"] == 1
+    })
+    .await
 }
 
 async fn nothing_is_decided(t: &Test, sign: &str) -> Result<()> {
@@ -42,10 +76,11 @@ async fn nothing_is_decided(t: &Test, sign: &str) -> Result<()> {
 fn podgate_stands_down_while_kueues_lease_is_renewed() -> Result<()> {
     exclusive(watchful(), async |t| {
         t.queue(&Queue::new("a", 100)).await?;
-        t.apply(&lease(t, jiff::Timestamp::now())).await?;
+        let home = kueues_home(t).await?;
+        t.apply(&lease(&home, jiff::Timestamp::now())).await?;
         nothing_is_decided(t, "Lease").await?;
 
-        t.apply(&lease(t, jiff::Timestamp::UNIX_EPOCH)).await?;
+        t.apply(&lease(&home, jiff::Timestamp::UNIX_EPOCH)).await?;
         t.running("web", 1).await.map(drop)
     })
 }
@@ -54,19 +89,26 @@ fn podgate_stands_down_while_kueues_lease_is_renewed() -> Result<()> {
 fn podgate_does_not_begin_while_kueues_deployment_is_ready() -> Result<()> {
     exclusive(watchful().replicas(0), async |t| {
         t.apply_queue(&Queue::new("a", 100)).await?;
-        let labels =
-            json!({"app.kubernetes.io/name": "kueue", "control-plane": "controller-manager"});
-        let metadata = json!({"metadata": {"labels": labels}});
-        let kueue = Workload::unqueued("kueue", 100).owner(metadata);
-        let mut kueue = t.manifest("Deployment", &kueue).await?;
-        kueue["metadata"]["namespace"] = json!(t.add_namespace("system", false).await?);
-        t.apply(&kueue).await?;
-        let is_ready = |kueue: &Value| kueue["status"]["readyReplicas"] == 1;
-        t.until_object(&kueue, "it is ready", is_ready).await?;
+        let kueue = run_like_kueue(t, &kueues_home(t).await?).await?;
 
         t.podgate().start().await?;
         nothing_is_decided(t, "Deployment").await?;
         t.scale(&kueue, 0).await?;
         t.running("web", 1).await.map(drop)
+    })
+}
+
+#[test]
+fn a_tenant_cannot_pass_for_kueue() -> Result<()> {
+    exclusive(watchful().replicas(0), async |t| {
+        kueues_home(t).await?;
+        let outside = t.add_namespace("outside", false).await?;
+        for namespace in [t.namespace(), &outside] {
+            t.apply(&lease(namespace, "2099-01-01T00:00:00Z".parse()?))
+                .await?;
+        }
+        run_like_kueue(t, &outside).await?;
+        t.podgate().start().await?;
+        crate::neighbours::others_go_on(t).await
     })
 }

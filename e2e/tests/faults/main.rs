@@ -6,6 +6,7 @@ mod kueue;
 mod migrate;
 mod monitoring;
 mod namespaces;
+mod neighbours;
 mod obstacles;
 mod release;
 mod startup;

@@ -167,7 +167,11 @@ fn what_cannot_be_taken_over_safely_is_left_and_named() -> Result<()> {
         pod["metadata"]["namespace"] = json!(outside);
         let pod = t.create(&pod).await?;
 
-        let lease = t.apply(&lease(t, jiff::Timestamp::now())).await?;
+        t.apply(&reference("v1", "Namespace", "", "kueue-system"))
+            .await?;
+        let lease = t
+            .apply(&lease("kueue-system", jiff::Timestamp::now()))
+            .await?;
         let kind = "ValidatingWebhookConfiguration";
         let mut webhooks = reference("admissionregistration.k8s.io/v1", kind, "", "kueue-hooks");
         webhooks["webhooks"] = json!([{

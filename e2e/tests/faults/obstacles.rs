@@ -53,23 +53,28 @@ fn frozen_pods_of(t: &Scene) -> Value {
     })
 }
 
+/// Holds the frozen pods to the expression. Returns the binding.
+async fn deny(t: &Scene, rules: Value, expression: &str, message: &str) -> Result<Value> {
+    let name = t.name("frozen");
+    let mut policy = reference(ADMISSION, "ValidatingAdmissionPolicy", "", &name);
+    policy["spec"] = json!({
+        "matchConstraints": {"resourceRules": rules},
+        "validations": [{"expression": expression, "message": message}],
+    });
+    t.apply(&policy).await?;
+    let mut binding = reference(ADMISSION, "ValidatingAdmissionPolicyBinding", "", &name);
+    binding["spec"] = json!({
+        "policyName": name,
+        "validationActions": ["Deny"],
+        "matchResources": frozen_pods_of(t),
+    });
+    t.apply(&binding).await
+}
+
 #[test]
 fn a_pod_whose_release_is_denied_gives_its_quota_back() -> Result<()> {
     shared(async |t| {
-        let name = t.name("frozen");
-        let mut policy = reference(ADMISSION, "ValidatingAdmissionPolicy", "", &name);
-        policy["spec"] = json!({
-            "matchConstraints": {"resourceRules": updates_of_pods()},
-            "validations": [{"expression": "false", "message": "this pod is frozen"}],
-        });
-        t.apply(&policy).await?;
-        let mut binding = reference(ADMISSION, "ValidatingAdmissionPolicyBinding", "", &name);
-        binding["spec"] = json!({
-            "policyName": name,
-            "validationActions": ["Deny"],
-            "matchResources": frozen_pods_of(t),
-        });
-        t.apply(&binding).await?;
+        let binding = deny(t, updates_of_pods(), "false", "this pod is frozen").await?;
         the_second_pod_overtakes(t, &binding, "this pod is frozen").await
     })
 }
@@ -182,5 +187,69 @@ fn steady_churn_cannot_starve_a_pod_that_fits_once_it_settles() -> Result<()> {
         ensure!(overtakers <= 1, "{overtakers} replicas overtook it");
         t.expect_evicted(&[])?;
         t.expect_peak(400)
+    })
+}
+
+/// Denies the toleration `spot` to pods with the label `frozen`, which the queue `a` adds.
+async fn deny_toleration(t: &Scene) -> Result<()> {
+    t.flavor(
+        "default",
+        json!({"tolerations": [{"key": "spot", "operator": "Exists"}]}),
+    )
+    .await?;
+    t.queue(&Queue::new("a", 400).within("LowerPriority"))
+        .await?;
+    let mut rules = updates_of_pods();
+    rules[0]["operations"] = json!(["CREATE", "UPDATE"]);
+    let expression =
+        "!object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == 'spot')";
+    deny(t, rules, expression, "not on spot").await?;
+    let tolerant = Workload::new("probe", "missing", 1)
+        .label("frozen", "true")
+        .spec(json!({"tolerations": [{"key": "spot", "operator": "Exists"}]}));
+    eventually("the policy is in force", async || {
+        let created = t.pod(&tolerant).await;
+        t.force_delete(&reference("v1", "Pod", t.namespace(), "probe"))
+            .await?;
+        ensure!(refusal(created)?.contains("not on spot"));
+        Ok(())
+    })
+    .await
+}
+
+#[test]
+fn one_member_that_may_not_have_the_flavor_starts_none_of_its_gang() -> Result<()> {
+    shared(async |t| {
+        deny_toleration(t).await?;
+        let member = |app| {
+            Workload::new(app, "a", 100)
+                .label("kueue.x-k8s.io/pod-group-name", "gang")
+                .annotation("kueue.x-k8s.io/pod-group-total-count", "4")
+        };
+        for name in ["m1", "m2", "m3"] {
+            t.pod(&member("mate").named(name)).await?;
+        }
+        t.pod(&member("denied").label("frozen", "true")).await?;
+        t.waiting("denied", 1, "ReleaseRefused").await?;
+        t.waiting("mate", 3, "GangIncomplete").await?;
+        t.expect_peak(0)
+    })
+}
+
+#[test]
+fn a_claimant_that_may_not_have_the_flavor_evicts_nobody() -> Result<()> {
+    shared(async |t| {
+        deny_toleration(t).await?;
+        t.pod(&Workload::new("low", "a", 400)).await?;
+        t.running("low", 1).await?;
+        t.pod(
+            &Workload::new("denied", "a", 100)
+                .priority(102)
+                .label("frozen", "true"),
+        )
+        .await?;
+        t.waiting("denied", 1, "ReleaseRefused").await?;
+        t.settle().await?;
+        t.expect_evicted(&[])
     })
 }

@@ -8,6 +8,7 @@ mod flavors;
 mod gangs;
 mod jobs;
 mod live_edits;
+mod loops;
 mod preemption;
 mod replicas;
 mod resources;

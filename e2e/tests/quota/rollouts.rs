@@ -1,6 +1,8 @@
 //! Updates of Deployments and StatefulSets in a full queue.
 
-use podgate_e2e::{Queue, Result, Scene, Stage, Workload, json, scenarios, shared};
+use podgate_e2e::{
+    History, NEXT_IMAGE, PodState, Queue, Result, Scene, Stage, Workload, json, scenarios, shared,
+};
 
 use crate::assert_says;
 
@@ -99,4 +101,31 @@ async fn only_the_rollout_moves(t: &Scene) -> Result<()> {
     t.rolled_out("web", 1).await?;
     assert_eq!(t.settle().await?.count("bystander", Stage::Gated), 1);
     Ok(())
+}
+
+#[test]
+fn a_service_that_is_larger_than_its_quota_rolls_out() -> Result<()> {
+    shared(async |t| {
+        let cases = ["Swap", "Overdraft", "Wait"]
+            .into_iter()
+            .flat_map(|policy| [(policy, 0), (policy, 1)]);
+        let rollouts = cases.map(async |(policy, surge)| {
+            let name = format!("{}-{surge}", policy.to_lowercase());
+            t.queue(&Queue::new(&name, 300).annotation(POLICY, policy)).await?;
+            let strategy = json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": 1}}}});
+            let web = t.deployment(&Workload::new(&name, &name, 100).replicas(4).owner(strategy)).await?;
+            t.running(&name, 3).await?;
+            t.change_image(&web).await?;
+            if policy == "Wait" {
+                return t.waiting(&name, 1 + surge, "RolloutDeadlock").await.map(drop);
+            }
+            let is_new = |pod: &PodState| pod.object.spec.iter().any(|spec| spec.containers[0].image.as_deref() == Some(NEXT_IMAGE));
+            let is_over = |pods: &History| {
+                let running = pods.at(&name, Stage::Running);
+                running.len() == 3 && running.iter().all(is_new)
+            };
+            t.until(&format!("{name} has three new replicas"), is_over).await.map(drop)
+        });
+        futures::future::try_join_all(rollouts).await.map(drop)
+    })
 }

@@ -144,3 +144,42 @@ fn shutdown_finishes_the_review_under_way() -> Result<()> {
         },
     )
 }
+
+#[test]
+fn a_pod_with_an_outsized_list_is_refused_in_little_memory() -> Result<()> {
+    exclusive(Setup::default(), async |t| {
+        let terms = json!({"nodeSelectorTerms": vec![json!({}); 700_000]});
+        let affinity =
+            json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}});
+        for (spec, field) in [
+            (
+                json!({"nodeName": "node-1", "affinity": affinity}),
+                "nodeSelectorTerms",
+            ),
+            (
+                json!({"tolerations": vec![json!({}); 200_000]}),
+                "spec.tolerations",
+            ),
+        ] {
+            let outsized = pod(t.namespace(), "p", json!({"spec": spec}));
+            assert_says(
+                &refusal(admit(t.client(), &outsized).await)?,
+                &[field, "over 1000 entries"],
+            );
+        }
+        // Only Linux tells.
+        if let Ok(status) =
+            std::fs::read_to_string(format!("/proc/{}/status", t.podgate().replicas()[0].id()))
+        {
+            let peak = status
+                .lines()
+                .find_map(|line| line.strip_prefix("VmHWM:"))
+                .context("no peak")?;
+            assert!(
+                peak.trim_end_matches("kB").trim().parse::<u32>()? < 64 << 10,
+                "{peak}"
+            );
+        }
+        still_gates(t).await
+    })
+}

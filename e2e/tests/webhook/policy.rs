@@ -5,7 +5,7 @@ use kube::Client;
 use kube::api::Patch;
 use podgate_e2e::*;
 
-use crate::{is_gated, pod};
+use crate::{admit, configuration, is_gated, pod};
 
 const PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
 
@@ -210,5 +210,27 @@ fn a_released_pod_grows_only_where_its_queue_allows() -> Result<()> {
             .await?;
         t.pod(&unplaced("next", "a-open")).await?;
         t.waiting("next", 1, "InsufficientQuota").await.map(drop)
+    })
+}
+
+#[test]
+fn no_later_webhook_can_take_the_gate_off_while_podgates_is_registered() -> Result<()> {
+    exclusive(Setup::default().disposable(), async |t| {
+        let patch = json!([{"op": "add", "path": "/spec/schedulingGates", "value": []}]);
+        let meddler = StubWebhook::start(move |_| json!({"allowed": true, "patch": patch})).await?;
+        let kind = "MutatingWebhookConfiguration";
+        let mut later = reference("admissionregistration.k8s.io/v1", kind, "", "zz-later");
+        later["webhooks"] = json!([meddler.entry("later.example.com", json!({
+            "reinvocationPolicy": "IfNeeded",
+            "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
+        }))]);
+        t.apply(&later).await?;
+        let create = async || admit(t.client(), &pod(t.namespace(), "p", json!({}))).await;
+        refused("another mutating webhook has removed", create).await?;
+
+        t.podgate().leader().await?.kill();
+        t.delete(&configuration()).await?;
+        assert!(!is_gated(&eventually("pods can be created", create).await?));
+        Ok(())
     })
 }

@@ -80,6 +80,58 @@ spec:
   policyName: podgate
   validationActions: [Deny]
 ---
+# A later webhook can undo podgate's patch. This holds only while podgate's webhook is registered, so
+# deleting that in an emergency lets pods be created again.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podgate-gate
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  failurePolicy: Fail
+  paramKind:
+    apiVersion: admissionregistration.k8s.io/v1
+    kind: MutatingWebhookConfiguration
+  matchConstraints:
+    namespaceSelector:
+      matchLabels:
+        podgate.dev/managed: "true"
+    resourceRules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      operations: [CREATE]
+      resources: [pods]
+  validations:
+  # After the patch itself come the webhook's own exceptions: mirror pods, and exempt namespaces.
+  - expression: |-
+      (object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'podgate.dev/quota') &&
+       object.metadata.?labels['podgate.dev/managed'].orValue('') == 'true' &&
+       !object.metadata.?annotations['podgate.dev/reservation'].hasValue()) ||
+      (object.metadata.?annotations['kubernetes.io/config.mirror'].hasValue() &&
+       request.userInfo.username.startsWith('system:node:') &&
+       'system:nodes' in request.userInfo.?groups.orValue([])) ||
+      !params.?webhooks.orValue([]).exists(w, w.name == 'pods.podgate.dev' &&
+        !w.namespaceSelector.?matchExpressions.orValue([]).exists(e, e.operator == 'NotIn' &&
+          e.key == 'kubernetes.io/metadata.name' && request.namespace in e.values))
+    reason: Forbidden
+    message: >-
+      another mutating webhook has removed the scheduling gate podgate.dev/quota or the label
+      podgate.dev/managed, or added podgate's record; have it add to those lists, and not replace them
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podgate-gate
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  policyName: podgate-gate
+  validationActions: [Deny]
+  paramRef:
+    name: podgate
+    parameterNotFoundAction: Allow
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

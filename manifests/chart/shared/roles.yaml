@@ -52,6 +52,10 @@ rules:
   resources: [leases]
   resourceNames: [c1f6bfd2.kueue.x-k8s.io]
   verbs: [list]
+# To learn Kueue's namespace, so that no tenant can pass for it.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  verbs: [list]
 # To fill in the CA bundle.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]

@@ -21,6 +21,7 @@ pub fn warning(id: &ObjectId, warning: &Warning) -> Finding {
             (Code::FrameworkOff, "suspend")
         }
         Concern::FrameworkOff => (Code::FrameworkOff, names::QUEUE_LABEL),
+        Concern::InvalidPod => (Code::InvalidSpec, "annotations"),
         Concern::OwnerNotRead => (Code::OwnerNotRead, "ownerReferences"),
         Concern::Paused | Concern::ResumedWithoutQuota | Concern::TimeLimitExceeded => {
             (Code::JobSuspended, "suspend")

@@ -59,11 +59,10 @@ async fn obstacles(api: &ApiServer) -> Result<Vec<String>, Failure> {
         let plural = format!("{kind}webhookconfigurations");
         let path = format!("/apis/admissionregistration.k8s.io/v1/{plural}");
         for configuration in list(api, &path).await? {
-            // Every release has these, whatever prefix its chart gives the configuration.
             let is_kueue = items(&configuration["webhooks"]).any(|webhook| {
                 matches!(
                     text(&webhook["name"]),
-                    "mclusterqueue.kb.io" | "vclusterqueue.kb.io"
+                    kueue::MUTATING_WEBHOOK | "vclusterqueue.kb.io"
                 )
             });
             if is_kueue {

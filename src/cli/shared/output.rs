@@ -25,7 +25,7 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        match character.is_control() {
+        match crate::api::is_unprintable(character) {
             true => safe.extend(character.escape_default()),
             false => safe.push(character),
         }
@@ -39,6 +39,6 @@ mod tests {
 
     #[test]
     fn control_characters_are_spelled_out() {
-        assert_eq!(printable("a\x1b[2J\né"), r"a\u{1b}[2J\né");
+        assert_eq!(printable("a\x1b[2J\né\u{202e}"), r"a\u{1b}[2J\né\u{202e}");
     }
 }

@@ -13,6 +13,7 @@ pub fn on_preemption(queue: &ClusterQueue, diagnosis: &Diagnosis) -> Option<Stri
     let text = match diagnosis.wait.reason {
         Reason::BlockedByBudget => "it would make room, but the victims may not be evicted now",
         Reason::NoPayback => "it would make room, but only by undoing an earlier preemption",
+        Reason::WouldBeDisplaced => "it would make room, but the pod would be preempted in turn",
         _ if policy.within == Within::Never && policy.reclaim == Reclaim::Never => {
             "the queue's withinClusterQueue and reclaimWithinCohort are both Never"
         }
@@ -76,10 +77,10 @@ pub fn remedies(wait: &Wait, view: &PodView) -> Vec<String> {
         "ReadyBackoff" => {
             own("find out from its events and logs why the pod does not become ready")
         }
-        "InsufficientQuota" | "NoPayback" if wait.shortages.is_empty() => own(
+        "InsufficientQuota" | "NoPayback" | "WouldBeDisplaced" if wait.shortages.is_empty() => own(
             "wait for quota to be freed, request less, or ask the queue's administrator for more",
         ),
-        "InsufficientQuota" | "NoPayback" => Vec::new(),
+        "InsufficientQuota" | "NoPayback" | "WouldBeDisplaced" => Vec::new(),
         _ => Vec::from_iter(split_advice(&wait.message).1.map(String::from)),
     };
     if !wait.reason.ends_with("Deadlock") {

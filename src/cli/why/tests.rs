@@ -280,6 +280,22 @@ fn cluster_where(reason: Reason) -> Cluster {
                 .decided()
                 .then(3, after);
         }
+        Reason::WouldBeDisplaced => {
+            let borrow = json!({"reclaimWithinCohort": "Any", "borrowWithinCohort": {"policy": "LowerPriority"}});
+            let rival = with(within, json!({"cohortName": "org", "preemption": borrow}));
+            let earlier = labelled(urgent(gated("earlier", 6), 9), names::QUEUE_LABEL, "rival");
+            let local = kueue("LocalQueue", "rival", json!({"clusterQueue": "rival"}));
+            (
+                rival.clone(),
+                vec![
+                    queue("rival", 4, rival),
+                    local,
+                    full(),
+                    earlier,
+                    urgent(gated("pod", 8), 5),
+                ],
+            )
+        }
         Reason::BehindEarlierPod => {
             let pods = vec![running("holder", 2, "main"), gated("earlier", 3), pod];
             (json!({"queueingStrategy": "StrictFIFO"}), pods)
@@ -365,6 +381,7 @@ fn each_reason_is_explained() {
         NominalQuotaOnly,
         BlockedByBudget,
         NoPayback,
+        WouldBeDisplaced,
         BehindEarlierPod,
         AwaitingStoppingPods,
         GangIncomplete,

@@ -3,9 +3,13 @@
 use serde::{Deserialize, Deserializer};
 
 use super::Kind;
+use super::pod::limits::MAX_NAME_LEN;
 use crate::api::preemption::PodRef;
 use crate::api::{Labels, Name, Time};
 use crate::engine::facts::{OwnerKind, OwnerRef};
+
+/// Of a kind, a version or a UID.
+const MAX_WORD_LEN: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Identity {
@@ -94,11 +98,37 @@ impl Metadata {
         self.label_or_annotation(key)?.parse().ok()
     }
 
+    fn controlling_reference(&self) -> Option<&OwnerReference> {
+        (self.owner_references.iter())
+            .find(|owner| owner.controller == Some(true) && !owner.is_pod())
+    }
+
+    /// The API server takes any text in a reference, also one that no object could match.
+    pub fn check_controller(&self) -> Result<(), String> {
+        let Some(owner) = self.controlling_reference() else {
+            return Ok(());
+        };
+        let fields = [
+            ("name", owner.name.len(), MAX_NAME_LEN),
+            ("uid", owner.uid.len(), MAX_WORD_LEN),
+            ("kind", owner.kind.len(), MAX_WORD_LEN),
+            (
+                "apiVersion",
+                owner.api_version.len(),
+                MAX_NAME_LEN + MAX_WORD_LEN,
+            ),
+        ];
+        match fields.into_iter().find(|(_, length, limit)| length > limit) {
+            Some((field, length, limit)) => Err(format!(
+                "the {field} in metadata.ownerReferences has {length} bytes, and podgate takes {limit}; correct the reference"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// `None` also for one that fails [`Self::check_controller`].
     pub fn controller(&self) -> Option<OwnerRef> {
-        let owner = self
-            .owner_references
-            .iter()
-            .find(|owner| owner.controller == Some(true) && !owner.is_pod())?;
+        let owner = (self.controlling_reference()).filter(|_| self.check_controller().is_ok())?;
         let kind = Kind::find(&owner.api_version, &owner.kind);
         Some(OwnerRef {
             kind: kind.map_or(OwnerKind::Other, Kind::as_owner),

@@ -30,6 +30,7 @@ pub struct Metrics {
     pub kueue_detected: Gauge,
     pub unschedulable: Gauge,
     pub loops_prevented: Counter,
+    pub claimants_displaced: Counter,
     pub rebuilds: Counter,
     pub passes: Histogram,
     waits: Family<Named<1>, Histogram>,
@@ -65,6 +66,12 @@ impl Metrics {
             unschedulable: gauge(
                 "unschedulable_pods",
                 "Released pods that hold quota and fit no node",
+            ),
+            claimants_displaced: add(
+                registry,
+                "claimants_displaced",
+                "Workloads that were displaced within ten minutes of evicting others",
+                Counter::default(),
             ),
             loops_prevented: add(
                 registry,

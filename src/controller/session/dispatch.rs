@@ -10,9 +10,9 @@ use crate::controller::observe::status;
 use crate::controller::write::{Answer, Event};
 use crate::engine::effects::{Effect, Outcome, Request};
 
-/// Enough to keep an API server busy without crowding out its other clients.
-const DECISION_SLOTS: usize = 16;
-const CHORE_SLOTS: usize = 4;
+/// One namespace can take a quarter of each, so there are slots left when its requests hang.
+const DECISION_SLOTS: usize = 64;
+const CHORE_SLOTS: usize = 16;
 
 pub enum Finished {
     Request(Request, Box<Answer>),
@@ -58,7 +58,10 @@ impl Session {
             let namespace = Some(&*patch.identity.namespace).filter(|name| !name.is_empty());
             let catalog = &writer.reader.catalog;
             let path = catalog.object(patch.key.0, namespace, &patch.identity.name) + "/status";
-            Finished::Status(patch.key, writer.patch_status(&path, patch.status).await)
+            let outcome = writer
+                .patch_status(&patch.identity.namespace, &path, patch.status)
+                .await;
+            Finished::Status(patch.key, outcome)
         });
         true
     }
@@ -95,8 +98,9 @@ impl Session {
                 }
                 self.engine.answer(now, request.id, outcome);
             }
-            Finished::Event(event, Outcome::Unknown(_)) => self.events.push_again(event),
-            Finished::Event(..) => {}
+            Finished::Event(event, outcome) => self
+                .events
+                .finish(event, !matches!(outcome, Outcome::Unknown(_))),
             Finished::Status(key, outcome) => {
                 let landed = matches!(outcome, Outcome::Done | Outcome::Gone);
                 self.statuses.finished(&key, landed);

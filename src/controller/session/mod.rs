@@ -148,7 +148,9 @@ impl Session {
         }
         let farewell = async {
             while self.start_event() || !self.chores.is_empty() {
-                self.chores.join_next().await;
+                if let Some(joined) = self.chores.join_next().await {
+                    self.join(joined);
+                }
             }
         };
         timeout(FAREWELL, farewell).await.unwrap_or_default();
@@ -179,6 +181,7 @@ impl Session {
                 count(&report).saturating_sub(earlier.as_ref().map_or(0, |(_, last)| count(last)))
             };
             (metrics.loops_prevented).inc_by(growth(|report| report.loops_prevented));
+            (metrics.claimants_displaced).inc_by(growth(|report| report.claimants_displaced));
             metrics.rebuilds.inc_by(growth(|report| report.rebuilds));
             metrics.show(Some(report.clone()));
             self.statuses.show(report);

@@ -1,20 +1,24 @@
 //! Kubernetes Events. Each thing is said once, whichever replica says it.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 
 use fnv::FnvHasher;
 use serde_json::{Value, json};
 
-use crate::api::Name;
 use crate::api::preemption::PodRef;
+use crate::api::{Name, is_unprintable};
 use crate::controller::api_server::escape;
 use crate::engine::facts::{OwnerKind, OwnerRef};
+use crate::engine::lanes::{Lane, Lanes};
 
 const MAX_NOTE_BYTES: usize = 1024;
 /// Leaves room in a name for the digest.
 const MAX_NAME_PREFIX: usize = 230;
 const MAX_REMEMBERED: usize = 20_000;
+/// For each namespace, how many may wait and how many may be on their way.
+const MAX_PENDING: usize = 2000;
+const WIDTH: usize = 4;
 const MAX_ATTEMPTS: u8 = 5;
 
 /// Always a warning.
@@ -102,7 +106,7 @@ impl Event {
             "type": "Warning",
             "reason": self.reason,
             "action": self.action,
-            "note": self.note[..self.note.floor_char_boundary(MAX_NOTE_BYTES)],
+            "note": self.note[..self.note.floor_char_boundary(MAX_NOTE_BYTES)].replace(is_unprintable, " "),
             "regarding": {
                 "apiVersion": api_version,
                 "kind": kind_name,
@@ -124,7 +128,7 @@ impl Event {
 /// Events that have yet to be sent. They are a courtesy: past a limit, new ones are dropped.
 #[derive(Default)]
 pub struct Events {
-    pending: VecDeque<Event>,
+    pending: Lanes<Event, WIDTH>,
     /// By digest, how often each has been queued.
     said: HashMap<u64, u8>,
 }
@@ -135,23 +139,33 @@ impl Events {
             self.said.clear();
         }
         if !self.said.contains_key(&event.digest()) {
-            self.push_again(event);
+            self.enqueue(event);
         }
     }
 
-    /// For an Event whose write got no answer.
-    pub fn push_again(&mut self, event: Event) {
-        if self.pending.len() < MAX_REMEMBERED {
+    fn enqueue(&mut self, event: Event) {
+        let lane = Lane::of(&event.namespace, None);
+        if self.pending.backlog(lane) < MAX_PENDING {
             let attempts = self.said.entry(event.digest()).or_default();
             if *attempts < MAX_ATTEMPTS {
                 *attempts += 1;
-                self.pending.push_back(event);
+                self.pending.push(lane, event);
             }
         }
     }
 
+    /// Hand it back to [`Self::finish`].
     pub fn pop(&mut self) -> Option<Event> {
-        self.pending.pop_front()
+        let (lane, event) = self.pending.pop()?;
+        self.pending.begin(lane);
+        Some(event)
+    }
+
+    pub fn finish(&mut self, event: Event, was_answered: bool) {
+        (self.pending).end(Lane::of(&event.namespace, None), was_answered);
+        if !was_answered {
+            self.enqueue(event);
+        }
     }
 }
 
@@ -168,7 +182,8 @@ mod tests {
         };
         let mut events = Events::default();
         events.push(Event::on_pod(&pod, "Preempted", "Evict", String::new()));
-        let failures = (0..100).map_while(|_| events.pop().map(|event| events.push_again(event)));
+        let failures =
+            (0..100).map_while(|_| events.pop().map(|event| events.finish(event, false)));
         assert_eq!(failures.count(), usize::from(MAX_ATTEMPTS));
     }
 }

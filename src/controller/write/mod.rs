@@ -1,5 +1,6 @@
 //! Carries out the engine's requests, and says what came of each.
 
+mod complaints;
 mod events;
 mod jobs;
 mod lookups;
@@ -7,11 +8,12 @@ mod pods;
 pub mod verdict;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tracing::{debug, warn};
 
+pub use complaints::Complaints;
 pub use events::{Event, Events};
 pub use jobs::resuming_patch;
 pub use pods::ungating_patch;
@@ -26,6 +28,7 @@ use crate::api::Frameworks;
 use crate::api::preemption::Preemption;
 use crate::engine::effects::{Effect, Outcome, Record};
 use crate::engine::facts::Reading;
+use crate::engine::printable;
 
 /// A request that gets no answer keeps its slot this long, which slows all writes while the API
 /// server is down or throttling.
@@ -36,6 +39,7 @@ pub struct Writer {
     pub reader: Reader,
     pub metrics: Arc<Metrics>,
     pub frameworks: Frameworks,
+    pub complaints: Complaints,
 }
 
 pub struct Answer {
@@ -93,13 +97,14 @@ impl Writer {
             Err(failure) if matches!(failure.code(), Some(404 | 409)) => Ok(Outcome::Done),
             written => verdict::plain(written),
         };
-        self.conclude("event", &event.regarding.name, outcome).await
+        self.conclude("event", (&event.namespace, &event.regarding.name), outcome)
+            .await
     }
 
-    pub async fn patch_status(&self, path: &str, status: Value) -> Outcome {
+    pub async fn patch_status(&self, namespace: &str, path: &str, status: Value) -> Outcome {
         let patch = json!({"status": status});
         let outcome = verdict::plain(self.write(Verb::Merge, path, &patch).await);
-        self.conclude("status", path, outcome).await
+        self.conclude("status", (namespace, path), outcome).await
     }
 
     async fn save_record(&self, record: &Record) -> Result<Outcome, Failure> {
@@ -136,34 +141,50 @@ impl Writer {
     async fn conclude(
         &self,
         action: &'static str,
-        object: &str,
+        (namespace, object): (&str, &str),
         outcome: Result<Outcome, Failure>,
     ) -> Outcome {
         let outcome = outcome.unwrap_or_else(|failure| Outcome::Unknown(failure.to_string()));
         self.metrics.request_finished(action, &outcome);
-        match &outcome {
-            Outcome::Refused(error) => warn!(action, object, error, "a request was refused"),
-            Outcome::Unknown(error) => {
-                warn!(action, object, error, "a request got no clear answer");
-                tokio::time::sleep(jittered(COOL_DOWN)).await;
-            }
-            outcome => debug!(action, object, ?outcome, "a request has finished"),
+        let complaint = match &outcome {
+            Outcome::Refused(error) => Some(("a request was refused", error)),
+            Outcome::Unknown(error) => Some(("a request got no clear answer", error)),
+            _ => None,
+        };
+        match complaint.filter(|_| self.complaints.admit(namespace, Instant::now())) {
+            Some((what, error)) => warn!(
+                action,
+                namespace,
+                object,
+                error = printable(error),
+                "{what}"
+            ),
+            None => debug!(
+                action,
+                namespace,
+                object,
+                ?outcome,
+                "a request has finished"
+            ),
+        }
+        if matches!(outcome, Outcome::Unknown(_)) {
+            tokio::time::sleep(jittered(COOL_DOWN)).await;
         }
         outcome
     }
 }
 
-fn subject(effect: &Effect) -> &str {
-    match effect {
-        Effect::Release(release) => &release.pod.name,
-        Effect::Evict(eviction) => &eviction.pod.name,
-        Effect::Suspend(suspension) => &suspension.job.name,
-        Effect::Adopt { pod, .. } | Effect::Hasten { pod, .. } | Effect::Explain { pod, .. } => {
-            &pod.name
-        }
-        Effect::SaveRecord(record) => &record.name,
-        Effect::DeleteRecord(name) => name,
-        Effect::LookUpOwner { owner, .. } => &owner.name,
-        Effect::Confirm { namespace, .. } => namespace,
-    }
+/// Its namespace and name.
+fn subject(effect: &Effect) -> (&str, &str) {
+    let pod = match effect {
+        Effect::Release(release) => &release.pod,
+        Effect::Evict(eviction) => &eviction.pod,
+        Effect::Suspend(suspension) => &suspension.job,
+        Effect::Adopt { pod, .. } | Effect::Hasten { pod, .. } | Effect::Explain { pod, .. } => pod,
+        Effect::SaveRecord(record) => return ("", &record.name),
+        Effect::DeleteRecord(name) => return ("", name),
+        Effect::LookUpOwner { namespace, owner } => return (namespace, &owner.name),
+        Effect::Confirm { namespace, .. } => return (namespace, namespace),
+    };
+    (&pod.namespace, &pod.name)
 }

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 
 use crate::engine::ids::{MemberId, file};
 
-/// Places and room first, then the lowest priority, then the newest.
+/// Places and room first, then the lowest priority, then pods that have not started, then the newest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Holding {
     pub running: bool,
     pub priority: i32,
+    pub has_started: bool,
     pub member: Reverse<MemberId>,
 }
 

@@ -44,7 +44,7 @@ pub(super) enum Filing {
     Run {
         priority: i32,
         overdraft: bool,
-        /// Filed nowhere, but whether the pod can be a victim depends on these.
+        /// Whether the pod is gated, whether it is ready, and its phase: all bear on its eviction.
         condition: (bool, bool, PodPhase),
     },
     Stop {

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::posting::{Filing, Posting};
 use super::{Holders, Holding, Line, Notes};
 use crate::engine::config;
+use crate::engine::facts::PodPhase;
 use crate::engine::ids::{MemberId, NodeId, Step, file};
 use crate::engine::quota::{self, Charge, Ledger, Trial};
 use crate::engine::roster::Rank;
@@ -108,6 +109,13 @@ impl TreeBooks {
         let holding = Holding {
             running,
             priority,
+            has_started: matches!(
+                posting.filing,
+                Filing::Run {
+                    condition: (_, _, PodPhase::Running),
+                    ..
+                }
+            ),
             member: Reverse(id),
         };
         queue.holders.set(holding, present);

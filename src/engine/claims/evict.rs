@@ -6,9 +6,10 @@ use super::{Claims, origin, suspend};
 use crate::api::preemption::{Action, Phase, Victim};
 use crate::engine::books::Position;
 use crate::engine::effects::Record;
-use crate::engine::ids::{MemberId, RecordId};
+use crate::engine::ids::{MemberId, RecordId, file};
 use crate::engine::model::Model;
 use crate::engine::outbox::Task;
+use crate::engine::policy::{Progress, lineup};
 use crate::engine::quota::Ledger;
 use crate::engine::roster::{Kind, Spending, Ticket};
 
@@ -104,10 +105,35 @@ impl Claims {
         }
     }
 
+    /// Whether the member has a claim with evictions to come, which wait for a dry run of its release.
+    pub fn awaits_rehearsal(&self, model: &Model, id: MemberId) -> bool {
+        let claim = model.books[id]
+            .position
+            .place()
+            .and_then(|place| place.claim);
+        let entry = claim
+            .filter(|claim| self.is_open(*claim))
+            .and_then(|claim| self.entries.get(&claim));
+        entry.is_some_and(|entry| !entry.pending.is_empty())
+    }
+
     /// Pods under a budget go first: if one is refused, the others need not go at all.
-    pub(super) fn send_evictions(&mut self, model: &mut Model, id: RecordId) {
-        let in_turn = self.is_in_turn(model, id);
-        let Some(entry) = self.entries.get(&id).filter(|entry| entry.saved && in_turn) else {
+    pub fn send_evictions(&mut self, model: &mut Model, id: RecordId) {
+        if !self.entries.get(&id).is_some_and(|entry| entry.saved) {
+            return;
+        }
+        let is_in_turn = self.is_in_turn(model, id);
+        file(&mut self.held_up, id, !is_in_turn);
+        let placed = self.placed_for(model, id);
+        let evicts = placed
+            .first()
+            .is_some_and(|first| self.awaits_rehearsal(model, *first));
+        let unrehearsed = lineup::unrehearsed(model, &placed, true);
+        if evicts && !unrehearsed.is_empty() {
+            let tasks = unrehearsed.into_iter().map(Task::RehearseRelease);
+            return tasks.for_each(|task| model.submit_at(task, model.now));
+        }
+        let Some(entry) = self.entries.get(&id).filter(|_| is_in_turn) else {
             return;
         };
         let jobs = Vec::from_iter(suspend::jobs(&entry.record));
@@ -132,11 +158,9 @@ impl Claims {
             let task = Task::Evict(victim);
             let is_next = agent == Some(victim) && (risky.is_empty() || risky.contains(&victim));
             if agent.is_none() {
-                model
-                    .outbox
-                    .submit_at(task, model.now + suspend::DELETION_PATIENCE);
+                model.submit_at(task, model.now + suspend::DELETION_PATIENCE);
             } else if is_next && !model.outbox.is_pending(&task) {
-                model.outbox.submit_for(task, model.books[victim].queue);
+                model.submit(task);
             }
         }
         let Record { spec, status, .. } = &entry.record;

@@ -6,6 +6,7 @@
 mod evict;
 mod open;
 mod restore;
+mod setbacks;
 pub mod suspend;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,9 +14,10 @@ use std::sync::Arc;
 
 use evict::Chosen;
 use rustc_hash::FxHashMap;
+use setbacks::Setbacks;
 
 use super::effects::Record;
-use super::ids::{MemberId, RecordId, TreeId};
+use super::ids::{MemberId, Members, RecordId, TreeId};
 use super::model::Model;
 use super::outbox::Task;
 use super::policy::Progress;
@@ -33,13 +35,16 @@ pub struct Claims {
     /// Records that the cluster does not hold yet. A later plan in the same tree may count on what
     /// their victims free, so its evictions wait for them.
     awaited: BTreeSet<RecordId>,
-    /// Those among them that take quota over. A crash would undo the take-over but not a release
-    /// that counted on it, so the tree's releases wait for them.
+    /// The saved records whose evictions wait for those.
+    held_up: BTreeSet<RecordId>,
+    /// The awaited records that take quota over. A crash would undo the take-over but not a
+    /// release that counted on it, so the tree's releases wait for them.
     taking_over: BTreeSet<RecordId>,
     /// Read from the cluster, and not taken up yet.
     stored: Vec<Record>,
     last_sequence: i64,
     loops_prevented: u64,
+    setbacks: Setbacks,
 }
 
 struct Entry {
@@ -72,11 +77,22 @@ impl Claims {
         Some(&self.entries.get(&id)?.record)
     }
 
-    /// Why the record is not in the cluster yet, if an attempt has failed.
-    pub fn save_error(&self, id: RecordId) -> Option<&str> {
-        (self.entries.get(&id).filter(|entry| !entry.saved))?
-            .save_error
-            .as_deref()
+    /// The claim's record, or else the tree's first, that cannot be saved. With the error.
+    pub fn unsaved(
+        &self,
+        model: &Model,
+        tree: TreeId,
+        claim: Option<RecordId>,
+    ) -> Option<(&Name, &str)> {
+        let failed = |id: &RecordId| {
+            let entry = self.entries.get(id).filter(|entry| !entry.saved)?;
+            Some((&entry.record.name, entry.save_error.as_deref()?))
+        };
+        let in_tree = |id: &RecordId| failed(id).filter(|_| self.tree_of(model, *id) == Some(tree));
+        claim
+            .as_ref()
+            .and_then(failed)
+            .or_else(|| self.awaited.iter().find_map(in_tree))
     }
 
     /// A take-over's chain must be on record before the pod that caused it starts.
@@ -89,6 +105,10 @@ impl Claims {
 
     pub fn loops_prevented(&self) -> u64 {
         self.loops_prevented
+    }
+
+    pub fn claimants_displaced(&self) -> u64 {
+        self.setbacks.count()
     }
 
     pub fn count_prevented_loop(&mut self, origin: &Origin) {
@@ -110,6 +130,7 @@ impl Claims {
     fn insert(&mut self, record: Record, saved: bool) -> RecordId {
         let id = RecordId(record.spec.sequence);
         self.last_sequence = self.last_sequence.max(id.0);
+        self.setbacks.note_claim(&record.spec);
         if !saved {
             self.awaited.insert(id);
             let mut victims = record.spec.victims.iter();
@@ -176,7 +197,7 @@ impl Claims {
         let before = entry.record.status.clone();
         change(entry);
         if entry.record.status != before {
-            model.outbox.submit(Task::SaveRecord(id));
+            model.submit(Task::SaveRecord(id));
             self.retire(model, id);
         }
     }
@@ -206,7 +227,7 @@ impl Claims {
             (model.timers).set(Timer::Record(id), now + settings.write_timeout);
         } else if let Some(entry) = self.entries.remove(&id) {
             self.awaited.remove(&id);
-            model.outbox.submit(Task::DeleteRecord(entry.record.name));
+            model.submit(Task::DeleteRecord(entry.record.name));
         }
     }
 
@@ -248,13 +269,27 @@ impl Claims {
     }
 
     fn send_later_evictions(&mut self, model: &mut Model, id: RecordId) {
-        let later = self
-            .entries
-            .range(id..)
-            .filter(|(later, entry)| self.is_open(**later) || !entry.pending.is_empty());
-        for later in Vec::from_iter(later.map(|(later, _)| *later)) {
+        for later in self.held_up.split_off(&id) {
             self.send_evictions(model, later);
         }
+    }
+
+    /// The claimants that still have the place which this record gave them.
+    fn placed_for(&self, model: &Model, id: RecordId) -> Members {
+        let claimants = self
+            .record(id)
+            .into_iter()
+            .flat_map(|record| &record.spec.claimants);
+        let known = claimants.filter_map(|claimant| model.roster.find(&claimant.pod.uid));
+        let has_place = |member: &MemberId| {
+            model.books[*member]
+                .position
+                .place()
+                .is_some_and(|place| place.claim == Some(id))
+        };
+        let mut placed: Members = known.filter(has_place).collect();
+        placed.sort_unstable();
+        placed
     }
 
     /// Whether a crash would leave the record's claim standing. An earlier record that cannot be
@@ -270,18 +305,19 @@ impl Claims {
             .awaited
             .range(..id)
             .filter(|earlier| self.tree_of(model, **earlier) == Some(queue.tree));
-        let earlier = Vec::from_iter(
-            earlier.filter_map(|earlier| Some((*earlier, self.entries.get(earlier)?))),
-        );
-        let Some(books) = model.books.tree(queue.tree).filter(|_| !earlier.is_empty()) else {
+        let earlier = earlier.filter_map(|earlier| Some((*earlier, self.entries.get(earlier)?)));
+        let Some(books) = model
+            .books
+            .tree(queue.tree)
+            .filter(|_| earlier.clone().next().is_some())
+        else {
             return true;
         };
-        let placed_for = |claim| {
-            let places = books.places().iter().map(|place| place.1);
-            places.filter(move |id| model.books[*id].position.claim() == Some(claim))
-        };
+        if earlier.clone().any(|(_, entry)| entry.save_error.is_none()) {
+            return false;
+        }
         let mut undone = books.ledger(Ledger::Settled);
-        for (record, entry) in &earlier {
+        for (record, entry) in earlier {
             for victim in entry
                 .pending
                 .iter()
@@ -289,14 +325,17 @@ impl Claims {
             {
                 undone.add(victim.queue.node, &victim.charge);
             }
-            for place in placed_for(*record).filter_map(|id| model.books.posting(id)) {
+            for place in self
+                .placed_for(model, record)
+                .iter()
+                .filter_map(|id| model.books.posting(*id))
+            {
                 undone.remove(place.queue.node, &place.charge);
             }
         }
-        let charge = model.books.charge_of(&Vec::from_iter(placed_for(id)));
+        let charge = model.books.charge_of(&self.placed_for(model, id));
         undone.remove(queue.node, &charge);
-        earlier.iter().all(|(_, entry)| entry.save_error.is_some())
-            && undone.fits(queue.node, &charge)
+        undone.fits(queue.node, &charge)
     }
 
     /// A changed configuration voids the evictions that have not been sent.

@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 
 use super::{Claims, origin};
+use crate::api::Reservation;
 use crate::api::preemption::{
     Action, Claimant, Phase, PreemptionSpec, PreemptionStatus, Rule, Victim,
 };
-use crate::api::{Name, Reservation};
 use crate::engine::books::Position;
 use crate::engine::effects::Record;
 use crate::engine::ids::{MemberId, QueueId, RecordId};
 use crate::engine::model::Model;
 use crate::engine::outbox::Task;
-use crate::engine::policy::preemption::{Candidate, rule};
+use crate::engine::policy::preemption::{Candidate, size};
 use crate::engine::roster::{Kind, Ticket};
 
 impl Claims {
@@ -24,12 +24,7 @@ impl Claims {
         claimants: &[(MemberId, Reservation)],
         candidates: &[Candidate],
     ) -> Option<RecordId> {
-        let links = (claimants.iter()).flat_map(|(id, _)| {
-            rule::chain(model, *id)
-                .iter()
-                .chain([model.roster[*id].owner()])
-        });
-        let chain = merged(links);
+        let members = Vec::from_iter(claimants.iter().map(|(id, _)| *id));
         // A child can be chosen both with its parent and by itself.
         let mut seen = BTreeSet::new();
         let (displaced, victims): (Vec<MemberId>, Vec<Victim>) = (candidates.iter())
@@ -38,7 +33,7 @@ impl Claims {
                 seen.insert(*id)
                     && (model.roster[*id].pods() > 0 || candidate.suspends == Some(*id))
             })
-            .map(|(id, candidate)| (id, describe_victim(model, id, candidate, &chain)))
+            .map(|(id, candidate)| (id, describe_victim(model, id, candidate, &members)))
             .unzip();
 
         let sequence = model.now.0.max(self.last_sequence.saturating_add(1));
@@ -46,8 +41,9 @@ impl Claims {
             .iter()
             .map(|(id, grant)| describe_claimant(model, *id, grant));
         let record = write_down(model, queue, sequence, claimants.collect(), victims)?;
+        self.setbacks.note_victims(&record.spec);
         let id = self.insert(record.clone(), false);
-        model.outbox.submit(Task::SaveRecord(id));
+        model.submit(Task::SaveRecord(id));
 
         for (index, (member, victim)) in displaced.into_iter().zip(&record.spec.victims).enumerate()
         {
@@ -144,7 +140,12 @@ fn describe_claimant(model: &Model, id: MemberId, grant: &Reservation) -> Claima
     }
 }
 
-fn describe_victim(model: &Model, id: MemberId, candidate: &Candidate, chain: &[Name]) -> Victim {
+fn describe_victim(
+    model: &Model,
+    id: MemberId,
+    candidate: &Candidate,
+    claimants: &[MemberId],
+) -> Victim {
     let (member, entry) = (&model.roster[id], &model.books[id]);
     let action = match (candidate.idle, candidate.over_budget) {
         _ if candidate.suspends == Some(id) => Action::Evict,
@@ -180,13 +181,6 @@ fn describe_victim(model: &Model, id: MemberId, candidate: &Candidate, chain: &[
         rule: candidate.rule,
         action,
         history,
-        chain: merged(chain.iter().chain(rule::chain(model, id))),
+        chain: size::chain_for(model, claimants, id),
     }
-}
-
-fn merged<'a>(owners: impl Iterator<Item = &'a Name>) -> Vec<Name> {
-    let mut chain: Vec<Name> = owners.cloned().collect();
-    chain.sort();
-    chain.dedup();
-    chain
 }

@@ -30,7 +30,7 @@ pub(super) fn jobs(record: &Record) -> impl Iterator<Item = (&Name, &Victim)> {
 /// The Job controller deletes a victim with the pod's own grace period, however long that is.
 pub(super) fn cap_grace(model: &mut Model, id: MemberId) {
     if outlasts_cap(model, id) {
-        model.outbox.submit(Task::Hasten(id));
+        model.submit(Task::Hasten(id));
     }
 }
 

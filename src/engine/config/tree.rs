@@ -12,6 +12,7 @@ pub struct Tree {
     layout: Layout,
     limits: quota::Tree,
     digest: String,
+    longest_name: usize,
 }
 
 #[derive(PartialEq)]
@@ -40,7 +41,12 @@ pub struct GroupFlavor {
 
 impl Tree {
     pub(super) fn new(root: &Root, layout: Layout, pairs: &mut Pairs) -> Self {
+        let names = layout.queues.iter().flat_map(|queue| {
+            let flavors = queue.groups.iter().flat_map(|group| &group.flavors);
+            flavors.map(|flavor| &flavor.name).chain([&queue.name])
+        });
         Self {
+            longest_name: names.map(|name| name.len()).max().unwrap_or(0),
             limits: layout.limits(root, pairs),
             digest: layout.digest(),
             layout,
@@ -64,6 +70,11 @@ impl Tree {
     /// The quotas, with no usage.
     pub fn limits(&self) -> &quota::Tree {
         &self.limits
+    }
+
+    /// Of its queues and flavors, in bytes.
+    pub fn longest_name(&self) -> usize {
+        self.longest_name
     }
 
     pub fn digest(&self) -> &str {

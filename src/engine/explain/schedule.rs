@@ -1,13 +1,17 @@
 //! When reasons are written: after a short wait, and again only when the cause changes.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
+
 use super::explain;
+use super::warnings;
 use crate::api::Time;
+use crate::engine::books::Position;
 use crate::engine::claims::Claims;
 use crate::engine::effects::{Effect, Outcome, Request};
 use crate::engine::ids::{Column, MemberId};
+use crate::engine::lanes::{Lane, Lanes};
 use crate::engine::model::Model;
 use crate::engine::outbox::{Subjects, Task};
 use crate::engine::reason::Reason;
@@ -22,11 +26,15 @@ const REVIEW_TIME_PER_POD: Duration = Duration::from_millis(2);
 const SLOWEST_REWRITE: Duration = Duration::from_secs(120);
 /// How many pods one poll looks at before it lets other work in.
 const CHECKS_PER_POLL: usize = 128;
+/// How many reasons are written at once in one namespace.
+const WIDTH: usize = 4;
 
 #[derive(Default)]
 pub struct Explainer {
     told: Column<Told>,
-    due: VecDeque<MemberId>,
+    due: Lanes<MemberId, WIDTH>,
+    /// The lane of each reason that is being written.
+    writing: FxHashMap<MemberId, Lane>,
     review_is_set: bool,
     reviewed_revision: u64,
     backlog: u32,
@@ -36,6 +44,7 @@ struct Told {
     reason: Reason,
     not_before: Time,
     writes: u8,
+    is_due: bool,
 }
 
 impl Explainer {
@@ -56,13 +65,26 @@ impl Explainer {
                 reason,
                 not_before,
                 writes: 0,
+                is_due: false,
             },
         );
         model.timers.set(Timer::Explain(id), not_before);
     }
 
-    pub fn enqueue(&mut self, id: MemberId) {
-        self.due.push_back(id);
+    pub fn enqueue(&mut self, model: &mut Model, id: MemberId) {
+        if !model.books[id].position.is_waiting() {
+            return;
+        }
+        match self.told.get_mut(id) {
+            Some(Told { is_due: true, .. }) => {}
+            Some(told) => {
+                told.is_due = true;
+                self.due
+                    .push(Lane::of(model.roster[id].namespace(), None), id);
+            }
+            // A restored etcd can put the gate back on a pod that was first seen running.
+            None => self.welcome(model, id),
+        }
     }
 
     /// An idle cluster sets no timer.
@@ -74,26 +96,28 @@ impl Explainer {
         }
     }
 
-    pub fn review(&mut self, model: &Model) {
+    pub fn review(&mut self, model: &mut Model) {
         self.review_is_set = false;
         let waiting = (model.books.entries()).filter(|(_, entry)| entry.position.is_waiting());
         let mut waiting: Vec<MemberId> = waiting.map(|(id, _)| id).collect();
         self.backlog = u32::try_from(waiting.len()).unwrap_or(u32::MAX);
-        if self.due.len() <= waiting.len() {
-            self.reviewed_revision = model.revision();
-            waiting.sort_unstable();
-            self.due.extend(waiting);
-        }
+        self.reviewed_revision = model.revision();
+        waiting.sort_unstable();
+        waiting.into_iter().for_each(|id| self.enqueue(model, id));
     }
 
     pub fn next_request(&mut self, model: &mut Model, claims: &Claims) -> Option<Request> {
         for _ in 0..CHECKS_PER_POLL {
-            if !self.due.is_empty() && !model.is_settled() {
+            if self.due.may_have_next() && !model.is_settled() {
                 break;
             }
-            let id = self.due.pop_front()?;
+            let (lane, id) = self.due.pop()?;
             if let Some(effect) = self.new_reason(model, claims, id) {
-                let id = model.outbox.send(Task::Explain(id), Subjects::new());
+                self.due.begin(lane);
+                self.writing.insert(id, lane);
+                let id = model
+                    .outbox
+                    .send(Task::Explain(id), Subjects::new(), model.now);
                 return Some(Request { id, effect });
             }
         }
@@ -102,14 +126,11 @@ impl Explainer {
     }
 
     fn new_reason(&mut self, model: &mut Model, claims: &Claims, id: MemberId) -> Option<Effect> {
+        let told = self.told.get_mut(id)?;
+        told.is_due = false;
         if !model.books[id].position.is_waiting() || !model.roster.vouch_for(id) {
             return None;
         }
-        // A restored etcd can put the gate back on a pod that was first seen running.
-        let Some(told) = self.told.get_mut(id) else {
-            self.welcome(model, id);
-            return None;
-        };
         if model.outbox.is_pending(&Task::Explain(id)) || model.now < told.not_before {
             model.timers.set(Timer::Explain(id), told.not_before);
             return None;
@@ -130,16 +151,26 @@ impl Explainer {
         Some(Effect::Explain {
             pod: member.reference(),
             version: member.fact().version,
-            text: wait.to_string().into(),
+            text: wait.annotation().into(),
             marks: member.kind() == Kind::Job
                 && (model.roster.job(id)).is_some_and(|job| job.mark.is_none()),
         })
     }
 
     pub fn note_written(&mut self, model: &mut Model, id: MemberId, outcome: &Outcome) {
-        let Some(told) = self.told.get_mut(id) else {
+        if let Some(lane) = self.writing.remove(&id) {
+            self.due.end(lane, !matches!(outcome, Outcome::Unknown(_)));
+        }
+        let Some((told, member)) = self.told.get_mut(id).zip(model.roster.get(id)) else {
             return;
         };
+        if let (Outcome::Refused(error), Position::Parked(wait)) =
+            (outcome, &model.books[id].position)
+        {
+            model
+                .warnings
+                .extend(warnings::on_unwritten_reason(member, wait, error));
+        }
         told.not_before =
             model.now + (FIRST_REASON_AFTER / 2 * (1 << told.writes)).min(SLOWEST_REWRITE);
         told.writes = (told.writes + 1).min(8);

@@ -7,6 +7,7 @@ use crate::engine::ids::{MemberId, NodeId};
 use crate::engine::model::Model;
 use crate::engine::policy::assess::{assess, over_nominal};
 use crate::engine::policy::preemption::Obstacles;
+use crate::engine::policy::preemption::size::MAX_RECORD_BYTES;
 use crate::engine::policy::{Ask, Block, Mode, Progress, Verdict, View, rollouts};
 use crate::engine::quota::{Charge, Pair};
 use crate::engine::reason::{Reason, Wait};
@@ -74,15 +75,10 @@ fn explain_place(view: &View, claims: &Claims, id: MemberId, queue: NodeId) -> W
         .position
         .claim()
         .filter(|claim| claims.is_open(*claim));
-    if let Some((claim, record)) =
-        claim.and_then(|claim| Some((claim, &claims.record(claim)?.name)))
-    {
-        text += &match claims.save_error(claim) {
-            Some(error) => {
-                format!("; nobody is evicted until Preemption {record} can be written: {error}")
-            }
-            None => format!("; see Preemption {record}"),
-        };
+    if let Some((record, error)) = claims.unsaved(view.model, view.id, claim) {
+        text += &format!("; nobody is evicted until Preemption {record} can be written: {error}");
+    } else if let Some(record) = claim.and_then(|claim| claims.record(claim)) {
+        text += &format!("; see Preemption {}", record.name);
     }
     Wait::new(Reason::AwaitingStoppingPods, text)
 }
@@ -255,6 +251,22 @@ fn explain_shortage(
             Reason::ParentDeadlock,
             format!(
                 "the quota is held by parents that wait for their children, or by pods that never end; annotate the parents with {annotation} or raise the quota"
+            ),
+        )
+    } else if let Some(displacer) = obstacles.displacer {
+        let name = &view.queue(displacer).name;
+        (
+            Reason::WouldBeDisplaced,
+            format!(
+                "preemption would make room, but ClusterQueue {name} would then take it back, so nobody is evicted"
+            ),
+        )
+    } else if obstacles.unrecordable {
+        let limit = MAX_RECORD_BYTES >> 10;
+        (
+            Reason::InsufficientQuota,
+            format!(
+                "the record of its preemption would take over {limit} KiB; use a smaller gang, or shorter names"
             ),
         )
     } else if obstacles.chain {

@@ -119,3 +119,11 @@ pub fn on_reading(frameworks: &Frameworks, reading: &Reading) -> Option<Warning>
         text,
     })
 }
+
+/// A pod whose annotations are full has no room for the reason that says so.
+pub fn on_unwritten_reason(member: &Member, wait: &Wait, error: &str) -> Option<Warning> {
+    (wait.reason == Reason::InvalidPod).then(|| {
+        let text = format!("{}. This could not be written on it: {error}", wait.text);
+        on_member(member, Concern::InvalidPod, printable(&text))
+    })
+}

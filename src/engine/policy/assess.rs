@@ -12,6 +12,7 @@ use crate::engine::quota::Charge;
 use crate::engine::roster::SharedDemand;
 
 /// A workload's request for quota.
+#[derive(Clone)]
 pub struct Ask {
     pub queue: NodeId,
     /// The member whose priority and age count.
@@ -23,6 +24,8 @@ pub struct Ask {
     pub credit: Charge,
     /// What the view supposes gone of the quota that is never preempted.
     pub unpinned: Charge,
+    /// Only flavors that have room count.
+    pub takes_only_free: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +38,8 @@ pub enum Mode {
     Ahead,
     /// As `Ahead`, and it may preempt.
     AheadPreempting,
+    /// A move in a look ahead, where nothing is withheld or under way.
+    Supposed,
 }
 
 pub enum Verdict {
@@ -50,6 +55,8 @@ pub struct Offer {
     pub charge: Charge,
     pub credit: Charge,
     pub height: u32,
+    #[cfg(test)]
+    pub mode: Mode,
 }
 
 /// Pods that ask for the same thing and so get the same flavors.
@@ -78,7 +85,7 @@ pub enum Block {
     },
     /// It would fit, but the quota is withheld for this member.
     Behind(MemberId),
-    /// The plan involves pods whose release, eviction or dry run is still on its way.
+    /// The plan involves pods whose release or eviction is still on its way.
     Deferred,
 }
 
@@ -113,6 +120,7 @@ impl Ask {
             mode,
             credit: children::free_room(&model.books, model.sources(), member),
             unpinned: Charge::default(),
+            takes_only_free: false,
         }
     }
 
@@ -151,7 +159,22 @@ pub fn assess(view: &View, ask: &Ask) -> Verdict {
     let fit = match worst {
         None | Some(Choice { fit: Fit::Free, .. }) => Fit::Free,
         Some(choice) if choice.judged == charge => choice.fit,
-        Some(_) => judge(view, ask, &charge),
+        Some(choice) => {
+            let whole = judge(view, ask, &charge);
+            // A flavor was chosen for its victims, which do not serve the whole request. Another may have room.
+            if matches!((&choice.fit, &whole), (Fit::Preempts(_), Fit::Blocked(_)))
+                && let fits @ Verdict::Fits(_) = assess(
+                    view,
+                    &Ask {
+                        takes_only_free: true,
+                        ..ask.clone()
+                    },
+                )
+            {
+                return fits;
+            }
+            whole
+        }
     };
     let offer = |height| Offer {
         queue: QueueId {
@@ -162,16 +185,16 @@ pub fn assess(view: &View, ask: &Ask) -> Verdict {
         charge: charge.clone(),
         credit: ask.credit.clone(),
         height,
+        #[cfg(test)]
+        mode: ask.mode,
     };
+    let is_real = ask.mode != Mode::Supposed;
     match fit {
-        Fit::Free | Fit::Preempts(_) if lineup::is_outdated(view.model, ask.leader) => {
+        Fit::Free | Fit::Preempts(_) if is_real && lineup::is_outdated(view.model, ask.leader) => {
             Verdict::Blocked(Block::Deferred)
         }
         Fit::Free => Verdict::Fits(offer(view.settled.borrow_height(ask.queue, &charge))),
-        Fit::Preempts(plan)
-            if plan.victims.iter().any(|victim| victim.in_flux)
-                || !lineup::unrehearsed(view.model, &ask.quorum, true).is_empty() =>
-        {
+        Fit::Preempts(plan) if is_real && plan.victims.iter().any(|victim| victim.in_flux) => {
             Verdict::Blocked(Block::Deferred)
         }
         Fit::Preempts(plan) => Verdict::Preempts(offer(plan.height), plan),
@@ -200,8 +223,9 @@ pub(super) fn judge(view: &View, ask: &Ask, charge: &Charge) -> Fit {
     let fit = if fits {
         Fit::Free
     } else {
-        let is_futile =
-            ask.mode == Mode::Ahead || (ask.mode == Mode::Scan && withheld_for.is_some());
+        let is_futile = ask.takes_only_free
+            || ask.mode == Mode::Ahead
+            || (ask.mode == Mode::Scan && withheld_for.is_some());
         let plan = (!is_futile).then(|| preemption::plan(view, ask, charge));
         match plan.unwrap_or_else(|| Err(Obstacles::default())) {
             Ok(plan) => Fit::Preempts(plan),
@@ -211,7 +235,10 @@ pub(super) fn judge(view: &View, ask: &Ask, charge: &Charge) -> Fit {
             }
         }
     };
-    if matches!(ask.mode, Mode::Ahead | Mode::AheadPreempting) {
+    if matches!(
+        ask.mode,
+        Mode::Ahead | Mode::AheadPreempting | Mode::Supposed
+    ) {
         return fit;
     }
     let earlier = withheld_for.or_else(|| fits.then(|| withheld_elsewhere(view, queue, charge))?);

@@ -6,7 +6,7 @@ use crate::engine::facts::PodPhase;
 use crate::engine::ids::{MemberId, Members};
 use crate::engine::model::Model;
 use crate::engine::reason::{Reason, Wait};
-use crate::engine::roster::{Kind, Lineup};
+use crate::engine::roster::Lineup;
 
 /// A gang is evicted through one record, which holds at most this many victims.
 pub const MAX_GANG_SIZE: usize = 1000;
@@ -22,26 +22,42 @@ pub fn broken_place(model: &Model, any: MemberId) -> Option<MemberId> {
     Some(shared.find(|all| all.len() < all[0].0.together as usize)?[0].1)
 }
 
-/// The members that need a dry run before they are released together or, if `preempts`, before
-/// anybody is evicted for them. A refusal after the first release would leave half a gang.
-pub fn unrehearsed(model: &Model, quorum: &[MemberId], preempts: bool) -> Members {
+/// Of the members that share a place, those whose release needs a dry run: before a gang starts,
+/// since a refusal would leave half of it, and, if `evicts`, before anybody is evicted for them.
+pub fn unrehearsed(model: &Model, placed: &[MemberId], evicts: bool) -> Members {
     let roster = &model.roster;
-    let Some(&first) = quorum.first() else {
+    let Some(&first) = placed.first().filter(|_| evicts || placed.len() > 1) else {
         return Members::new();
     };
-    let starts_gang =
-        quorum.len() > 1 && (roster.workload(first).lineup()).is_some_and(|own| !own.replaces_lost);
-    let needed = match roster.group_size(first) {
-        Some(_) if starts_gang => quorum,
-        // A Job's pods are alike, so all are refused or none.
-        None if preempts && (starts_gang || roster[first].kind() == Kind::Job) => &quorum[..1],
-        _ => &[],
+    let starts_gang = (roster.workload(first).lineup()).is_some_and(|own| !own.replaces_lost);
+    let needed = match are_alike(model, placed) {
+        true => &placed[..usize::from(evicts)],
+        false if evicts || starts_gang => placed,
+        false => &[],
     };
     needed
         .iter()
         .copied()
         .filter(|id| !roster[*id].is_rehearsed())
         .collect()
+}
+
+/// Whether a policy would refuse all or none: a Job's pods that differ only in their random names,
+/// and whose release adds nothing to their spec.
+fn are_alike(model: &Model, placed: &[MemberId]) -> bool {
+    let (roster, first) = (&model.roster, placed[0]);
+    let flavors = model.books[first]
+        .assignment()
+        .into_iter()
+        .flat_map(|own| &own.flavors);
+    let mut flavors = flavors.filter_map(|(_, name)| model.config.flavor(name));
+    let is_like_first = |id: &MemberId| {
+        roster[*id].fact().index.is_none()
+            && roster[*id].fact().template == roster[first].fact().template
+    };
+    roster.group_size(first).is_none()
+        && flavors.all(|flavor| flavor.node_labels.is_empty() && flavor.tolerations.is_empty())
+        && placed.iter().all(is_like_first)
 }
 
 /// Whether the member's gang has been chosen as a victim since its lineup was made.

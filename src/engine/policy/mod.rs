@@ -39,6 +39,8 @@ pub struct View<'a> {
     pub books: &'a TreeBooks,
     /// The settled ledger, with whatever is being supposed.
     pub settled: Trial<'a>,
+    /// The holders that differ from the books, in a look ahead.
+    pub supposed: Option<&'a preemption::Supposed>,
 }
 
 impl<'a> View<'a> {
@@ -52,6 +54,7 @@ impl<'a> View<'a> {
             tree: model.config.tree(id)?,
             books,
             settled: books.ledger(Ledger::Settled),
+            supposed: None,
         })
     }
 

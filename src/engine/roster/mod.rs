@@ -63,7 +63,7 @@ pub struct Roster {
     lists: ListMemory,
     templates: Templates,
     parts: Parts,
-    /// Deployments that have all their replicas and a pod waiting besides.
+    /// Deployments with a pod that waits beside all their replicas, or beside an older one.
     surging: BTreeSet<OwnerKey>,
 
     changed: BTreeSet<MemberId>,
@@ -228,6 +228,22 @@ impl Roster {
         }
     }
 
+    /// Whether any member still waits to learn of this owner. If none does, the wait is forgotten.
+    pub fn still_awaits(&mut self, key: &ReadingKey) -> bool {
+        let (owner, exists) = (&key.1, |id| self.store.get(id).is_some());
+        let is_awaited = match owner.kind.is_watched() {
+            true => self.owners.waiters(&owner.uid).any(exists),
+            false => self.readings.is_awaited(key, exists),
+        };
+        if !is_awaited && owner.kind.is_watched() {
+            self.owners.take_waiters(&owner.uid);
+        }
+        if !is_awaited && self.readings.get(key).is_none() {
+            self.readings.forget(key);
+        }
+        is_awaited
+    }
+
     pub fn budgets_mut(&mut self) -> &mut Budgets {
         &mut self.budgets
     }
@@ -328,6 +344,11 @@ impl Roster {
             member.rehearsed &= refusal.is_none();
             member.refusal = refusal.map(Box::new);
         });
+    }
+
+    /// The member's release will be another patch than the one that was tried.
+    pub fn forget_rehearsal(&mut self, id: MemberId) {
+        self.edit(id, |member| member.rehearsed = false);
     }
 
     /// A dry run has passed, which ends a refusal.

@@ -28,8 +28,8 @@ impl Owners {
         (self.by_uid.get(uid)).is_some_and(|owner| owner.namespace != *namespace)
     }
 
-    pub fn is_awaited(&self, uid: &Name) -> bool {
-        self.awaited.contains_key(uid)
+    pub(super) fn waiters(&self, uid: &Name) -> impl Iterator<Item = MemberId> + '_ {
+        self.awaited.get(uid).into_iter().flatten().copied()
     }
 
     /// How many replicas the owner wants, if podgate can tell.

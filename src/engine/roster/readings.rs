@@ -30,8 +30,13 @@ impl Readings {
         self.entries.get(key)?.found.as_ref()
     }
 
-    pub fn is_awaited(&self, key: &ReadingKey) -> bool {
-        (self.entries.get(key)).is_some_and(|entry| entry.found.is_none())
+    /// Whether the owner has yet to be read, for a member that `exists` or for none in particular.
+    pub(super) fn is_awaited(&self, key: &ReadingKey, exists: impl Fn(MemberId) -> bool) -> bool {
+        self.entries
+            .get(key)
+            .is_some_and(|Entry { found, readers, .. }| {
+                found.is_none() && (readers.is_empty() || readers.iter().copied().any(exists))
+            })
     }
 
     /// Has the owner read unless it has been. `reader` is told of the answer and of its expiry.

@@ -15,6 +15,8 @@ pub struct Replicas {
     /// By index, then the newest revision first.
     waiting: BTreeSet<(Option<u32>, Reverse<u64>, MemberId)>,
     holding: u32,
+    /// How many of those each revision of a Deployment has, oldest first.
+    revisions: Vec<(u64, u32)>,
     /// Pods that the owner counts as replicas.
     pub(super) present: u32,
     seats: BTreeSet<MemberId>,
@@ -39,9 +41,35 @@ impl Replicas {
                 let entry = (own.index, Reverse(own.revision), id);
                 file(&mut self.waiting, entry, present);
             }
-            Role::Placed | Role::Running => self.holding = self.holding.saturating_add_signed(step),
+            Role::Placed | Role::Running => {
+                self.holding = self.holding.saturating_add_signed(step);
+                if own.revision > 0 {
+                    self.count_revision(own.revision, step);
+                }
+            }
             Role::Idle | Role::Stopping => {}
         }
+    }
+
+    fn count_revision(&mut self, revision: u64, step: i32) {
+        match self
+            .revisions
+            .binary_search_by_key(&revision, |entry| entry.0)
+        {
+            Ok(index) => {
+                self.revisions[index].1 = self.revisions[index].1.saturating_add_signed(step)
+            }
+            Err(index) => self.revisions.insert(index, (revision, step.max(0) as u32)),
+        }
+        self.revisions.retain(|entry| entry.1 > 0);
+    }
+
+    /// Whether a pod waits while one of an older revision holds quota.
+    pub(super) fn is_rolling(&self) -> bool {
+        let (oldest, newest) = (self.revisions.first(), self.waiting.first());
+        oldest
+            .zip(newest)
+            .is_some_and(|(oldest, newest)| oldest.0 < newest.1.0)
     }
 
     pub(super) fn is_empty(&self) -> bool {

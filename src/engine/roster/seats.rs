@@ -62,7 +62,7 @@ pub struct Review {
     pub look_again: Vec<Time>,
     /// Held seats that the owner no longer wants filled.
     pub unwanted: Vec<MemberId>,
-    /// A pod that waits although its Deployment has, or has just had, all its replicas.
+    /// A waiting pod of a Deployment that is, or has just been, surging.
     pub surge: Option<MemberId>,
 }
 
@@ -244,7 +244,8 @@ impl Roster {
         }
         let full = wanted.is_some_and(|wanted| wanted > 0 && replicas.holding() >= wanted);
         let first = replicas.waiting_at(None).next();
-        let surges = kind == OwnerKind::Deployment && full && first.is_some();
+        let surges =
+            kind == OwnerKind::Deployment && (full || replicas.is_rolling()) && first.is_some();
         if surges {
             self.surging.insert(key.clone());
         }

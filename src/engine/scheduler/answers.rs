@@ -17,6 +17,7 @@ const FIRST_REHEARSAL: Duration = Duration::from_secs(1);
 const SLOWEST_REHEARSAL: Duration = Duration::from_secs(60);
 /// A Job that keeps being edited does not escape its preemption that way.
 const MAX_CONFLICTS: u32 = 6;
+const MAX_SILENCES: u32 = 2;
 
 enum Next {
     Finish,
@@ -24,7 +25,10 @@ enum Next {
 }
 
 pub fn take(scheduler: &mut Scheduler, id: RequestId, outcome: Outcome) {
-    let Some((task, subjects)) = scheduler.model.outbox.receive(id) else {
+    let (now, patience) = (scheduler.model.now, scheduler.model.settings.write_timeout);
+    let is_prompt =
+        |sent_at| now.since(sent_at) < patience && !matches!(outcome, Outcome::Unknown(_));
+    let Some((task, subjects)) = scheduler.model.outbox.receive(id, is_prompt) else {
         return;
     };
     let next = digest(scheduler, &task, &subjects, outcome);
@@ -37,6 +41,10 @@ pub fn take(scheduler: &mut Scheduler, id: RequestId, outcome: Outcome) {
 
 fn digest(scheduler: &mut Scheduler, task: &Task, subjects: &Subjects, outcome: Outcome) -> Next {
     let model = &mut scheduler.model;
+    if let Task::Explain(id) = *task {
+        scheduler.explainer.note_written(model, id, &outcome);
+        return Next::Finish;
+    }
     if task
         .member()
         .is_some_and(|id| model.roster.get(id).is_none())
@@ -46,7 +54,6 @@ fn digest(scheduler: &mut Scheduler, task: &Task, subjects: &Subjects, outcome: 
     match (task, outcome) {
         (&Task::Release(id), outcome) => return release(scheduler, id, subjects, outcome),
         (&Task::SaveRecord(id), outcome) => return save(scheduler, id, outcome),
-        (&Task::Explain(id), outcome) => scheduler.explainer.note_written(model, id, &outcome),
         (Task::Confirm(asked), Outcome::Done) => {
             for &(id, version) in subjects {
                 places::release_uncharged(model, id, version, &asked.1);
@@ -57,15 +64,30 @@ fn digest(scheduler: &mut Scheduler, task: &Task, subjects: &Subjects, outcome: 
             model.roster.mark(subjects.iter().map(|subject| subject.0));
             return Next::Retry;
         }
+        // A claimant must not keep its victims from everybody else for as long as a webhook hangs.
+        (&Task::RehearseRelease(id), Outcome::Unknown(error))
+            if model.outbox.failures(task) >= MAX_SILENCES
+                && scheduler.claims.awaits_rehearsal(model, id) =>
+        {
+            refuse(model, id, &error, false);
+        }
         (_, Outcome::Unknown(_)) => return Next::Retry,
-        (&Task::RehearseRelease(id), outcome) => return rehearsal(model, id, outcome, false),
+        (&Task::RehearseRelease(id), outcome) => {
+            let next = rehearsal(model, id, outcome, false);
+            if let Some(claim) = model.books[id].position.claim() {
+                scheduler.claims.send_evictions(model, claim);
+            }
+            return next;
+        }
         (&Task::RehearseEviction(id), outcome) => return rehearsal(model, id, outcome, true),
         (&Task::Evict(id), outcome) if model.roster[id].kind() == Kind::Job => {
             return suspension(scheduler, id, outcome);
         }
         (&Task::Evict(id), outcome) => return eviction(scheduler, id, outcome),
         (&Task::Adopt(id), outcome) => return adoption(model, id, outcome),
-        (Task::DeleteRecord(_), Outcome::Gone) | (Task::Hasten(_), _) | (_, Outcome::Done) => {}
+        (Task::DeleteRecord(_), Outcome::Gone)
+        | (Task::Hasten(_) | Task::Explain(_), _)
+        | (_, Outcome::Done) => {}
         (Task::DeleteRecord(_) | Task::LookUpOwner(..), _) => return Next::Retry,
     }
     Next::Finish

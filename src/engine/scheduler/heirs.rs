@@ -59,12 +59,30 @@ fn listed(
 
 pub fn repay_overdrafts(scheduler: &mut Scheduler, tree: TreeId) {
     for id in listed(scheduler, tree, TreeBooks::overdrafts) {
-        if (scheduler.view(tree)).and_then(|view| rollouts::can_repay(&view, id)) == Some(true) {
+        let can_repay = |scheduler: &Scheduler| {
+            scheduler
+                .view(tree)
+                .and_then(|view| rollouts::can_repay(&view, id))
+        };
+        if let Some(seat) = rollouts::vacated_seat(&scheduler.model, id)
+            .filter(|_| can_repay(scheduler) == Some(false))
+        {
+            scheduler.model.remove(seat);
+        }
+        let owes = can_repay(scheduler) == Some(false);
+        let old = scheduler
+            .view(tree)
+            .filter(|_| owes)
+            .and_then(|view| rollouts::outstayed_replica(&view, id));
+        if let Some((old, queue)) = old.zip(scheduler.model.books[id].queue) {
+            (scheduler.claims).open(&mut scheduler.model, queue, &[], &[old]);
+        }
+        if can_repay(scheduler) == Some(true) {
             let model = &mut scheduler.model;
             let mut entry = model.books[id].clone();
             entry.position = Position::Running { unsaved: true };
             (entry.grant.iter_mut()).for_each(|grant| Arc::make_mut(grant).overdraft = None);
-            model.outbox.submit(Task::Adopt(id));
+            model.submit(Task::Adopt(id));
             model.transition(id, entry);
         }
     }

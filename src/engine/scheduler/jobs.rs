@@ -1,7 +1,7 @@
 //! Keeps the room of a running Job: the quota for the pods of its quorum that it does not have.
 
 use super::Scheduler;
-use super::places::{accept, rehearse};
+use super::places::accept;
 use crate::api::History;
 use crate::engine::books::{Entry, Position};
 use crate::engine::facts::Readiness;
@@ -130,7 +130,7 @@ pub fn serve_from_room(scheduler: &mut Scheduler, room: MemberId) {
 
     let model = &mut scheduler.model;
     match verdict {
-        Some(Verdict::Blocked(Block::Deferred)) => rehearse(model, leader, true),
+        Some(Verdict::Blocked(Block::Deferred)) => {}
         // The pods are larger than their template. They wait whole, and hold nothing meanwhile.
         Some(Verdict::Blocked(_)) if is_start => model.drop_room(room),
         Some(Verdict::Blocked(_)) | None => {}

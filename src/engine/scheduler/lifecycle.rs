@@ -80,7 +80,7 @@ fn identify(model: &mut Model, id: MemberId) -> bool {
     let payer = grant.and_then(|grant| Some(grant.from_parent.as_ref()?.parent.clone()));
     (model.roster.identify(id, payer.as_ref())).unwrap_or_else(|owner| {
         let task = Task::LookUpOwner(Box::new((model.roster[id].namespace().clone(), owner)));
-        model.outbox.submit_at(task, model.now + LOOK_UP_AFTER);
+        model.submit_at(task, model.now + LOOK_UP_AFTER);
         false
     })
 }
@@ -191,7 +191,7 @@ fn settle_grant(scheduler: &mut Scheduler, id: MemberId, entry: &mut Entry) -> b
     let member = &model.roster[id];
     let unwritten = entry.grant.is_some() && (member.is_unlabelled() || entry.grant != record);
     if unwritten && opted_in && member.fact().deleted_at.is_none() {
-        model.outbox.submit(Task::Adopt(id));
+        model.submit(Task::Adopt(id));
     }
     follow_grant(model, id, entry);
     unsaved
@@ -311,7 +311,7 @@ fn gated_entry(scheduler: &mut Scheduler, id: MemberId, mut entry: Entry) -> Ent
     };
     let model = &mut scheduler.model;
     if let Some(at) = (model.roster[id].standing_refusal()).and_then(|refusal| refusal.retry_at) {
-        model.outbox.submit_at(Task::RehearseRelease(id), at);
+        model.submit_at(Task::RehearseRelease(id), at);
     }
     model.roster.mark_gang_of(id);
     model.touch();
@@ -321,7 +321,7 @@ fn gated_entry(scheduler: &mut Scheduler, id: MemberId, mut entry: Entry) -> Ent
 fn confirm_exemption(scheduler: &mut Scheduler, id: MemberId, exemption: Exemption) -> Position {
     let model = &mut scheduler.model;
     let key = (model.roster[id].namespace().clone(), exemption);
-    (model.outbox).submit(Task::Confirm(Box::new(key.clone())));
+    model.submit(Task::Confirm(Box::new(key.clone())));
     scheduler.unconfirmed.entry(key).or_default().insert(id);
     let text = "podgate is checking with the API server that the pod needs no quota";
     Position::Parked(Box::new(Wait::new(Reason::AwaitingLookUp, text)))

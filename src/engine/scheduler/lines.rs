@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::Scheduler;
-use super::places::{accept, rehearse, rehearse_eviction, verdict_on};
+use super::places::{accept, rehearse_eviction, verdict_on};
 use crate::engine::books::{Position, Stall, Withheld};
 use crate::engine::ids::{MemberId, NodeId, QueueId, TreeId};
 use crate::engine::model::Model;
@@ -37,7 +37,7 @@ pub fn serve(scheduler: &mut Scheduler, tree: TreeId) {
     let queues: Vec<NodeId> = books.queues_with_line().iter().copied().collect();
     let mut tournament = Tournament::new(scheduler.model.settings.fair_sharing.is_some());
     let mut scans = FxHashMap::<NodeId, Scan>::default();
-    let mut moves = 0;
+    let (mut moves, mut has_preempted) = (0, false);
     for node in skip_stalled(scheduler, tree, queues) {
         let mut scan = Scan::new(QueueId { tree, node });
         (scheduler.model.books).note(tree, |notes| notes.set_halted_by(node, None));
@@ -53,8 +53,12 @@ pub fn serve(scheduler: &mut Scheduler, tree: TreeId) {
     {
         let mut lightened = Vec::new();
         match scan.pending.take() {
+            // What the victims leave over is first for those that were passed over before. The
+            // tree has changed, so it gets another pass.
+            Some((Verdict::Fits(_), _)) if has_preempted => return,
             Some((verdict, assessed_at)) if assessed_at == moves => {
                 moves += 1;
+                has_preempted |= matches!(verdict, Verdict::Preempts(..));
                 lightened = scan.make_move(scheduler, entrant.rank, verdict);
             }
             // Others have moved since; the workload enters again with a fresh verdict.
@@ -207,9 +211,6 @@ impl Scan {
 
     fn pass_over(&mut self, scheduler: &mut Scheduler, rank: Rank, block: &Block) {
         let (model, id) = (&mut scheduler.model, rank.member);
-        if matches!(block, Block::Deferred) {
-            rehearse(model, id, true);
-        }
         if let Block::Short { obstacles, .. } = block {
             (obstacles.refused.iter()).for_each(|victim| rehearse_eviction(model, *victim));
             if obstacles.owed {

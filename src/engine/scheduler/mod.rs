@@ -7,6 +7,8 @@ pub mod answers;
 mod heirs;
 pub mod intake;
 mod jobs;
+#[cfg(test)]
+pub mod journal;
 mod lifecycle;
 mod lines;
 mod owners;
@@ -40,6 +42,8 @@ pub struct Scheduler {
     /// By namespace, the pods that go uncharged if the API server confirms it.
     unconfirmed: HashMap<(Name, Exemption), BTreeSet<MemberId>>,
     rebuilds: u64,
+    #[cfg(test)]
+    pub journal: Option<Vec<journal::Decision>>,
 }
 
 impl Scheduler {
@@ -57,6 +61,7 @@ impl Scheduler {
     pub fn report(&self) -> Report {
         Report {
             loops_prevented: self.claims.loops_prevented(),
+            claimants_displaced: self.claims.claimants_displaced(),
             rebuilds: self.rebuilds,
             ..explain::summarize(&self.model, &self.explainer)
         }
@@ -187,9 +192,9 @@ impl Scheduler {
                 Timer::Replicas(owner) => model.roster.mark_replicas(owner),
                 Timer::Reading(key) => owners::expire(model, &key),
                 Timer::Record(id) => self.claims.retire(model, id),
-                Timer::Resave(id) => model.outbox.submit(Task::SaveRecord(id)),
+                Timer::Resave(id) => model.submit(Task::SaveRecord(id)),
                 Timer::Patience(queue) => model.revisit_queue(&queue),
-                Timer::Explain(id) => self.explainer.enqueue(id),
+                Timer::Explain(id) => self.explainer.enqueue(model, id),
                 Timer::Review => self.explainer.review(model),
                 Timer::Resume => {}
             }

@@ -59,7 +59,7 @@ pub fn follow_up(model: &mut Model) {
                 .timers
                 .set(Timer::Reading(key.clone()), model.now + life);
         }
-        model.outbox.submit(Task::LookUpOwner(key));
+        model.submit(Task::LookUpOwner(key));
     }
     for (id, broken) in model.roster.take_breaks() {
         let member = model.roster.get(id);

@@ -6,6 +6,7 @@ use super::{Scheduler, jobs};
 use crate::api::preemption::{Phase, Rule};
 use crate::api::{Reservation, Time};
 use crate::engine::books::{Entry, Position, Release};
+use crate::engine::claims::Claims;
 use crate::engine::effects::Exemption;
 use crate::engine::ids::{MemberId, Members, TreeId};
 use crate::engine::model::Model;
@@ -38,10 +39,15 @@ pub fn place(
     let Some(&(leader, _)) = grants.first().filter(|_| !model.roster.has_met_stale_id()) else {
         return;
     };
+    #[cfg(test)]
+    if let Some(journal) = &mut scheduler.journal {
+        journal.push(super::journal::describe(model, offer, victims));
+    }
     let claim =
         (!victims.is_empty()).then(|| scheduler.claims.open(model, offer.queue, &grants, victims));
     model.take_place(grants, claim.flatten());
     release(scheduler, leader);
+    rehearse(&mut scheduler.model, &scheduler.claims, leader);
 }
 
 pub fn release_all(scheduler: &mut Scheduler, tree: TreeId) {
@@ -85,7 +91,7 @@ fn release(scheduler: &mut Scheduler, id: MemberId) {
 
 /// Sends the release for the member's present version, and returns the entry that says so.
 pub fn releasing(model: &mut Model, id: MemberId, entry: Entry, earlier: Release) -> Entry {
-    model.outbox.submit_for(Task::Release(id), entry.queue);
+    model.submit(Task::Release(id));
     let version = model.roster[id].fact().version;
     let position = Position::Releasing(Release { version, ..earlier });
     Entry { position, ..entry }
@@ -165,12 +171,10 @@ pub fn review_gang(scheduler: &mut Scheduler, any: MemberId) {
     }
     let Scheduler { model, claims, .. } = scheduler;
     let lineup = lineup::review(model, any, |id| claims.is_victim(id));
-    let placed = model.mates(any, |mate| mate.position.is_placed());
-    let starting = lineup.quorum.iter().chain(&placed).next().copied();
     let is_changed = model.roster.line_up(any, lineup);
-    starting
-        .into_iter()
-        .for_each(|id| rehearse(model, id, false));
+    if let Some(placed) = model.mates(any, |mate| mate.position.is_placed()).first() {
+        rehearse(model, claims, *placed);
+    }
     for id in model.mates(any, |mate| mate.position.is_in_line()) {
         model.repost(id);
         if is_changed {
@@ -180,15 +184,12 @@ pub fn review_gang(scheduler: &mut Scheduler, any: MemberId) {
     model.roster.unmark_gang_of(any);
 }
 
-/// Sends the dry runs that the member's quorum needs before it preempts or starts.
-pub fn rehearse(model: &mut Model, id: MemberId, preempts: bool) {
-    let mut quorum = model.placed_with(id);
-    if quorum.is_empty() {
-        quorum.extend_from_slice(model.roster.workload(id).quorum());
-    }
-    for id in lineup::unrehearsed(model, &quorum, preempts) {
+/// Sends the dry runs that the member's place needs before it is released or anybody is evicted.
+fn rehearse(model: &mut Model, claims: &Claims, id: MemberId) {
+    let evicts = claims.awaits_rehearsal(model, id);
+    for id in lineup::unrehearsed(model, &model.placed_with(id), evicts) {
         if !model.outbox.is_pending(&Task::RehearseRelease(id)) {
-            (model.outbox).submit_for(Task::RehearseRelease(id), model.books[id].queue);
+            model.submit(Task::RehearseRelease(id));
         }
     }
 }
@@ -232,6 +233,6 @@ pub fn expel_overdue(scheduler: &mut Scheduler) {
 /// Finds out, in due time, whether a refusal still stands.
 pub fn rehearse_eviction(model: &mut Model, id: MemberId) {
     if let Some(at) = (model.roster[id].standing_refusal()).and_then(|refusal| refusal.retry_at) {
-        model.outbox.submit_at(Task::RehearseEviction(id), at);
+        model.submit_at(Task::RehearseEviction(id), at);
     }
 }

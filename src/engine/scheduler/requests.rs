@@ -21,7 +21,7 @@ pub fn next(scheduler: &mut Scheduler) -> Option<Request> {
         let outbox = &mut scheduler.model.outbox;
         match built {
             Some((effect, subjects)) => {
-                let id = outbox.send(task, subjects);
+                let id = outbox.send(task, subjects, scheduler.model.now);
                 return Some(Request { id, effect });
             }
             None => outbox.finish(task),
@@ -83,11 +83,7 @@ fn build(scheduler: &mut Scheduler, task: &Task) -> Option<(Effect, Subjects)> {
         Task::DeleteRecord(ref name) => Effect::DeleteRecord(name.clone()),
         Task::LookUpOwner(ref key) => {
             let (namespace, owner) = (**key).clone();
-            let is_awaited = match owner.kind.is_watched() {
-                true => model.roster.owners().is_awaited(&owner.uid),
-                false => model.roster.readings().is_awaited(key),
-            };
-            is_awaited.then_some(Effect::LookUpOwner { namespace, owner })?
+            (model.roster.still_awaits(key)).then_some(Effect::LookUpOwner { namespace, owner })?
         }
         Task::Confirm(ref key) => {
             let ((namespace, exemption), pods) = scheduler.unconfirmed.remove_entry(key)?;

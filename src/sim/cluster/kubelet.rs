@@ -31,7 +31,12 @@ impl Cluster {
         let number = self.next_number();
         let owned = &mut self.workloads[workload];
         owned.created += 1;
-        let template = owned.generations[generation].template.clone();
+        let mut template = owned.generations[generation].template.clone();
+        if owned.spec.behaviour.resubmitted_after.is_some()
+            && let Some(owner) = &mut Arc::make_mut(&mut template).controller
+        {
+            owner.uid = format!("{}-{number}", owner.uid).into();
+        }
         let name = name.unwrap_or_else(|| format!("{}-{}", owned.spec.name, owned.created).into());
         let pod = Pod {
             uid: format!("pod-{number}").into(),
@@ -196,6 +201,14 @@ impl Cluster {
         self.update(number, Some(Event::Gone), |stored| stored.managed = false);
         if let Some(stored) = self.pods.remove(&number) {
             self.numbers.remove(&stored.pod.uid);
+            if let Some(pause) = self.workloads[stored.workload]
+                .spec
+                .behaviour
+                .resubmitted_after
+            {
+                self.agenda
+                    .add(self.now + pause, Task::Resubmit(stored.workload));
+            }
             self.workloads[stored.workload]
                 .pods
                 .retain(|other| *other != number);

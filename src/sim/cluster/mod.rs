@@ -22,7 +22,7 @@ use crate::engine::facts::{Fact, Pod};
 pub type PodNumber = u64;
 
 /// The kind, the namespace and the name (or UID) of anything but a pod.
-type Key = (&'static str, Name, Name);
+pub type Key = (&'static str, Name, Name);
 
 pub struct Cluster {
     pub now: Time,
@@ -38,6 +38,9 @@ pub struct Cluster {
     /// Changes that the driver has yet to pick up.
     pub published: Vec<Fact>,
     pub timeline: Vec<Entry>,
+    /// When a queue or a cohort was changed, or made after the first pod, and what it had been.
+    #[cfg(test)]
+    pub edits: Vec<(Time, Option<Fact>)>,
 }
 
 pub(super) struct StoredPod {
@@ -56,6 +59,7 @@ enum Task {
     Start(PodNumber),
     Finish(PodNumber),
     Remove(PodNumber),
+    Resubmit(usize),
     #[cfg(test)]
     Disown(PodNumber),
 }
@@ -74,6 +78,8 @@ impl Cluster {
             agenda: Agenda::default(),
             published: Vec::new(),
             timeline: Vec::new(),
+            #[cfg(test)]
+            edits: Vec::new(),
         }
     }
 
@@ -88,6 +94,7 @@ impl Cluster {
             Some(Task::Start(number)) => self.start(number),
             Some(Task::Finish(number)) => self.finish(number),
             Some(Task::Remove(number)) => self.remove(number),
+            Some(Task::Resubmit(workload)) => self.resubmit(workload),
             #[cfg(test)]
             Some(Task::Disown(number)) => self.edit(number, |pod| {
                 Arc::make_mut(&mut pod.template).controller = None
@@ -100,6 +107,12 @@ impl Cluster {
         let Some((key, present)) = key(&fact) else {
             return;
         };
+        #[cfg(test)]
+        if matches!(fact, Fact::ClusterQueue(..) | Fact::Cohort(..))
+            && (self.objects.contains_key(&key) || !self.timeline.is_empty())
+        {
+            self.edits.push((self.now, self.objects.get(&key).cloned()));
+        }
         let changed = if present {
             self.objects.insert(key, fact.clone()).as_ref() != Some(&fact)
         } else {
@@ -250,7 +263,7 @@ impl Cluster {
 }
 
 /// Also whether the fact says that the object exists. `None` for facts about pods.
-fn key(fact: &Fact) -> Option<(Key, bool)> {
+pub fn key(fact: &Fact) -> Option<(Key, bool)> {
     let (kind, namespace, name, present) = match fact {
         Fact::Namespace(name, value) => ("Namespace", None, name, value.is_some()),
         Fact::Owner(uid, value) => ("Owner", None, uid, value.is_some()),

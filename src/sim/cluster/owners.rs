@@ -280,6 +280,12 @@ impl Cluster {
         }
     }
 
+    pub(super) fn resubmit(&mut self, index: usize) {
+        if !self.workloads[index].deleted {
+            self.create_pod(index, 0, None, None);
+        }
+    }
+
     pub(super) fn active_pods(&self, index: usize) -> Vec<PodNumber> {
         let active = self
             .members(index)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::api::{Labels, Name, Quantity, Resources, Time, names};
-use crate::engine::facts::{Fact, Group, Job, Template, Terms};
+use crate::engine::facts::{Fact, Group, Job, OwnerKind, OwnerRef, Template, Terms};
 use crate::engine::selector::{Requirement, Selector, Test};
 use crate::engine::spec::{ClusterQueue, Cohort, FlavorQuotas, LocalQueue, Quota, ResourceGroup};
 use crate::sim::{Behaviour, BudgetLimit, BudgetSpec, Kind, Workload};
@@ -216,6 +216,13 @@ impl Workload {
     pub fn stops_after(mut self, seconds: u64) -> Self {
         self.behaviour.stops_after = Some(secs(seconds));
         self.with(|template| template.grace = template.grace.max(secs(seconds)))
+    }
+
+    /// With `has_owner`, as a CI runner whose owner object is replaced along with its pod.
+    pub fn resubmitted_after(mut self, seconds: u64, has_owner: bool) -> Self {
+        self.behaviour.resubmitted_after = Some(secs(seconds));
+        let owner = OwnerRef::new(OwnerKind::Runner, self.name.clone(), self.name.clone());
+        self.with(|template| template.controller = has_owner.then_some(owner))
     }
 
     pub fn never_ready(mut self) -> Self {

@@ -1,5 +1,6 @@
 //! The engine in the model cluster: scripted corners in `rules`, seeded fault schedules in `random`.
 
+mod checker;
 mod fixtures;
 mod random;
 mod rules;

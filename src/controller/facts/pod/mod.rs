@@ -1,5 +1,7 @@
 //! Pods. Whatever cannot be read becomes the pod's own fault and troubles no other.
 
+pub(super) mod limits;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -207,6 +209,7 @@ impl RawPod<Spec> {
         .total();
         faults.check(fault.map_or(Ok(()), Err));
         faults.check(check_time_limit(metadata));
+        faults.check(limits::check(metadata, spec, &requests));
         let grace = (spec.termination_grace_period_seconds).unwrap_or(DEFAULT_GRACE_SECONDS);
 
         Template {
@@ -230,7 +233,9 @@ impl RawPod<Spec> {
             parent: (metadata.label_or_annotation(names::PARENT))
                 .or_else(|| metadata.labels.get(names::RUNNER_POD_LABEL))
                 .or_else(|| metadata.owning_pod())
-                .filter(|parent| !parent.is_empty() && **parent != metadata.name)
+                .filter(|parent| {
+                    (1..=limits::MAX_NAME_LEN).contains(&parent.len()) && **parent != metadata.name
+                })
                 .cloned(),
             group: faults.check(group(metadata)),
             fault: faults.0.map(Name::from),
@@ -319,7 +324,8 @@ pub(super) fn reserve_for_children(metadata: &Metadata) -> Result<Resources, Str
 }
 
 fn group(metadata: &Metadata) -> Result<Option<Group>, String> {
-    let Some(name) = metadata.label_or_annotation(names::GROUP_NAME) else {
+    let name = metadata.label_or_annotation(names::GROUP_NAME);
+    let Some(name) = name.filter(|name| name.len() <= limits::MAX_NAME_LEN) else {
         return Ok(None);
     };
     // The mark of a group whose members appear one after the other, such as a StatefulSet under

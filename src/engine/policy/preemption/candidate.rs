@@ -3,7 +3,7 @@
 use crate::api::Time;
 use crate::api::preemption::Rule;
 use crate::engine::books::{Entry, children};
-use crate::engine::facts::OwnerKind;
+use crate::engine::facts::{OwnerKind, PodPhase};
 use crate::engine::ids::{MemberId, Members, NodeId};
 use crate::engine::model::Model;
 use crate::engine::policy::View;
@@ -26,6 +26,12 @@ pub struct Candidate {
     pub rule: Rule,
     pub priority: i32,
     pub frees: Charge,
+    /// What the pods use that would go too, or could not go on, and is not part of `frees`.
+    pub collateral: Charge,
+    /// Some pod of it has got past `Pending`.
+    pub has_started: bool,
+    /// If it is part of a service: one member that names it, and how many replicas hold quota.
+    pub service: Option<(MemberId, usize)>,
     /// It holds only a place or room, so nothing that runs is lost.
     pub idle: bool,
     /// A pod beyond its gang's quorum, which runs on without it.
@@ -94,6 +100,15 @@ impl Candidate {
         };
         let payers: Members = members.iter().copied().filter(pays).collect();
         let left_behind = children::left_behind(books, model.sources(), &members);
+        let orphans = members.iter().flat_map(|id| roster.children_of(*id));
+        let orphans =
+            orphans.filter(|id| !members.contains(id) && books[*id].position.is_running());
+        let dependants: Members = members
+            .iter()
+            .copied()
+            .filter(|id| !pays(id))
+            .chain(orphans)
+            .collect();
         let mut spending = Vec::new();
         for one in pods().filter_map(|id| roster.budgets().spending(roster[id].fact())) {
             one.add_to(&mut spending);
@@ -123,6 +138,9 @@ impl Candidate {
                 .max()
                 .unwrap_or(0),
             frees: books.charge_of(&payers).minus(&left_behind),
+            collateral: books.charge_of(&dependants),
+            has_started: pods().any(|id| roster[id].fact().phase == PodPhase::Running),
+            service: service_of(model, &roster[first]),
             idle,
             extra: workload.is_extra(holder),
             spending,
@@ -137,6 +155,46 @@ impl Candidate {
             recreated: pods().all(|id| is_recreated(model, &roster[id])),
             started: (released_at.unwrap_or(model.now), first),
             members,
+        }
+    }
+
+    /// A workload that a look ahead supposes to run. A higher `order` is newer.
+    pub(super) fn supposed(
+        view: &View,
+        queue: NodeId,
+        members: Members,
+        frees: Charge,
+        order: usize,
+    ) -> Self {
+        let (model, first) = (view.model, members[0]);
+        let leader = &model.roster[first];
+        Self {
+            pods: members
+                .iter()
+                .map(|id| model.roster[*id].pods() as usize)
+                .sum(),
+            members,
+            suspends: None,
+            preemptible: !leader.demand().never_preempt,
+            queue,
+            junction: queue,
+            basis: Basis::OwnQueue,
+            rule: Rule::InClusterQueue,
+            priority: leader.priority(),
+            frees,
+            collateral: Charge::default(),
+            has_started: false,
+            service: None,
+            idle: false,
+            extra: false,
+            spending: Vec::new(),
+            over_budget: false,
+            refused: None,
+            chained: false,
+            in_flux: false,
+            retaliates: false,
+            recreated: true,
+            started: (Time(model.now.0.saturating_add(1 + order as i64)), first),
         }
     }
 
@@ -245,6 +303,12 @@ pub fn is_evictable(model: &Model, id: MemberId) -> bool {
     member.sighting() != Sighting::Unwatchable
         && member.identity().is_some()
         && model.is_opted_in(id) == Some(true)
+}
+
+fn service_of(model: &Model, pod: &Member) -> Option<(MemberId, usize)> {
+    pod.owner_kind().filter(|kind| kind.keeps_seats())?;
+    let replicas = model.roster.replicas(&pod.owner_key())?;
+    Some((replicas.members().next()?, replicas.holding() as usize))
 }
 
 /// Whether evicting the pod loses no work that nobody will start again.

@@ -3,18 +3,22 @@
 mod candidate;
 mod classic;
 mod fair;
+mod foresight;
+mod loss;
 pub mod rule;
 mod search;
 mod shortlist;
+pub mod size;
 mod sources;
 
 pub use candidate::{Candidate, is_evictable};
+pub use foresight::Supposed;
 use search::{Latitude, Search};
 use shortlist::Shortlist;
 
-use super::{Ask, View, rollouts};
+use super::{Ask, Mode, View, rollouts};
 use crate::api::Name;
-use crate::engine::ids::MemberId;
+use crate::engine::ids::{MemberId, NodeId};
 use crate::engine::quota::Charge;
 
 pub struct Plan {
@@ -39,6 +43,10 @@ pub struct Obstacles {
     pub refused: Vec<MemberId>,
     /// Budgets are keeping borrowed quota from its owner.
     pub owed: bool,
+    /// There is a plan, but a workload of this queue would then displace the preemptor.
+    pub displacer: Option<NodeId>,
+    /// There is a plan, but its record would be too large.
+    pub unrecordable: bool,
 }
 
 impl Obstacles {
@@ -46,6 +54,8 @@ impl Obstacles {
         self.kinship |= other.kinship;
         self.chain |= other.chain;
         self.owed |= other.owed;
+        self.unrecordable |= other.unrecordable;
+        self.displacer = self.displacer.or(other.displacer);
         self.budget = self.budget.take().or(other.budget);
         self.refused.extend(other.refused);
     }
@@ -62,6 +72,26 @@ impl Plan {
 }
 
 pub fn plan(view: &View, ask: &Ask, charge: &Charge) -> Result<Plan, Obstacles> {
+    let plan = find_victims(view, ask, charge)?;
+    let unrecordable = ask.mode != Mode::Supposed
+        && !size::is_recordable(
+            view.model,
+            &ask.quorum,
+            &plan.victims,
+            view.tree.longest_name(),
+        );
+    match (unrecordable, foresight::displacer(view, ask, charge, &plan)) {
+        (false, None) => Ok(plan),
+        (_, displacer) => Err(Obstacles {
+            entitled: true,
+            unrecordable,
+            displacer,
+            ..Obstacles::default()
+        }),
+    }
+}
+
+fn find_victims(view: &View, ask: &Ask, charge: &Charge) -> Result<Plan, Obstacles> {
     let contested = view.settled.shortfall(ask.queue, charge);
     if !rule::may_preempt(view, ask.queue, charge, &contested) {
         return Err(Obstacles::default());

@@ -120,7 +120,13 @@ fn junctions(
         Reclaim::LowerPriority => priority.checked_sub(1),
         Reclaim::Any => Some(i32::MAX),
     };
-    let lowest = view.books.lowest_priority();
+    let arrived = view
+        .supposed
+        .into_iter()
+        .flat_map(|supposed| &supposed.arrived);
+    let lowest = (arrived.map(|holder| holder.priority))
+        .chain(view.books.lowest_priority())
+        .min();
     let reaching_anybody = |limit: Option<i32>| {
         let limit = limit.filter(|limit| lowest.is_some_and(|lowest| lowest <= *limit));
         limit.ok_or(Protection::PriorityNotLower)

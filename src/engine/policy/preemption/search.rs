@@ -3,6 +3,7 @@
 
 use super::Plan;
 use super::candidate::{Basis, Candidate};
+use super::loss::{self, Loss, Tactic};
 use crate::api::Name;
 use crate::api::preemption::Rule;
 use crate::engine::ids::{MemberId, NodeId};
@@ -31,6 +32,9 @@ pub struct Search<'a> {
     /// By how much each pair fell short at the start.
     pub(super) contested: Charge,
     pub(super) candidates: &'a mut [Candidate],
+    /// By candidate: see [`loss::sizes`].
+    pub(super) sizes: Vec<i128>,
+    pub(super) tactic: Tactic,
     pub(super) latitude: Latitude,
     /// The preemptor's queue must end within its nominal quota.
     pub(super) strict: bool,
@@ -56,6 +60,8 @@ impl<'a> Search<'a> {
             queue,
             charge,
             contested,
+            sizes: loss::sizes(start.tree(), candidates),
+            tactic: Tactic::LargestFirst,
             candidates,
             latitude: Latitude::default(),
             strict: false,
@@ -70,6 +76,35 @@ impl<'a> Search<'a> {
     /// `run` leaves a sufficient, trimmed and legal set removed, or returns false.
     pub fn attempt(&mut self, latitude: Latitude, run: impl Fn(&mut Self) -> bool) -> Option<Plan> {
         self.latitude = latitude;
+        let (plan, loss) = self.attempt_by(Tactic::LargestFirst, &run)?;
+        let frees: Charge = plan
+            .victims
+            .iter()
+            .flat_map(|victim| victim.frees.iter())
+            .collect();
+        let has_excess = frees.among(&self.contested).exceeds(&self.contested)
+            || plan
+                .victims
+                .iter()
+                .any(|victim| !victim.collateral.is_empty());
+        let has_choice = loss.cuts_deep()
+            || (has_excess && self.sizes.iter().any(|size| *size != self.sizes[0]));
+        let other = has_choice
+            .then(|| self.attempt_by(Tactic::SmallestFirst, &run))
+            .flatten();
+        Some(
+            other
+                .filter(|other| other.1 < loss)
+                .map_or(plan, |other| other.0),
+        )
+    }
+
+    fn attempt_by(
+        &mut self,
+        tactic: Tactic,
+        run: impl Fn(&mut Self) -> bool,
+    ) -> Option<(Plan, Loss)> {
+        self.tactic = tactic;
         self.banned.clear();
         for _ in 0..=MAX_RETRIES {
             let found = run(self);
@@ -78,7 +113,7 @@ impl<'a> Search<'a> {
                 .iter()
                 .copied()
                 .find(|index| found && self.comes_straight_back(*index));
-            let plan = (found && boomerang.is_none()).then(|| self.plan());
+            let plan = (found && boomerang.is_none()).then(|| Some((self.plan()?, self.loss())));
             self.restore_all();
             match boomerang {
                 Some(index) => self.banned.push(index),
@@ -182,8 +217,9 @@ impl<'a> Search<'a> {
                 && self.is_allowed(index)
         });
         // The tier is sorted newest first, and the first of equals wins.
+        let lost = self.lost_replicas();
         let position = (0..tier.len())
-            .min_by_key(|position| preference(&self.candidates[tier[*position]], &lacking))?;
+            .min_by_key(|position| self.preference(tier[*position], &lacking, &lost))?;
         Some(tier.remove(position))
     }
 
@@ -245,26 +281,4 @@ fn overspent<'c>(candidate: &'c Candidate, spent: &[Spending]) -> Option<&'c Spe
         let earlier = spent.iter().find(|other| other.is_of_same_budget(own));
         own.pods + earlier.map_or(0, |other| other.pods) > own.allowed
     })
-}
-
-/// Lower is better: no budget, then recreated, then an extra, then the fewest pods, then the least excess.
-fn preference(candidate: &Candidate, lacking: &Charge) -> impl Ord + use<> {
-    // Resources differ in scale, so each counts as a fraction of what is lacking.
-    const WHOLE: i128 = 1 << 20;
-    let (mut covered, mut excess, mut suffices) = (0_i128, 0_i128, true);
-    for (pair, amount) in lacking.iter() {
-        let frees = candidate.frees.get(pair);
-        suffices &= frees >= amount;
-        covered += frees.min(amount).saturating_mul(WHOLE) / amount;
-        excess = excess.saturating_add((frees - amount).max(0).saturating_mul(WHOLE) / amount);
-    }
-    let per_pod = covered / candidate.pods.max(1) as i128;
-    (
-        !candidate.spending.is_empty(),
-        !candidate.recreated,
-        !candidate.extra,
-        -per_pod,
-        !suffices,
-        excess,
-    )
 }

@@ -111,25 +111,38 @@ fn gather(
     let mut heads: BinaryHeap<_> = (0..sources.len()).filter_map(|i| next_of(i, 0)).collect();
     let mut seen = FxHashSet::default();
     let enough = found.len().saturating_add(length);
+    let is_gone = |id| {
+        view.supposed
+            .is_some_and(|supposed| supposed.gone.contains(&id))
+    };
     while found.len() < enough
         && let Some(Reverse((_, turn, holding, index))) = heads.pop()
     {
         let source = &sources[index];
         let id = holding.member.0;
-        let candidate = (!seen.contains(&id) && !rule::is_senior(view, ask, source, id))
-            .then(|| {
-                let candidate = Candidate::of(view, id, source.queue);
-                seen.extend(candidate.mates(view, id));
-                candidate
-            })
-            .filter(|candidate| candidate.frees.overlaps(contested))
-            .and_then(|candidate| {
-                let judged = rule::judge(view, ask, source, candidate);
-                obstacles.kinship |= matches!(judged, Err(Protection::SameWorkload));
-                judged.ok()
-            });
+        let candidate =
+            (!seen.contains(&id) && !is_gone(id) && !rule::is_senior(view, ask, source, id))
+                .then(|| {
+                    let candidate = Candidate::of(view, id, source.queue);
+                    seen.extend(candidate.mates(view, id));
+                    candidate
+                })
+                .filter(|candidate| candidate.frees.overlaps(contested))
+                .and_then(|candidate| {
+                    let judged = rule::judge(view, ask, source, candidate);
+                    obstacles.kinship |= matches!(judged, Err(Protection::SameWorkload));
+                    judged.ok()
+                });
         heads.extend(next_of(index, turn + usize::from(candidate.is_some())));
         found.extend(candidate);
+    }
+    let arrived = view
+        .supposed
+        .into_iter()
+        .flat_map(|supposed| &supposed.arrived);
+    for holder in arrived.filter(|holder| holder.frees.overlaps(contested)) {
+        let source = sources.iter().find(|source| source.queue == holder.queue);
+        found.extend(source.and_then(|source| rule::judge(view, ask, source, holder.clone()).ok()));
     }
     !heads.is_empty()
 }

@@ -3,34 +3,29 @@
 //!
 //! `PODGATE_SEEDS=FIRST..END` picks the seeds, and `PODGATE_TRACE=1` prints a failure's timeline.
 
-mod checker;
-mod jobs;
-mod oracle;
+mod actions;
+mod cohorts;
 mod scenario;
 mod script;
-mod settled;
-mod waiters;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
-use checker::Checker;
-use scenario::{Action, PodEdit, Scenario};
+use scenario::Scenario;
 
+use super::checker::Checker;
 use super::fixtures::{START, secs};
-use crate::api::{Time, names};
-use crate::sim::cluster::{Cluster, PodNumber};
+use crate::api::Time;
+use crate::sim::Simulation;
 use crate::sim::driver::Faults;
-use crate::sim::{Event, Kind, Simulation};
 
-const DEFAULT_SEEDS: Range<u64> = 0..2000;
+/// Longer than any pod runs, and than any patience lasts.
+const LONGEST_WAIT: Duration = Duration::from_secs(2100);
 /// Far more than any run that settles needs.
 const MAX_STEPS: usize = 30_000;
 const MAX_STEPS_PER_INSTANT: usize = 200;
-/// Odd, so that it keeps in step with no pattern of cause and effect.
-const AUDIT_EVERY: usize = 3;
 const MAX_RECORDS: usize = 300;
 
 struct Run {
@@ -49,8 +44,8 @@ impl Run {
             .iter()
             .for_each(|fact| sim.configure(fact.clone()));
         Self {
+            checker: Checker::new(&mut sim),
             sim,
-            checker: Checker::new(scenario),
             steps: 0,
         }
     }
@@ -61,12 +56,74 @@ impl Run {
             self.act(action);
         }
         self.run_until(self.sim.now() + secs(30))?;
-        self.sim.driver.faults = Faults::default();
+        // What is refused for ever must hold up nothing else.
+        let faults = std::mem::take(&mut self.sim.driver.faults);
+        let refused_records = faults.refused_records / 1000 * 1000;
+        if !faults.denied.is_empty() || faults.denied_suspensions || refused_records > 0 {
+            let (denied, denied_suspensions) = (faults.denied, faults.denied_suspensions);
+            self.sim.driver.faults = Faults {
+                denied,
+                denied_suspensions,
+                refused_records,
+                ..Faults::default()
+            };
+            self.come_to_rest(LONGEST_WAIT)?;
+            self.checker.check_waiters(&self.sim)?;
+            self.sim.driver.faults = Faults::default();
+        }
         self.run_until(self.sim.now() + secs(24 * 60 * 60))?;
         if self.sim.step(Time(i64::MAX)) {
             return Err("the engine is still busy a day after the last change".into());
         }
         self.checker.check_settled(&self.sim)
+    }
+
+    /// Until nothing has happened to any pod for that long.
+    fn come_to_rest(&mut self, quiet: Duration) -> Result<(), String> {
+        let mut until = self.sim.now() + quiet;
+        while self.sim.now() < until {
+            self.run_until(until)?;
+            until = until.max(
+                self.sim
+                    .timeline()
+                    .last()
+                    .map_or(until, |last| last.at + quiet),
+            );
+        }
+        Ok(())
+    }
+
+    /// With the timeline from its entry `first` on.
+    fn trace(&self, scenario: &Scenario, first: usize) -> String {
+        let mut text = scenario.to_string();
+        for record in self.checker.records() {
+            let claimants: Vec<_> = record
+                .spec
+                .claimants
+                .iter()
+                .map(|claimant| &claimant.pod.name)
+                .collect();
+            let victims: Vec<_> = record
+                .spec
+                .victims
+                .iter()
+                .map(|victim| (&victim.pod.name, victim.action))
+                .collect();
+            text += &format!(
+                "{} {:?}: {claimants:?} against {victims:?}\n",
+                record.name, record.status.phase
+            );
+        }
+        for entry in self.sim.timeline()[first..].iter().take(300) {
+            text += &format!(
+                "{:>9.3} {} {} {:?}\n",
+                entry.at.since(START).as_secs_f64(),
+                entry.pod.name,
+                entry.pod.uid,
+                entry.event
+            );
+        }
+        text
     }
 
     fn run_until(&mut self, limit: Time) -> Result<(), String> {
@@ -77,88 +134,15 @@ impl Run {
             } else if self.steps - instant.1 > MAX_STEPS_PER_INSTANT {
                 return Err("the engine spins".into());
             }
-            self.checker.check_step(&self.sim)?;
-            if let Some(engine) = self
-                .sim
-                .driver
-                .engine()
-                .filter(|_| self.steps.is_multiple_of(AUDIT_EVERY))
-            {
-                engine.audit()?;
-            }
+            self.checker.check_step(&mut self.sim)?;
             self.steps += 1;
-            if self.steps > MAX_STEPS || self.checker.records.len() > MAX_RECORDS {
+            if self.steps > MAX_STEPS || self.checker.records().len() > MAX_RECORDS {
                 return Err("the run does not settle".into());
             }
         }
         self.sim.cluster.now = limit;
         Ok(())
     }
-
-    fn act(&mut self, action: &Action) {
-        let Simulation { cluster, driver } = &mut self.sim;
-        self.checker.note(action, cluster);
-        let find = |name: &str| {
-            cluster
-                .workloads
-                .iter()
-                .rposition(|owned| &*owned.spec.name == name)
-        };
-        match action {
-            Action::Apply(workload) => _ = cluster.apply(workload.clone()),
-            Action::Protect(budget) => cluster.apply_budget(budget.clone()),
-            Action::Configure(fact) => cluster.configure(fact.clone()),
-            Action::Delete(name) => find(name)
-                .into_iter()
-                .for_each(|index| cluster.delete_workload(index)),
-            Action::DeletePod(pick) => {
-                if let Some(number) = pick_pod(cluster, *pick) {
-                    cluster.delete_pod(number, None, Event::Deleted);
-                }
-            }
-            Action::EditPod(pick, edit) => {
-                let Some(number) = pick_pod(cluster, *pick) else {
-                    return;
-                };
-                let is_gated = cluster.pods[&number].pod.gated;
-                match edit {
-                    // The admission policy refuses these.
-                    PodEdit::Queue(_) | PodEdit::Group(_) if !is_gated => {}
-                    PodEdit::Queue(name) => cluster.edit(number, |pod| {
-                        let labels = &mut Arc::make_mut(&mut pod.template).labels;
-                        let queue = (names::QUEUE_LABEL.into(), name.clone());
-                        *labels = labels.iter().cloned().chain([queue]).collect();
-                    }),
-                    PodEdit::Group(group) => cluster.edit(number, |pod| {
-                        Arc::make_mut(&mut pod.template).group = group.clone()
-                    }),
-                    // A controller would replace a pod that it has lost, which the model does not.
-                    PodEdit::Controller(name) => {
-                        let is_bare = cluster.workloads[cluster.pods[&number].workload].spec.kind
-                            == Kind::Pod;
-                        if let Some(index) = find(name).filter(|_| is_bare) {
-                            cluster.forge_controller(number, index);
-                        }
-                    }
-                }
-            }
-            Action::Suspend(name, suspended) => {
-                if let Some(index) = find(name) {
-                    cluster.set_suspended(index, *suspended);
-                }
-            }
-            Action::Crash => driver.crash(cluster.now),
-            Action::CutWatch(span) => driver.cut_pod_watch(cluster.now, *span),
-        }
-    }
-}
-
-fn pick_pod(cluster: &Cluster, pick: usize) -> Option<PodNumber> {
-    cluster
-        .pods
-        .keys()
-        .nth(pick % cluster.pods.len().max(1))
-        .copied()
 }
 
 fn failure(scenario: &Scenario) -> Option<(String, Run)> {
@@ -191,40 +175,14 @@ fn describe(seed: u64) -> String {
         seed + 1
     );
     if std::env::var_os("PODGATE_TRACE").is_some() {
-        text += &scenario.to_string();
-        for record in run.checker.records.values() {
-            let claimants: Vec<_> = record
-                .spec
-                .claimants
-                .iter()
-                .map(|claimant| &claimant.pod.name)
-                .collect();
-            let victims: Vec<_> = record
-                .spec
-                .victims
-                .iter()
-                .map(|victim| (&victim.pod.name, victim.action))
-                .collect();
-            text += &format!(
-                "{} {:?}: {claimants:?} against {victims:?}\n",
-                record.name, record.status.phase
-            );
-        }
-        for entry in run.sim.timeline().iter().take(300) {
-            text += &format!(
-                "{:>9.3} {} {:?}\n",
-                entry.at.since(START).as_secs_f64(),
-                entry.pod.name,
-                entry.event
-            );
-        }
+        text += &run.trace(&scenario, 0);
     }
     text
 }
 
-fn seeds() -> Range<u64> {
+fn seeds(default: Range<u64>) -> Range<u64> {
     let Ok(text) = std::env::var("PODGATE_SEEDS") else {
-        return DEFAULT_SEEDS;
+        return default;
     };
     let bounds = text
         .split_once("..")
@@ -232,16 +190,15 @@ fn seeds() -> Range<u64> {
     bounds.expect("PODGATE_SEEDS is FIRST..END, such as 0..1000000")
 }
 
-#[test]
-fn the_promises_hold_under_random_faults() {
-    let seeds = seeds();
+/// The first few, tried on every core.
+fn failing_seeds(seeds: Range<u64>, fails: impl Fn(u64) -> bool + Sync) -> Vec<u64> {
     let next = AtomicU64::new(seeds.start);
     let worker = || {
         let taken = std::iter::from_fn(|| {
             Some(next.fetch_add(1, Ordering::Relaxed)).filter(|seed| *seed < seeds.end)
         });
         taken
-            .filter(|seed| failure(&Scenario::generate(*seed)).is_some())
+            .filter(|seed| fails(*seed))
             .inspect(|seed| eprintln!("seed {seed} fails"))
             .take(8)
             .collect::<Vec<_>>()
@@ -255,6 +212,14 @@ fn the_promises_hold_under_random_faults() {
             .collect()
     });
     failed.sort_unstable();
+    failed
+}
+
+#[test]
+fn the_promises_hold_under_random_faults() {
+    let failed = failing_seeds(seeds(0..2000), |seed| {
+        failure(&Scenario::generate(seed)).is_some()
+    });
     if let Some(first) = failed.first() {
         panic!("{}", describe(*first));
     }

@@ -16,6 +16,8 @@ use crate::sim::{BudgetSpec, Workload};
 
 pub const ZONE: &str = "zone";
 pub const FLAVORS: [&str; 2] = [FLAVOR, "spot"];
+/// They have no node labels, so they go with either of the others.
+const MEMORY_FLAVORS: [&str; 2] = ["fast", "slow"];
 
 #[derive(Clone)]
 pub struct Scenario {
@@ -50,12 +52,15 @@ pub enum PodEdit {
 }
 
 /// Each run uses some features heavily and others not at all, which finds more than an even mix.
+#[derive(Default)]
 pub struct Dice {
     pub rng: Rng,
     pub cohorts: usize,
     pub queues: usize,
     pub flavors: usize,
     pub memory: bool,
+    /// Memory is in a resource group of its own.
+    pub has_two_groups: bool,
     pub has_two_namespaces: bool,
     /// Deployments in queues that may all evict each other: the ground where loops grow.
     pub rivals: bool,
@@ -66,6 +71,8 @@ pub struct Dice {
     pub faults: u32,
     pub jobs: u32,
     pub relabelling: u32,
+    pub resubmitted: u32,
+    pub backlogs: u32,
 }
 
 impl Scenario {
@@ -78,6 +85,9 @@ impl Scenario {
         let mut dice = Dice {
             jobs: [0, 0, 30, 80][rng.usize(..4)],
             relabelling,
+            resubmitted: [0, 0, 25, 90][rng.usize(..4)],
+            backlogs: [0, 0, 0, 20][rng.usize(..4)],
+            has_two_groups: rng.bool(),
             has_two_namespaces: rng.bool(),
             cohorts: rng.usize(1..=3),
             queues: rng.usize(if rivals { 2..=3 } else { 1..=4 }),
@@ -152,7 +162,7 @@ impl Dice {
         choices[self.rng.usize(..choices.len())]
     }
 
-    fn settings(&mut self) -> Settings {
+    pub fn settings(&mut self) -> Settings {
         let both = &FairStrategy::DEFAULT;
         let strategies = self.pick(&[&both[..], &both[..], &both[..1], &both[1..]]);
         let ready_timeout = ReadyTimeout {
@@ -195,11 +205,12 @@ impl Dice {
             crashes: self.pick(&[0, 0, 20, 100]),
             refused_records: self.pick(&[0, 0, 300, 1000]),
             denied,
+            hung: None,
             denied_suspensions: self.chance(10),
         }
     }
 
-    fn configuration(&mut self) -> Vec<Fact> {
+    pub fn configuration(&mut self) -> Vec<Fact> {
         let mut facts = vec![namespace(true)];
         for name in FLAVORS {
             let flavor = Flavor {
@@ -208,6 +219,7 @@ impl Dice {
             };
             facts.push(Fact::Flavor(name.into(), Some(flavor)));
         }
+        facts.extend(MEMORY_FLAVORS.map(|name| Fact::Flavor(name.into(), Some(Flavor::default()))));
         facts.extend((0..self.cohorts).map(|index| self.cohort(index)));
         for index in 0..self.queues {
             facts.extend([
@@ -227,7 +239,12 @@ impl Dice {
     }
 
     fn groups(&mut self, nominals: &[i128], limits: bool) -> Vec<ResourceGroup> {
-        let covered = &["cpu", "memory"][..1 + usize::from(self.memory)];
+        let layout: &[(_, &[&str])] = match (self.memory, self.has_two_groups) {
+            (false, _) => &[(FLAVORS, &["cpu"])],
+            (true, false) => &[(FLAVORS, &["cpu", "memory"])],
+            (true, true) => &[(FLAVORS, &["cpu"]), (MEMORY_FLAVORS, &["memory"])],
+        };
+        let count = self.flavors;
         let mut quota = |resource: &&str| {
             let nominal = self.pick(nominals);
             let mut limit = |most: i128| {
@@ -240,13 +257,15 @@ impl Dice {
                 ..quota(resource, nominal)
             }
         };
-        let count = FLAVORS.len();
-        let mut flavors: Vec<_> = FLAVORS[..count]
-            .iter()
-            .map(|name| flavor_quotas(name, covered.iter().map(&mut quota).collect()))
-            .collect();
-        flavors.truncate(self.flavors);
-        vec![ResourceGroup { flavors }]
+        let group = |(names, covered): &([&str; 2], &[&str])| {
+            let flavors = names[..count]
+                .iter()
+                .map(|name| flavor_quotas(name, covered.iter().map(&mut quota).collect()));
+            ResourceGroup {
+                flavors: flavors.collect(),
+            }
+        };
+        layout.iter().map(group).collect()
     }
 
     fn weight(&mut self) -> Weight {

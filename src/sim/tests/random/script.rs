@@ -109,7 +109,7 @@ impl Dice {
         }
     }
 
-    fn requests(&mut self) -> crate::api::Resources {
+    pub fn requests(&mut self) -> crate::api::Resources {
         let cpu = self.pick(&[50, 50, 100, 100, 100, 200, 300]);
         let memory = if self.memory {
             self.pick(&[0, 50, 100, 200])
@@ -120,11 +120,17 @@ impl Dice {
     }
 
     fn workload(&mut self, name: &str) -> Workload {
-        let replicas = self.pick(&[1, 1, 2, 2, 3]);
+        let replicas = if self.chance(self.backlogs) {
+            20
+        } else {
+            self.pick(&[1, 1, 2, 2, 3])
+        };
+        let is_resubmitted = self.chance(self.resubmitted);
         let (max_surge, max_unavailable) =
             self.pick(&[(1, 0), (1, 0), (2, 0), (0, 1), (1, 1), (0, 0)]);
         let drawn = self.rng.u32(if self.rivals { 4..10 } else { 0..10 });
         let kind = match if self.chance(self.jobs) { 3 } else { drawn } {
+            _ if is_resubmitted => Kind::Pod,
             0 | 1 => Kind::Pod,
             2 => Kind::StatefulSet {
                 ordered: self.rng.bool(),
@@ -152,6 +158,10 @@ impl Dice {
         }
         if self.has_two_namespaces && self.rng.bool() {
             workload = workload.with(|template| template.namespace = OTHER_NAMESPACE.into());
+        }
+        // Anything that ended such a pod would end its successors too, for ever.
+        if is_resubmitted {
+            return workload.resubmitted_after(self.pick(&[0, 1, 10]), self.rng.bool());
         }
         if (is_job && self.chance(60)) || (kind == Kind::Pod && self.rng.bool()) {
             workload = workload.runs_for(self.pick(&[1, 10, 60, 2000]));

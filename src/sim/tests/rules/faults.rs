@@ -56,7 +56,7 @@ fn a_gang_that_a_crash_split_is_completed_before_a_more_urgent_pod() {
 }
 
 #[test]
-fn a_pod_whose_release_is_refused_gives_way_and_preempts_only_once() {
+fn a_pod_whose_release_is_refused_gives_way_and_evicts_nobody() {
     let mut world = World::single(queue(None, 100).preempting());
     world.0.driver.faults.denied.push("denied".into());
     world.run(deployment("low", "a", 1, 100));
@@ -64,7 +64,7 @@ fn a_pod_whose_release_is_refused_gives_way_and_preempts_only_once() {
     world.pass(600);
     world.restart();
     world.assert_waits("denied", &["ReleaseRefused", "denied by another policy"]);
-    world.assert_evicted(&[("low", 1)]);
+    world.assert_evicted(&[]);
     assert_eq!(world.running("low"), 1);
 
     world.0.driver.faults.denied.clear();
@@ -179,7 +179,7 @@ fn no_eviction_rests_on_an_earlier_claim_that_a_crash_could_lose() {
 #[test]
 fn a_stale_id_costs_its_tree_a_rebuild_and_nobody_a_pod() {
     for lost in ["low", "waiter"] {
-        let mut world = World::single(queue(None, 200).preempting());
+        let mut world = World::single(queue(None, 200).preempting()).unchecked();
         world.queue("other", queue(None, 100));
         world.run(bare("low", "a", 1, 100));
         world.run(bare("peer", "a", 1, 100).priority(1));

@@ -6,14 +6,19 @@ mod flavors;
 mod gangs;
 mod jobs;
 mod limits;
+mod loops;
+mod neighbours;
 mod owners;
 mod preemption;
 mod replicas;
+mod rollouts;
 mod scale;
 mod tampering;
+mod victims;
 
 use std::collections::BTreeMap;
 
+use super::checker::Checker;
 use super::fixtures::*;
 use crate::api::{Reservation, Time};
 use crate::engine::effects::Warning;
@@ -22,7 +27,8 @@ use crate::engine::settings::{FairStrategy, Settings};
 use crate::engine::spec::{ClusterQueue, Cohort, Flavor, PreemptionPolicy, Reclaim, Within};
 use crate::sim::{Event, Simulation, Workload};
 
-struct World(Simulation);
+/// The checker judges every step, unless the script does what only a bug could or is too large.
+struct World(Simulation, Option<Checker>);
 
 fn fair() -> Settings {
     Settings {
@@ -73,10 +79,17 @@ impl World {
     }
 
     fn with(settings: Settings) -> Self {
-        let mut world = Self(Simulation::new(settings, START));
+        let mut sim = Simulation::new(settings, START);
+        let checker = Checker::new(&mut sim);
+        let mut world = Self(sim, Some(checker));
         world.0.configure(namespace(true));
         world.flavor(FLAVOR, Flavor::default());
         world
+    }
+
+    fn unchecked(mut self) -> Self {
+        (self.0.driver.witness.is_attentive, self.1) = (false, None);
+        self
     }
 
     /// The one queue `a`, outside any cohort.
@@ -106,6 +119,9 @@ impl World {
             if !self.0.step(limit) {
                 self.0.cluster.now = limit;
                 return;
+            }
+            if let Some(checker) = &mut self.1 {
+                checker.check_step(&mut self.0).unwrap();
             }
         }
         panic!("the engine does not come to rest");
@@ -179,6 +195,10 @@ impl World {
             .iter()
             .filter(|entry| test(&entry.event))
             .count()
+    }
+
+    fn evictions(&self) -> usize {
+        self.count(|event| matches!(event, Event::Evicted { .. }))
     }
 
     #[track_caller]

@@ -22,10 +22,6 @@ pub(super) fn guaranteed_tree(settings: Settings) -> World {
     world
 }
 
-fn evictions(world: &World) -> usize {
-    world.count(|event| matches!(event, Event::Evicted { .. }))
-}
-
 #[test]
 fn recreated_victims_do_not_start_a_loop() {
     for settings in [Settings::default(), fair()] {
@@ -37,14 +33,14 @@ fn recreated_victims_do_not_start_a_loop() {
         world.run(deployment("g2", "g", 1, 100).priority(102));
         world.pass(3600);
         assert_eq!(
-            (world.running("g1"), world.running("g2"), evictions(&world)),
+            (world.running("g1"), world.running("g2"), world.evictions()),
             (1, 1, 2)
         );
     }
 }
 
 #[test]
-fn a_tie_goes_to_the_unprotected_the_recreated_the_fewest_the_tightest_and_the_newest() {
+fn a_tie_goes_to_the_unprotected_the_recreated_the_fewest_the_smallest_and_the_newest() {
     let victim = |older: Workload, newer: Workload, protect_newer: bool| {
         let total = [&older, &newer]
             .map(|w| w.template.requests.get("cpu").unwrap().millis() * i128::from(w.replicas));
@@ -133,7 +129,7 @@ fn reclaiming_respects_the_policy_and_stops_at_nominal_quota() {
         world.queue("b", queue(Some("c"), 100));
         world.run(deployment("borrower", "b", 2, 100));
         world.run(deployment("owner", "a", 2, 100));
-        assert_eq!((world.running("owner"), evictions(&world)), (runs, runs));
+        assert_eq!((world.running("owner"), world.evictions()), (runs, runs));
     }
 }
 
@@ -188,7 +184,7 @@ fn a_budget_caps_the_victims_and_is_named() {
     world.pass(3600);
     world.assert_evicted(&[("low", 1)]);
     world.assert_waits("urgent", &["BlockedByBudget", "team/low"]);
-    assert_eq!(world.0.driver.refusals, 0);
+    assert!(!world.0.driver.witness.was_denied_eviction(&"low".into()));
 }
 
 #[test]
@@ -262,7 +258,7 @@ fn only_the_initial_share_strategy_lets_a_borrower_end_above_its_victim() {
         world.run(deployment("whole", "b", 1, 300));
         world.run(deployment("part", "a", 1, 100));
         world.pass(3600);
-        assert_eq!((world.running("part"), evictions(&world)), (runs, runs));
+        assert_eq!((world.running("part"), world.evictions()), (runs, runs));
     }
 }
 

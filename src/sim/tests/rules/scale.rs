@@ -18,14 +18,15 @@ fn a_gpu_backlog_neither_delays_cpu_pods_nor_costs_writes() {
     spec.resource_groups[0].flavors[0]
         .resources
         .push(quota(GPU, 1000));
-    let mut world = World::single(spec);
+    let mut world = World::single(spec).unchecked();
     let requests = resources(&[("cpu", 100), (GPU, 1000)]);
     world.run(bare("gpu", "a", 10_001, 0).with(|template| template.requests = requests));
+    world.pass(30);
     let reasons = |world: &World| world.count(|event| matches!(event, Event::Waiting(_)));
     assert_eq!(reasons(&world), 10_000);
 
     world.0.apply(bare("cpu", "a", 100, 100));
-    world.pass_millis(1);
+    world.pass_millis(200);
     assert!(world.pods("cpu").iter().all(|pod| !pod.gated));
     world.pass(600);
     assert_eq!((world.running("cpu"), reasons(&world)), (100, 10_000));

@@ -1,7 +1,7 @@
 //! The promises about whole Jobs.
 
-use super::checker::{Checker, ensure};
-use super::oracle::occupies;
+use super::oracle::{occupies, priced};
+use super::{Checker, ensure};
 use crate::api::Reservation;
 use crate::engine::facts::Pod;
 use crate::sim::cluster::Owned;
@@ -17,14 +17,6 @@ pub fn running<'a>(sim: &'a Simulation, owned: &'a Owned) -> impl Iterator<Item 
     sim.pods().map(|(pod, _)| pod).filter(move |pod| {
         let is_own = (pod.template.controller.as_ref()).is_some_and(|owner| owner.uid == owned.uid);
         is_own && occupies(sim, pod) && pod.deleted_at.is_none()
-    })
-}
-
-/// Whether room may be held, which the cluster does not show.
-pub fn any_lacks_pods(sim: &Simulation) -> bool {
-    sim.cluster.workloads.iter().any(|owned| {
-        let job = &owned.job.fact;
-        is_whole(sim, owned) && !job.suspended && running(sim, owned).count() < job.wanted as usize
     })
 }
 
@@ -60,19 +52,13 @@ impl Checker {
         } else {
             0
         };
-        let amounts = job
-            .template
-            .requests
-            .iter()
-            .map(|(name, amount)| (name, amount.millis() * i128::from(pods)));
-        let fits = self.in_use(sim, &owned.uid).fits(
-            &granted.cluster_queue,
-            &granted.flavors,
-            &Vec::from_iter(amounts),
-        );
-        ensure(fits || self.predates_edit(record.released_at), || {
-            format!("{name} was resumed without room")
-        })
+        let amounts = priced(&granted.flavors, &job.template.requests, pods.into());
+        let fits = (self.in_use(sim, &owned.uid, record.released_at))
+            .fits(&granted.cluster_queue, &amounts);
+        ensure(
+            fits || self.spans_edit(sim, record.released_at, sim.now()),
+            || format!("{name} was resumed without room"),
+        )
     }
 
     pub(super) fn check_suspension(&self, entry: &Entry) -> Result<(), String> {
@@ -99,14 +85,15 @@ impl Checker {
             sim.cluster.suspends_jobs && is_whole(sim, owned) && could_fail && !may_have_extras
         });
         ensure(
-            !is_evicted || self.edited.contains(name) || sim.driver.refusals > 0,
+            !is_evicted
+                || self.edited.contains(name)
+                || sim.driver.witness.was_denied_eviction(name),
             || format!("{} was evicted where its Job could be suspended", entry.pod),
         )
     }
 
     /// A Job ends up whole or holds nothing, and one that stays suspended says why.
     pub(super) fn check_jobs(&self, sim: &Simulation) -> Result<(), String> {
-        let is_undisturbed = self.last_edit.is_none() && sim.driver.refusals == 0;
         for owned in sim
             .cluster
             .workloads
@@ -115,7 +102,9 @@ impl Checker {
         {
             let (name, job) = (&owned.spec.name, &owned.job.fact);
             let pods = running(sim, owned).count();
-            let is_judged = is_undisturbed && is_whole(sim, owned) && !self.edited.contains(name);
+            let is_judged = !self.was_disturbed(sim, name)
+                && is_whole(sim, owned)
+                && !self.edited.contains(name);
             let is_charged = running(sim, owned)
                 .all(|pod| pod.reservation.iter().any(|own| own.charged_to.is_some()));
             ensure(

@@ -1,13 +1,14 @@
 //! Nothing is stuck silently: what waits once a run has come to rest says why, and that is true.
 
-use super::checker::ensure;
-use super::jobs;
-use super::oracle::Oracle;
+use super::oracle::{Oracle, occupies, pairs};
+use super::{ensure, jobs};
+use crate::api::preemption::Rule;
 use crate::api::{Assignment, Name, Resources, names};
 use crate::engine::facts::{Fact, Mark, Pod, Template};
+use crate::engine::journal::Amounts;
 use crate::engine::spec::{Reclaim, StopPolicy};
 use crate::sim::cluster::Owned;
-use crate::sim::{Simulation, Workload};
+use crate::sim::{Event, Simulation, Workload};
 
 /// A gated pod or a queued Job.
 pub struct Waiter<'a> {
@@ -70,6 +71,26 @@ fn grant(pod: &Pod) -> Option<&Assignment> {
     pod.reservation.as_ref()?.charged_to.as_deref()
 }
 
+/// Whether a policy still denies every change to the pod.
+pub fn is_denied(sim: &Simulation, pod: &Pod) -> bool {
+    sim.pods().any(|(other, workload)| {
+        other.uid == pod.uid && sim.driver.faults.denied.contains(&workload.name)
+    })
+}
+
+/// podgate counts a deleted queue's pods in its last cohort or, after a restart, in the one that a
+/// pod's record names. So the oracle can follow them only if the queue never moved.
+fn is_in_doubt(sim: &Simulation, oracle: &Oracle, granted: &Assignment) -> bool {
+    let was_elsewhere = |old: &Fact| matches!(old, Fact::ClusterQueue(name, Some(spec)) if *name == granted.cluster_queue && spec.cohort != granted.cohort);
+    !oracle.queues.contains_key(&*granted.cluster_queue)
+        && sim
+            .cluster
+            .edits
+            .iter()
+            .filter_map(|edit| edit.1.as_ref())
+            .any(was_elsewhere)
+}
+
 impl Waiter<'_> {
     fn says(&self, reason: &str) -> bool {
         self.text.is_some_and(|text| text.starts_with(reason))
@@ -108,6 +129,17 @@ impl Waiter<'_> {
             .ok_or_else(|| format!("{name} waits without a reason"))?;
         let reason = text.split(':').next().unwrap_or_default();
         let transient = ["AwaitingStoppingPods", "AwaitingLookUp", "ReleaseRefused"];
+        let is_denied_release =
+            reason == "ReleaseRefused" && sim.driver.faults.denied.contains(&self.workload.name);
+        // While a tree's records are refused, its victims run on, and those that count on them wait.
+        let mut unrecorded = (sim.driver.witness.unrecorded.iter())
+            .filter(|_| sim.driver.faults.refused_records > 0);
+        let own = queue_of(sim, template);
+        let is_held_up =
+            unrecorded.any(|theirs| own.is_none_or(|own| oracle.have_same_root(own, theirs)));
+        if is_denied_release || is_held_up {
+            return Ok(());
+        }
         ensure(!transient.contains(&reason), || {
             format!("{name} is stuck: {text}")
         })?;
@@ -145,7 +177,28 @@ impl Waiter<'_> {
             .count();
         let is_true = match reason {
             "OtherGate" => !template.other_gates.is_empty(),
-            "ReadyBackoff" => true,
+            "ReadyBackoff" => {
+                let own = sim
+                    .timeline()
+                    .iter()
+                    .filter(|entry| entry.workload == self.workload.name);
+                let timeouts = own.filter(|entry| {
+                    matches!(
+                        entry.event,
+                        Event::Evicted {
+                            rule: Rule::PodsReadyTimeout,
+                            ..
+                        }
+                    )
+                });
+                let limit = sim
+                    .driver
+                    .settings
+                    .ready_timeout
+                    .as_ref()
+                    .and_then(|own| own.backoff_limit);
+                limit.is_some_and(|limit| timeouts.count() > limit as usize)
+            }
             "TimeLimitExceeded" => template
                 .labels
                 .get(names::MAX_EXEC_TIME_LABEL)
@@ -165,24 +218,10 @@ impl Waiter<'_> {
                         || grant(pod).map(|own| &*own.cluster_queue) != Some(queue)
                 })
             }
-            // With nothing left that will end, only a strict queue has cause to hold others back.
-            "BehindEarlierPod" => all.iter().filter(|other| other.name != name).any(|other| {
-                let theirs = queue_of(sim, other.template)
-                    .and_then(|theirs| oracle.queues.get_key_value(&**theirs));
-                let can_never_fit = other.says("ExceedsMaximumQuota")
-                    || other.text.is_some_and(|text| text.contains("can never"));
-                other.template.parent.is_some()
-                    || theirs.is_some_and(|(theirs, spec)| {
-                        spec.strict_fifo
-                            && !can_never_fit
-                            && oracle.root(theirs) == oracle.root(queue)
-                    })
-            }),
             _ => false,
         };
-        // The oracle does not follow a deleted queue's charges into its former cohort.
         let mut granted = running.iter().filter_map(|pod| grant(pod));
-        if is_true || granted.any(|granted| !oracle.queues.contains_key(&*granted.cluster_queue)) {
+        if is_true || granted.any(|granted| is_in_doubt(sim, oracle, granted)) {
             return Ok(());
         }
 
@@ -196,61 +235,109 @@ impl Waiter<'_> {
                 .take(missing)
                 .collect(),
         };
-        let total = |resource: &Name| {
-            let of =
-                |amounts: &Resources| amounts.get(resource).map_or(0, |amount| amount.millis());
-            asking
-                .iter()
-                .map(|own| of(&own.requests) + of(&own.reserve_for_children))
-                .sum()
-        };
-        let amounts = Vec::from_iter(
-            template
-                .requests
-                .iter()
-                .map(|(name, _)| (name, total(name))),
-        );
-        let mut options = oracle.options(queue, template);
-        options.retain(|flavors| {
-            asking
-                .iter()
-                .all(|own| oracle.options(queue, own).contains(flavors))
+        let totals = asking.iter().flat_map(|own| {
+            [&own.requests, &own.reserve_for_children]
+                .map(|amounts| (Resources::clone(amounts), *own))
         });
+        let mut options = oracle.options(queue, &Vec::from_iter(totals));
         if template.never_preempt {
             let mut pinned = oracle.idle();
             for other in running.iter().filter(|other| other.template.never_preempt) {
                 pinned.charge(other, &other.template.requests, 1);
             }
-            options.retain(|flavors| pinned.within_nominal(queue, flavors, &amounts));
+            options.retain(|amounts| pinned.within_nominal(queue, amounts));
         }
-        let fits = options
-            .iter()
-            .any(|flavors| oracle.fits(queue, flavors, &amounts));
-        ensure(!fits, || format!("{name} fits, yet waits: {text}"))?;
+        if reason == "BehindEarlierPod" && self.has_earlier(sim, oracle, queue, &options, all) {
+            return Ok(());
+        }
+        ensure(
+            !options.iter().any(|amounts| oracle.fits(queue, amounts)),
+            || format!("{name} fits, yet waits: {text}"),
+        )?;
 
-        let is_untouchable = |pod: &&Pod| {
-            let is_active = |name: &str| {
-                (oracle.queues.get(name)).is_some_and(|spec| spec.stop == StopPolicy::None)
-            };
-            let is_kin = pod.template.namespace == template.namespace && self.is_kin_of(sim, pod);
-            grant(pod).is_some_and(|own| {
-                own.never_preempt
-                    || !is_active(&own.cluster_queue)
-                    || (is_kin && &*own.cluster_queue != queue)
-            })
-        };
         // A surge pod gives up preemption where its queue swaps or overdraws.
         let replicas = running
             .iter()
             .filter(|pod| pod.template.labels.get("app") == Some(&self.workload.name));
         let may_reclaim = spec.preemption.reclaim == Reclaim::Any
-            && !running.iter().any(is_untouchable)
             && replicas.count() < self.workload.replicas as usize;
-        let is_owed = options
+        let mut untouchable = oracle.idle();
+        for pod in running
             .iter()
-            .any(|flavors| oracle.within_nominal(queue, flavors, &amounts));
-        ensure(!(may_reclaim && is_owed), || {
+            .filter(|pod| self.may_not_evict(sim, oracle, pod))
+        {
+            untouchable.charge(pod, &pod.template.requests, 1);
+            untouchable.charge(pod, &pod.template.reserve_for_children, 1);
+        }
+        let is_owed = |amounts: &Amounts| {
+            let mut others = running
+                .iter()
+                .filter_map(|pod| grant(pod))
+                .map(|own| &*own.cluster_queue);
+            let borrows_for_good = |other: &str| {
+                other != queue
+                    && oracle.have_same_root(other, queue)
+                    && pairs(amounts).any(|(pair, _)| untouchable.unused(other, pair) < 0)
+            };
+            oracle.within_nominal(queue, amounts) && !others.any(borrows_for_good)
+        };
+        ensure(!(may_reclaim && options.iter().any(is_owed)), || {
             format!("{name} is kept from its queue's nominal quota: {text}")
+        })
+    }
+
+    /// At rest, only a strict queue has cause to hold others back, or a pod that was meant to end.
+    fn has_earlier(
+        &self,
+        sim: &Simulation,
+        oracle: &Oracle,
+        queue: &str,
+        options: &[Amounts],
+        all: &[Self],
+    ) -> bool {
+        let borrows = !options
+            .iter()
+            .any(|amounts| oracle.within_nominal(queue, amounts) && oracle.fits(queue, amounts));
+        let is_to_end = |(pod, _): (&Pod, _)| {
+            occupies(sim, pod)
+                && pod.template.finite
+                && grant(pod).is_some_and(|own| oracle.have_same_root(&own.cluster_queue, queue))
+        };
+        let is_earlier = |other: &Self| {
+            let parent = sim
+                .pods()
+                .find(|(pod, _)| Some(&pod.name) == other.template.parent.as_ref());
+            let theirs =
+                queue_of(sim, other.template).or_else(|| Some(&grant(parent?.0)?.local_queue));
+            let can_never_fit = other.says("ExceedsMaximumQuota")
+                || other.text.is_some_and(|text| text.contains("can never"));
+            let found = theirs.and_then(|theirs| oracle.queues.get_key_value(&**theirs));
+            found
+                .filter(|_| other.name != self.name && !can_never_fit)
+                .is_some_and(|(theirs, spec)| match *theirs == queue {
+                    true => {
+                        spec.strict_fifo
+                            && (other.template.priority >= self.template.priority
+                                || parent.is_some())
+                    }
+                    false => {
+                        spec.strict_fifo
+                            && borrows
+                            && spec.preemption.reclaim != Reclaim::Any
+                            && oracle.have_same_root(theirs, queue)
+                    }
+                })
+        };
+        all.iter().any(is_earlier) || sim.pods().any(is_to_end)
+    }
+
+    fn may_not_evict(&self, sim: &Simulation, oracle: &Oracle, pod: &Pod) -> bool {
+        let is_active = |name: &str| {
+            (oracle.queues.get(name)).is_some_and(|spec| spec.stop == StopPolicy::None)
+        };
+        let is_kin = pod.template.namespace == self.template.namespace && self.is_kin_of(sim, pod);
+        grant(pod).is_some_and(|own| {
+            own.never_preempt || !is_active(&own.cluster_queue) || is_kin || is_denied(sim, pod)
         })
     }
 

@@ -1,8 +1,9 @@
 //! The promises that must hold once a run has come to rest.
 
-use super::checker::{Checker, ensure};
 use super::oracle::{Oracle, occupies};
 use super::waiters;
+use super::{Checker, ensure};
+use crate::api::Name;
 use crate::engine::facts::{Fact, Pod};
 use crate::sim::cluster::Owned;
 use crate::sim::{Event, Kind, Simulation};
@@ -14,7 +15,12 @@ impl Checker {
         self.check_gangs(sim)?;
         self.check_held_quota(sim)?;
         self.check_jobs(sim)?;
+        self.check_waiters(sim)?;
+        self.check_records(sim)
+    }
 
+    /// This also holds while refusals go on.
+    pub fn check_waiters(&self, sim: &Simulation) -> Result<(), String> {
         let mut oracle = Oracle::new(sim);
         let running: Vec<&Pod> = sim
             .pods()
@@ -27,9 +33,10 @@ impl Checker {
                 .as_ref()
                 .ok_or_else(|| format!("{} runs without a record", pod.name))?;
             let protected = sim.cluster.objects.keys().any(|key| key.0 == "Budget");
-            ensure(record.overdraft.is_none() || protected, || {
-                format!("{} overdraws for ever", pod.name)
-            })?;
+            ensure(
+                record.overdraft.is_none() || protected || waiters::is_denied(sim, pod),
+                || format!("{} overdraws for ever", pod.name),
+            )?;
             oracle.charge(pod, &pod.template.requests, 1);
             oracle.charge(pod, &pod.template.reserve_for_children, 1);
             record
@@ -41,7 +48,10 @@ impl Checker {
         for waiter in &gated {
             waiter.check(sim, &oracle, &running, &gated)?;
         }
+        Ok(())
+    }
 
+    fn check_records(&self, sim: &Simulation) -> Result<(), String> {
         let stored = sim.cluster.objects.values().filter_map(|fact| match fact {
             Fact::Record(record) => Some(record.status.waiting_seats.len()),
             _ => None,
@@ -74,6 +84,22 @@ impl Checker {
         )
     }
 
+    /// Whether an eviction of the workload was refused, or the limits changed once it had quota.
+    pub(super) fn was_disturbed(&self, sim: &Simulation, name: &Name) -> bool {
+        let (witness, mut events) = (
+            &sim.driver.witness,
+            sim.timeline()
+                .iter()
+                .filter(|entry| entry.workload == *name),
+        );
+        let first = events.find_map(|entry| match &entry.event {
+            Event::Released(record) | Event::Resumed(record) => Some(record.as_ref()?.released_at),
+            _ => None,
+        });
+        witness.was_denied_eviction(name)
+            || first.is_some_and(|at| self.spans_edit(sim, at, sim.now()))
+    }
+
     /// All members are released or none, unless one was lost or the rules changed in between.
     fn check_gangs(&self, sim: &Simulation) -> Result<(), String> {
         for owned in &sim.cluster.workloads {
@@ -91,8 +117,7 @@ impl Checker {
                 .count();
             let disturbed = events().any(|event| *event == Event::Deleted)
                 || self.edited.contains(name)
-                || self.last_edit.is_some()
-                || sim.driver.refusals > 0;
+                || self.was_disturbed(sim, name);
             ensure(
                 released == 0 || released == group.size as usize || disturbed,
                 || format!("half of gang {name} was released"),
@@ -110,10 +135,7 @@ impl Checker {
 
     /// Replicas that were only deleted, never displaced, all run again.
     fn check_held_quota(&self, sim: &Simulation) -> Result<(), String> {
-        if sim.driver.crashes + sim.driver.refusals > 0
-            || self.watch_was_cut
-            || self.last_edit.is_some()
-        {
+        if sim.driver.crashes > 0 || self.watch_was_cut {
             return Ok(());
         }
         for owned in &sim.cluster.workloads {
@@ -130,6 +152,7 @@ impl Checker {
             if !matches!(owned.spec.kind, Kind::Deployment { .. })
                 || self.changed.contains(name)
                 || displaced
+                || self.was_disturbed(sim, name)
                 || spared
             {
                 continue;

@@ -1,0 +1,134 @@
+//! Whether it was a workload's turn: nobody who ranks before it could have had quota instead.
+
+use std::cmp::Reverse;
+
+use super::ensure;
+use super::oracle::{Oracle, Share, pairs};
+use crate::engine::journal::{Amounts, Decision, Party, Waiter};
+use crate::engine::spec::Reclaim;
+
+fn rank(party: &Party) -> impl Ord + use<> {
+    (Reverse(party.priority), party.queued_at, party.arrival)
+}
+
+struct Case<'a> {
+    decision: &'a Decision,
+    oracle: &'a Oracle<'a>,
+}
+
+pub fn check(decision: &Decision, oracle: &Oracle, is_fair: bool) -> Result<(), String> {
+    let (case, claimant) = (Case { decision, oracle }, &decision.claimant);
+    let is_strict = oracle.queues[&*claimant.queue].strict_fifo;
+    // What the victims of a preemption leave over is theirs who wait, but only once it is over.
+    let takes_free_quota = decision.victims.is_empty();
+    for waiter in &decision.waiters {
+        let other = &waiter.party;
+        let goes_first = if other.queue == claimant.queue {
+            rank(other) < rank(claimant)
+                && match is_strict {
+                    true => !case.options(waiter, &oracle.idle(), false).is_empty(),
+                    false => takes_free_quota && !case.free_options(waiter).is_empty(),
+                }
+        } else {
+            takes_free_quota
+                && case.heads_its_line(other)
+                && case.outranks_claimant(waiter, is_fair)
+        };
+        ensure(!goes_first, || format!("it was the turn of {}", other.uid))?;
+    }
+    Ok(())
+}
+
+impl Case<'_> {
+    fn heads_its_line(&self, party: &Party) -> bool {
+        let mut others = self.decision.waiters.iter().map(|waiter| &waiter.party);
+        others.all(|other| other.queue != party.queue || rank(other) >= rank(party))
+    }
+
+    /// The ways in which the waiter fits. Pods that may not be preempted share the nominal quota.
+    fn options(&self, waiter: &Waiter, state: &Oracle, beside_holders: bool) -> Vec<Amounts> {
+        let queue = &*waiter.party.queue;
+        let mut pinned = state.idle();
+        for (holder, amounts) in &self.decision.holders {
+            pinned.post(
+                &holder.queue,
+                amounts,
+                (holder.never_preempt && beside_holders).into(),
+            );
+        }
+        let pods = Vec::from_iter(
+            waiter
+                .pods
+                .iter()
+                .map(|(resources, template)| (resources.clone(), &**template)),
+        );
+        // Pods that differ get their flavors one kind after the other, which may miss a way.
+        let are_alike = pods
+            .iter()
+            .all(|pod| (&pod.0, &pod.1.node_selector) == (&pods[0].0, &pods[0].1.node_selector));
+        let mut options = state.options(queue, &pods);
+        options.retain(|amounts| {
+            are_alike
+                && state.fits(queue, amounts)
+                && (!waiter.party.never_preempt || pinned.within_nominal(queue, amounts))
+        });
+        options
+    }
+
+    /// Those that it would take at once.
+    fn free_options(&self, waiter: &Waiter) -> Vec<Amounts> {
+        let (queue, options) = (
+            &*waiter.party.queue,
+            self.options(waiter, self.oracle, true),
+        );
+        let spec = self.oracle.queues[queue];
+        let has_choice = spec
+            .resource_groups
+            .iter()
+            .any(|group| group.flavors.len() > 1);
+        let may_rather_preempt = has_choice
+            && (spec.fungibility.stop_at_preemption || spec.fungibility.prefer_preemption);
+        let borrows = options
+            .iter()
+            .any(|amounts| !self.oracle.within_nominal(queue, amounts));
+        // Quota may be collected for one that was overtaken too long, or for a strict line's head.
+        let is_collected_for = |other: &Waiter| {
+            let (other, theirs) = (&other.party, self.oracle.queues[&*other.party.queue]);
+            let is_overdue = self.decision.at.since(other.queued_at) >= theirs.max_bypass.0;
+            match &*other.queue == queue {
+                true => is_overdue && rank(other) < rank(&waiter.party),
+                false => {
+                    borrows
+                        && (is_overdue
+                            || (theirs.strict_fifo && theirs.preemption.reclaim != Reclaim::Any))
+                }
+            }
+        };
+        match may_rather_preempt || self.decision.waiters.iter().any(is_collected_for) {
+            true => Vec::new(),
+            false => options,
+        }
+    }
+
+    /// Whichever flavors it would get. Shares are compared between the children of one cohort.
+    fn outranks_claimant(&self, waiter: &Waiter, is_fair: bool) -> bool {
+        let (claimant, other, oracle) = (&self.decision.claimant, &waiter.party, self.oracle);
+        let standing = |party: &Party, amounts: &Amounts| -> (usize, Option<Share>) {
+            let admitted = oracle.with(&party.queue, amounts, 1);
+            let borrows = pairs(amounts).any(|(pair, _)| admitted.unused(&party.queue, pair) < 0);
+            match is_fair {
+                true => (borrows.into(), Some(admitted.share(&party.queue))),
+                false => (oracle.borrow_height(&party.queue, amounts), None),
+            }
+        };
+        if is_fair && oracle.parent(&other.queue) != oracle.parent(&claimant.queue) {
+            return false;
+        }
+        let options = self.options(waiter, &oracle.idle(), false);
+        let is_better = |amounts| {
+            (standing(other, amounts), rank(other))
+                < (standing(claimant, &self.decision.request), rank(claimant))
+        };
+        !self.free_options(waiter).is_empty() && options.iter().all(is_better)
+    }
+}
