@@ -1,5 +1,6 @@
 //! Preemption by weighted dominant share.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::candidate::{Basis, Candidate};
@@ -87,9 +88,18 @@ impl Search<'_> {
         while queues.len() > 1 {
             let branch = |queue: NodeId| tree.path_below(queue, node).last();
             let own_branch = branch(own);
-            let branches = queues.iter().filter_map(|queue| branch(*queue));
-            let richest = branches
-                .max_by_key(|branch| (admitted.share(*branch), Some(*branch) != own_branch))?;
+            let branches = queues
+                .iter()
+                .filter_map(|queue| Some((branch(*queue)?, pools[queue][0], *queue)));
+            // Between equal shares: a cohort, then the queue with the lowest and newest candidate.
+            let (richest, ..) = branches.max_by_key(|(branch, first, queue)| {
+                (
+                    admitted.share(*branch),
+                    Some(*branch) != own_branch,
+                    branch != queue,
+                    Reverse(*first),
+                )
+            })?;
             queues.retain(|queue| branch(*queue) == Some(richest));
             node = richest;
         }

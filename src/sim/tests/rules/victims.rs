@@ -65,22 +65,55 @@ fn a_parent_counts_with_the_child_that_would_die_with_it() {
     world.assert_evicted(&[("plain", 1)]);
 }
 
-#[test]
-fn under_fair_sharing_one_borrower_pays_or_two_as_their_shares_say() {
-    // The richer borrower stays the richer without one small pod in the first case only.
-    for (extra, expected) in [
-        (4, &[("richer", 2)][..]),
-        (1, &[("poorer", 1), ("richer", 1)]),
-    ] {
-        let mut world = World::with(fair());
-        world.cohort("c", cohort(None, 650 + 100 * i128::from(extra)));
-        for name in ["a", "b", "own"] {
-            world.queue(name, queue(Some("c"), 0).reclaiming(Reclaim::Any));
-        }
-        world.run(bare("richer", "a", 3 + extra, 100));
-        world.run(bare("poorer", "b", 3, 100));
-        world.run(bare("settled", "b", 1, 50).priority(1));
-        world.run(bare("new", "own", 1, 200));
-        world.assert_evicted(expected);
+/// Under fair sharing, which of the pods go when a third queue takes back `need`. Each is its
+/// queue, its size and its priority, and they start in that order.
+fn fair_victims(need: i128, pods: &[(&str, i128, i32)]) -> Vec<usize> {
+    let mut world = World::with(fair());
+    world.cohort(
+        "c",
+        cohort(None, pods.iter().map(|pod| pod.1).sum::<i128>() - need),
+    );
+    for (name, nominal) in [("a", 0), ("b", 0), ("own", need)] {
+        world.queue(name, queue(Some("c"), nominal).reclaiming(Reclaim::Any));
     }
+    for (number, &(queue, cpu, priority)) in pods.iter().enumerate() {
+        world.run(bare(&number.to_string(), queue, 1, cpu).priority(priority));
+    }
+    world.run(bare("new", "own", 1, need));
+    Vec::from_iter((0..pods.len()).filter(|number| world.running(&number.to_string()) == 0))
+}
+
+const A: (&str, i128, i32) = ("a", 100, 0);
+const B: (&str, i128, i32) = ("b", 100, 0);
+
+#[test]
+fn each_victim_comes_from_whoever_is_then_the_richest() {
+    assert_eq!(fair_victims(200, &[A, A, A, A, A, A, B, B, B]), [4, 5]);
+    assert_eq!(
+        fair_victims(200, &[A, A, A, A, B, B, B, ("b", 50, 1)]),
+        [3, 6]
+    );
+}
+
+#[test]
+fn one_borrower_pays_or_two_whichever_loses_less() {
+    assert_eq!(
+        fair_victims(200, &[("a", 200, 0), A, A, B, B, B, ("b", 50, 1)]),
+        [0]
+    );
+    assert_eq!(
+        fair_victims(200, &[A, A, ("a", 300, 0), B, B, B, ("b", 150, 1)]),
+        [1, 5]
+    );
+}
+
+#[test]
+fn between_equal_shares_the_lowest_and_newest_pod_goes() {
+    assert_eq!(fair_victims(100, &[A, A, B, B]), [3]);
+    assert_eq!(fair_victims(100, &[B, B, A, A]), [3]);
+    assert_eq!(
+        fair_victims(100, &[A, A, ("b", 100, 1), ("b", 100, 1)]),
+        [1]
+    );
+    assert_eq!(fair_victims(200, &[A, A, B, B]), [1, 3]);
 }
