@@ -37,7 +37,7 @@ pub fn serve(scheduler: &mut Scheduler, tree: TreeId) {
     let queues: Vec<NodeId> = books.queues_with_line().iter().copied().collect();
     let mut tournament = Tournament::new(scheduler.model.settings.fair_sharing.is_some());
     let mut scans = FxHashMap::<NodeId, Scan>::default();
-    let (mut moves, mut has_preempted) = (0, false);
+    let (mut moves, mut has_preempted, mut requeued) = (0, false, BTreeSet::new());
     for node in skip_stalled(scheduler, tree, queues) {
         let mut scan = Scan::new(QueueId { tree, node });
         (scheduler.model.books).note(tree, |notes| notes.set_halted_by(node, None));
@@ -53,12 +53,21 @@ pub fn serve(scheduler: &mut Scheduler, tree: TreeId) {
     {
         let mut lightened = Vec::new();
         match scan.pending.take() {
-            // What the victims leave over is first for those that were passed over before. The
-            // tree has changed, so it gets another pass.
+            // Those that were passed over come first for what the victims leave, and one that lost
+            // its place is back in front. The tree has changed, so it gets another pass.
             Some((Verdict::Fits(_), _)) if has_preempted => return,
+            _ if requeued.contains(&node) => return,
             Some((verdict, assessed_at)) if assessed_at == moves => {
                 moves += 1;
-                has_preempted |= matches!(verdict, Verdict::Preempts(..));
+                if let Verdict::Preempts(_, plan) = &verdict {
+                    has_preempted = true;
+                    requeued.extend(
+                        plan.victims
+                            .iter()
+                            .filter(|one| one.idle)
+                            .map(|one| one.queue),
+                    );
+                }
                 lightened = scan.make_move(scheduler, entrant.rank, verdict);
             }
             // Others have moved since; the workload enters again with a fresh verdict.

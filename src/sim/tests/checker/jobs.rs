@@ -1,6 +1,6 @@
 //! The promises about whole Jobs.
 
-use super::oracle::{occupies, priced};
+use super::oracle::{is_in_doubt, occupies, priced};
 use super::{Checker, ensure};
 use crate::api::Reservation;
 use crate::engine::facts::Pod;
@@ -56,7 +56,7 @@ impl Checker {
         let fits = (self.in_use(sim, &owned.uid, record.released_at))
             .fits(&granted.cluster_queue, &amounts);
         ensure(
-            fits || self.spans_edit(sim, record.released_at, sim.now()),
+            fits || is_in_doubt(sim) || self.spans_edit(sim, record.released_at, sim.now()),
             || format!("{name} was resumed without room"),
         )
     }

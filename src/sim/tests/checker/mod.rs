@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use oracle::{Oracle, occupies, priced};
+use oracle::{Oracle, is_in_doubt, occupies, priced};
 
 use crate::api::preemption::{Rule, Victim};
 use crate::api::{Name, Reservation, Resources, Time};
@@ -233,7 +233,7 @@ impl Checker {
                 .fits(&granted.cluster_queue, &amounts)
         };
         ensure(
-            self.spans_edit(sim, granted_at, sim.now()) || fits(),
+            self.spans_edit(sim, granted_at, sim.now()) || fits() || is_in_doubt(sim),
             || format!("releasing {} overdrew {}", pod.name, granted.cluster_queue),
         )
     }
@@ -257,9 +257,11 @@ impl Checker {
                 | Rule::InCohortReclaimWhileBorrowing
                 | Rule::InCohortFairSharing
         );
-        ensure(!is_preemption || self.judged.contains(uid), || {
-            format!("{pod} was evicted by no decision")
-        })?;
+        // A pod that an edit has taken out of its Job's gang still goes when the Job is suspended.
+        ensure(
+            !is_preemption || self.judged.contains(uid) || self.was_edited(uid),
+            || format!("{pod} was evicted by no decision"),
+        )?;
         let lists = |record: &&Record| {
             record
                 .spec

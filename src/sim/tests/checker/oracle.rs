@@ -61,6 +61,19 @@ pub fn occupies(sim: &Simulation, pod: &Pod) -> bool {
         && matches!(pod.phase, PodPhase::Pending | PodPhase::Running)
 }
 
+/// podgate counts a deleted queue's pods in its last cohort or, after a restart, in the one that a
+/// pod's record names. So the oracle cannot follow them if the queue had moved in between.
+pub fn is_in_doubt(sim: &Simulation) -> bool {
+    let mut granted = sim
+        .pods()
+        .filter_map(|(pod, _)| pod.reservation.as_ref()?.charged_to.as_ref());
+    granted.any(|granted| {
+        let was_elsewhere = |old: &Fact| matches!(old, Fact::ClusterQueue(name, Some(spec)) if *name == granted.cluster_queue && spec.cohort != granted.cohort);
+        sim.cluster.object("ClusterQueue", "", &granted.cluster_queue).is_none()
+            && sim.cluster.edits.iter().filter_map(|edit| edit.1.as_ref()).any(was_elsewhere)
+    })
+}
+
 /// Leaves out what has no flavor.
 pub fn priced(flavors: &Table<Name>, resources: &Resources, times: i128) -> Amounts {
     let price = |(name, amount): &(Name, crate::api::Quantity)| {

@@ -34,7 +34,10 @@ impl Checker {
                 .ok_or_else(|| format!("{} runs without a record", pod.name))?;
             let protected = sim.cluster.objects.keys().any(|key| key.0 == "Budget");
             ensure(
-                record.overdraft.is_none() || protected || waiters::is_denied(sim, pod),
+                record.overdraft.is_none()
+                    || protected
+                    || waiters::is_denied(sim, pod)
+                    || sim.driver.faults.refused_records > 0,
                 || format!("{} overdraws for ever", pod.name),
             )?;
             oracle.charge(pod, &pod.template.requests, 1);

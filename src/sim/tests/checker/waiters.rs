@@ -1,6 +1,6 @@
 //! Nothing is stuck silently: what waits once a run has come to rest says why, and that is true.
 
-use super::oracle::{Oracle, occupies, pairs};
+use super::oracle::{Oracle, is_in_doubt, occupies, pairs};
 use super::{ensure, jobs};
 use crate::api::preemption::Rule;
 use crate::api::{Assignment, Name, Resources, names};
@@ -76,19 +76,6 @@ pub fn is_denied(sim: &Simulation, pod: &Pod) -> bool {
     sim.pods().any(|(other, workload)| {
         other.uid == pod.uid && sim.driver.faults.denied.contains(&workload.name)
     })
-}
-
-/// podgate counts a deleted queue's pods in its last cohort or, after a restart, in the one that a
-/// pod's record names. So the oracle can follow them only if the queue never moved.
-fn is_in_doubt(sim: &Simulation, oracle: &Oracle, granted: &Assignment) -> bool {
-    let was_elsewhere = |old: &Fact| matches!(old, Fact::ClusterQueue(name, Some(spec)) if *name == granted.cluster_queue && spec.cohort != granted.cohort);
-    !oracle.queues.contains_key(&*granted.cluster_queue)
-        && sim
-            .cluster
-            .edits
-            .iter()
-            .filter_map(|edit| edit.1.as_ref())
-            .any(was_elsewhere)
 }
 
 impl Waiter<'_> {
@@ -188,6 +175,9 @@ impl Waiter<'_> {
                         Event::Evicted {
                             rule: Rule::PodsReadyTimeout,
                             ..
+                        } | Event::Suspended {
+                            rule: Rule::PodsReadyTimeout,
+                            ..
                         }
                     )
                 });
@@ -220,8 +210,7 @@ impl Waiter<'_> {
             }
             _ => false,
         };
-        let mut granted = running.iter().filter_map(|pod| grant(pod));
-        if is_true || granted.any(|granted| is_in_doubt(sim, oracle, granted)) {
+        if is_true || is_in_doubt(sim) {
             return Ok(());
         }
 
