@@ -54,6 +54,11 @@ impl Line {
         }
     }
 
+    pub(super) fn has_before(&self, class: Class, rank: Rank) -> bool {
+        let head = self.classes.get(&class).and_then(BTreeSet::first);
+        head.is_some_and(|head| *head < rank)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.heads.is_empty()
     }

@@ -76,13 +76,16 @@ impl Books {
     }
 
     fn refile(&mut self, id: MemberId, old: Option<&Posting>, new: Option<&Posting>) {
+        let tree = new.and_then(|new| self.trees.get(&new.queue.tree));
+        let needs_pass = (tree.zip(new)).is_none_or(|(tree, new)| tree.is_affected(old, new));
         for (posting, present) in [(old, false), (new, true)] {
             if let Some(posting) = posting
                 && let Some(tree) = self.trees.get_mut(&posting.queue.tree)
             {
                 tree.file(id, posting, present);
                 tree.unchecked |= present && is_unchecked_growth(old, posting);
-                self.changed.insert(posting.queue.tree);
+                self.changed
+                    .extend(needs_pass.then_some(posting.queue.tree));
             }
         }
     }

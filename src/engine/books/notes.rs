@@ -16,6 +16,7 @@ pub struct Notes {
     withholding: Vec<NodeId>,
     /// All that is withheld, as a trial over the settled ledger. Made when first needed.
     overlay: OnceCell<Changes>,
+    hangs_on_details: bool,
 }
 
 #[derive(Default)]
@@ -61,6 +62,7 @@ impl Notes {
             queues: (0..queues).map(|_| QueueNotes::default()).collect(),
             withholding: Vec::new(),
             overlay: OnceCell::new(),
+            hangs_on_details: true,
         }
     }
 
@@ -130,7 +132,17 @@ impl Notes {
         self.of_mut(queue).withheld.push(withheld);
     }
 
-    pub fn withhold_nothing(&mut self) {
+    /// Whether something waits for more than amounts: on who asks, or on how far a pod has come.
+    pub(super) fn hangs_on_details(&self) -> bool {
+        self.hangs_on_details
+    }
+
+    pub fn heed_details(&mut self) {
+        self.hangs_on_details = true;
+    }
+
+    pub fn begin_pass(&mut self) {
+        self.hangs_on_details = false;
         for queue in std::mem::take(&mut self.withholding) {
             self.of_mut(queue).withheld.clear();
         }

@@ -55,6 +55,45 @@ impl TreeBooks {
         }
     }
 
+    /// Whether the change could give a pass anything to do. The two commonest cannot, as a rule: a
+    /// pod joins a backlog behind others like it, and a released pod starts.
+    pub(super) fn is_affected(&self, old: Option<&Posting>, new: &Posting) -> bool {
+        let Indexes {
+            rooms, overdrafts, ..
+        } = &self.indexes;
+        if self.notes.hangs_on_details() || !rooms.is_empty() || !overdrafts.is_empty() {
+            return true;
+        }
+        match (old, new.filing) {
+            (
+                None,
+                Filing::Line {
+                    class,
+                    rank,
+                    favoured: false,
+                    ..
+                },
+            ) => !self.queue(new.queue.node).line.has_before(class, rank),
+            (
+                Some(old),
+                Filing::Run {
+                    priority,
+                    overdraft,
+                    ..
+                },
+            ) => {
+                let is_same_run = matches!(old.filing, Filing::Run { priority: p, overdraft: o, .. } if (p, o) == (priority, overdraft));
+                !is_same_run
+                    || *new
+                        != Posting {
+                            filing: new.filing,
+                            ..old.clone()
+                        }
+            }
+            _ => true,
+        }
+    }
+
     pub(super) fn file(&mut self, id: MemberId, posting: &Posting, present: bool) {
         let (node, tree) = (posting.queue.node, &mut self.indexes);
         let Some(queue) = tree.queues.get_mut(node.0 as usize) else {

@@ -11,7 +11,8 @@ use crate::engine::spec::{Fault, LocalQueue, StopPolicy};
 
 #[derive(Default)]
 pub struct Namespaces {
-    labels: FxHashMap<Name, Labels>,
+    /// With whether they opt it in, which is asked of every candidate.
+    labels: FxHashMap<Name, (Labels, bool)>,
     /// By namespace and name.
     local_queues: FxHashMap<Name, BTreeMap<Name, LocalQueue>>,
 }
@@ -20,10 +21,14 @@ impl Namespaces {
     /// Returns whether anything changed.
     pub fn store(&mut self, name: &Name, labels: Option<Labels>) -> bool {
         let old = match labels.clone() {
-            Some(labels) => self.labels.insert(name.clone(), labels),
+            Some(labels) => {
+                let opts_in =
+                    (labels.get(names::MANAGED_LABEL)).is_some_and(|value| &**value == "true");
+                self.labels.insert(name.clone(), (labels, opts_in))
+            }
             None => self.labels.remove(name),
         };
-        old != labels
+        old.map(|old| old.0) != labels
     }
 
     /// Returns whether anything changed.
@@ -37,13 +42,12 @@ impl Namespaces {
     }
 
     pub fn labels(&self, namespace: &str) -> Option<&Labels> {
-        self.labels.get(namespace)
+        Some(&self.labels.get(namespace)?.0)
     }
 
     /// `None` until the namespace has been seen.
     pub fn opted_in(&self, namespace: &str) -> Option<bool> {
-        let label = self.labels(namespace)?.get(names::MANAGED_LABEL);
-        Some(label.is_some_and(|value| &**value == "true"))
+        Some(self.labels.get(namespace)?.1)
     }
 
     pub fn local_queue(&self, namespace: &str, name: &str) -> Option<&LocalQueue> {

@@ -26,6 +26,8 @@ pub struct Ask {
     pub unpinned: Charge,
     /// Only flavors that have room count.
     pub takes_only_free: bool,
+    /// A plan is dropped if the workload would not keep its place.
+    pub looks_ahead: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -98,6 +100,15 @@ impl Block {
         )
     }
 
+    /// Whether only other amounts could end it.
+    pub fn is_about_amounts(&self) -> bool {
+        match self {
+            Self::Short { obstacles, .. } => obstacles.are_about_amounts(),
+            Self::Deferred => false,
+            _ => true,
+        }
+    }
+
     /// Whether a pod that asks for the same, but has another owner or chain, might do better.
     pub fn is_personal(&self) -> bool {
         matches!(self, Self::Short { obstacles, .. } if obstacles.chain || obstacles.kinship)
@@ -121,6 +132,7 @@ impl Ask {
             credit: children::free_room(&model.books, model.sources(), member),
             unpinned: Charge::default(),
             takes_only_free: false,
+            looks_ahead: mode != Mode::Supposed,
         }
     }
 

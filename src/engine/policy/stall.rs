@@ -12,7 +12,16 @@ use crate::engine::config::FlavorGroup;
 use crate::engine::ids::{MemberId, NodeId};
 use crate::engine::quota::Charge;
 
+/// Whether nothing in the line can move, or needs quota withheld for it.
 pub fn is_stalled(view: &View, queue: NodeId) -> bool {
+    is_blocked(view, queue, true)
+}
+
+pub fn cannot_move(view: &View, queue: NodeId) -> bool {
+    is_blocked(view, queue, false)
+}
+
+fn is_blocked(view: &View, queue: NodeId, may_withhold: bool) -> bool {
     let Stall::Behind {
         least,
         starving_from,
@@ -20,7 +29,7 @@ pub fn is_stalled(view: &View, queue: NodeId) -> bool {
     else {
         return false;
     };
-    let starving = view.model.now >= *starving_from;
+    let starving = may_withhold && view.model.now >= *starving_from;
     least.iter().all(
         |LeastRequest {
              charge,

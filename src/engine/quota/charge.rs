@@ -60,8 +60,15 @@ impl Pairs {
 }
 
 /// Positive amounts in thousandths, sorted by pair.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct Charge(SmallVec<[(Pair, i128); 2]>);
+
+/// The derived one copies item by item.
+impl Clone for Charge {
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(&self.0))
+    }
+}
 
 impl Charge {
     pub fn add(&mut self, pair: Pair, amount: i128) {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::places::{accept, place, verdict_on};
 use super::{Scheduler, jobs};
 use crate::api::{History, Name};
-use crate::engine::books::{Position, TreeBooks};
-use crate::engine::ids::{MemberId, Members, TreeId};
+use crate::engine::books::{Notes, Position, TreeBooks};
+use crate::engine::ids::{MemberId, Members, NodeId, TreeId};
 use crate::engine::outbox::Task;
 use crate::engine::policy::assess::assess;
 use crate::engine::policy::{Ask, Mode, Verdict, View, rollouts};
@@ -183,29 +183,39 @@ pub fn serve_surges(scheduler: &mut Scheduler, tree: TreeId) {
         else {
             continue;
         };
-        match view.queue(queue).spec.rollout {
-            RolloutPolicy::Wait => {}
-            RolloutPolicy::Swap => {
-                let Some((offer, victim)) = rollouts::swap(&view, id, queue) else {
-                    continue;
-                };
-                // The seat passes to the new pod, and with it the place in line.
-                let (own, old) = (
-                    roster[id].ticket().history,
-                    roster[victim.members[0]].ticket().history,
-                );
-                let queued_at = own.queued_at.min(old.queued_at);
-                let victim = (!view.settled.fits(queue, &offer.charge)).then_some(victim);
-                drop(view);
-                (scheduler.model.roster).set_history(id, History { queued_at, ..own });
-                place(scheduler, &offer, victim.as_slice(), None);
-            }
-            RolloutPolicy::Overdraft => {
-                let until = view.model.now + view.model.settings.max_overdraft;
-                let offer = rollouts::overdraw(&view, id, queue);
-                drop(view);
-                offer.inspect(|offer| place(scheduler, offer, &[], Some(until)));
-            }
+        drop(view);
+        (scheduler.model.books).note(tree, Notes::heed_details);
+        serve_surge(scheduler, tree, queue, id);
+    }
+}
+
+fn serve_surge(scheduler: &mut Scheduler, tree: TreeId, queue: NodeId, id: MemberId) {
+    let Some(view) = scheduler.view(tree) else {
+        return;
+    };
+    let roster = &view.model.roster;
+    match view.queue(queue).spec.rollout {
+        RolloutPolicy::Wait => {}
+        RolloutPolicy::Swap => {
+            let Some((offer, victim)) = rollouts::swap(&view, id, queue) else {
+                return;
+            };
+            // The seat passes to the new pod, and with it the place in line.
+            let (own, old) = (
+                roster[id].ticket().history,
+                roster[victim.members[0]].ticket().history,
+            );
+            let queued_at = own.queued_at.min(old.queued_at);
+            let victim = (!view.settled.fits(queue, &offer.charge)).then_some(victim);
+            drop(view);
+            (scheduler.model.roster).set_history(id, History { queued_at, ..own });
+            place(scheduler, &offer, victim.as_slice(), None);
+        }
+        RolloutPolicy::Overdraft => {
+            let until = view.model.now + view.model.settings.max_overdraft;
+            let offer = rollouts::overdraw(&view, id, queue);
+            drop(view);
+            offer.inspect(|offer| place(scheduler, offer, &[], Some(until)));
         }
     }
 }

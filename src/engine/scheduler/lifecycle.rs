@@ -40,6 +40,7 @@ pub fn refresh(scheduler: &mut Scheduler, id: MemberId) {
     );
     let (former_parent, is_job) = (member.parent(), member.kind() == Kind::Job);
 
+    let was_filed = model.books.posting(id).is_some();
     let is_reidentified = !gone && identify(model, id);
     let mut entry = model.books[id].clone();
     if !gated && (entry.position.is_waiting() || matches!(entry.position, Position::Releasing(_))) {
@@ -55,7 +56,9 @@ pub fn refresh(scheduler: &mut Scheduler, id: MemberId) {
     let model = &mut scheduler.model;
     model.transition(id, entry);
     if is_reidentified {
-        model.revisit(id);
+        if was_filed {
+            model.revisit(id);
+        }
         let parents = former_parent.into_iter().chain(model.roster[id].parent());
         parents.for_each(|parent| model.repost(parent));
     }

@@ -6,12 +6,12 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::Scheduler;
-use super::places::{accept, rehearse_eviction, verdict_on};
-use crate::engine::books::{Position, Stall, Withheld};
+use super::places::{accept, rehearse_eviction};
+use crate::engine::books::{Notes, Position, Stall, Withheld};
 use crate::engine::ids::{MemberId, NodeId, QueueId, TreeId};
 use crate::engine::model::Model;
 use crate::engine::policy::assess::assess;
-use crate::engine::policy::preemption::rule;
+use crate::engine::policy::preemption::{objection, rule};
 use crate::engine::policy::{Ask, Block, Entrant, Mode, Tournament, Verdict, View, stall};
 use crate::engine::quota::{Charge, Ledger};
 use crate::engine::roster::Rank;
@@ -24,9 +24,28 @@ struct Scan {
     cursor: Option<Rank>,
     /// Pods that do not head their class but deserve a look of their own.
     extra: BTreeSet<Rank>,
-    /// The verdict on the queue's entrant, and how many moves the pass had made by then.
-    pending: Option<(Verdict, usize)>,
+    /// The verdict on the queue's entrant, and how far the pass had come by then.
+    pending: Option<(Verdict, Moves)>,
+    /// Looking ahead is dear, so it is left until a plan's turn has come. This one's then failed.
+    objected_to: Option<Rank>,
     kept_waiting: bool,
+}
+
+/// What a pass has done so far.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Moves {
+    places: usize,
+    withholdings: usize,
+}
+
+impl Moves {
+    /// What other queues withhold does not bear on a workload that is short anyway.
+    fn outdate(self, verdict: &Verdict, then: Self) -> bool {
+        match verdict {
+            Verdict::Blocked(_) => self.places != then.places,
+            _ => self != then,
+        }
+    }
 }
 
 pub fn serve(scheduler: &mut Scheduler, tree: TreeId) {
@@ -37,7 +56,7 @@ pub fn serve(scheduler: &mut Scheduler, tree: TreeId) {
     let queues: Vec<NodeId> = books.queues_with_line().iter().copied().collect();
     let mut tournament = Tournament::new(scheduler.model.settings.fair_sharing.is_some());
     let mut scans = FxHashMap::<NodeId, Scan>::default();
-    let (mut moves, mut has_preempted, mut requeued) = (0, false, BTreeSet::new());
+    let (mut moves, mut has_preempted, mut requeued) = (Moves::default(), false, BTreeSet::new());
     for node in skip_stalled(scheduler, tree, queues) {
         let mut scan = Scan::new(QueueId { tree, node });
         (scheduler.model.books).note(tree, |notes| notes.set_halted_by(node, None));
@@ -57,8 +76,14 @@ pub fn serve(scheduler: &mut Scheduler, tree: TreeId) {
             // its place is back in front. The tree has changed, so it gets another pass.
             Some((Verdict::Fits(_), _)) if has_preempted => return,
             _ if requeued.contains(&node) => return,
-            Some((verdict, assessed_at)) if assessed_at == moves => {
-                moves += 1;
+            Some((verdict, then))
+                if !moves.outdate(&verdict, then)
+                    && scan.is_sound(scheduler, entrant.rank, &verdict) =>
+            {
+                match verdict {
+                    Verdict::Blocked(_) => moves.withholdings += 1,
+                    _ => moves.places += 1,
+                }
                 if let Verdict::Preempts(_, plan) = &verdict {
                     has_preempted = true;
                     requeued.extend(
@@ -70,7 +95,7 @@ pub fn serve(scheduler: &mut Scheduler, tree: TreeId) {
                 }
                 lightened = scan.make_move(scheduler, entrant.rank, verdict);
             }
-            // Others have moved since; the workload enters again with a fresh verdict.
+            // The workload enters again with a fresh verdict.
             _ => _ = scan.extra.insert(entrant.rank),
         }
         let is_stalled = skip_stalled(scheduler, tree, vec![node]).is_empty();
@@ -118,15 +143,18 @@ impl Scan {
             cursor: None,
             extra: BTreeSet::new(),
             pending: None,
+            objected_to: None,
             kept_waiting: false,
         }
     }
 
     /// Moves on to the queue's next workload that can move or must withhold quota.
-    fn next_entrant(&mut self, scheduler: &mut Scheduler, moves: usize) -> Option<Entrant> {
+    fn next_entrant(&mut self, scheduler: &mut Scheduler, moves: Moves) -> Option<Entrant> {
         let QueueId { tree, node } = self.queue;
         while let Some(rank) = self.advance(&scheduler.model) {
-            let Some(verdict) = verdict_on(scheduler, rank.member, Mode::Scan) else {
+            let stands_in_line = scheduler.model.books.line_of(rank.member).is_some();
+            let view = scheduler.view(tree).filter(|_| stands_in_line);
+            let Some(verdict) = view.map(|view| assess(&view, &self.ask(&view, rank))) else {
                 scheduler.model.roster.vouch_for(rank.member);
                 continue;
             };
@@ -157,6 +185,25 @@ impl Scan {
         }
         self.finish(scheduler);
         None
+    }
+
+    fn ask(&self, view: &View, rank: Rank) -> Ask {
+        Ask {
+            looks_ahead: self.objected_to == Some(rank),
+            ..Ask::new(view, rank.member, self.queue.node, Mode::Scan)
+        }
+    }
+
+    fn is_sound(&mut self, scheduler: &Scheduler, rank: Rank, verdict: &Verdict) -> bool {
+        let (Verdict::Preempts(offer, plan), Some(view)) =
+            (verdict, scheduler.view(self.queue.tree))
+        else {
+            return true;
+        };
+        let ask = self.ask(&view, rank);
+        let is_sound = ask.looks_ahead || objection(&view, &ask, &offer.charge, plan).is_none();
+        self.objected_to = Some(rank).filter(|_| !is_sound).or(self.objected_to);
+        is_sound
     }
 
     fn advance(&mut self, model: &Model) -> Option<Rank> {
@@ -220,6 +267,9 @@ impl Scan {
 
     fn pass_over(&mut self, scheduler: &mut Scheduler, rank: Rank, block: &Block) {
         let (model, id) = (&mut scheduler.model, rank.member);
+        if !block.is_about_amounts() {
+            model.books.note(self.queue.tree, Notes::heed_details);
+        }
         if let Block::Short { obstacles, .. } = block {
             (obstacles.refused.iter()).for_each(|victim| rehearse_eviction(model, *victim));
             if obstacles.owed {

@@ -129,9 +129,7 @@ impl Scheduler {
 
     /// Whoever has the older right to quota comes first.
     fn pass(&mut self, tree: TreeId) {
-        self.model
-            .books
-            .note(tree, |notes| notes.withhold_nothing());
+        self.model.books.note(tree, |notes| notes.begin_pass());
         heirs::repay_overdrafts(self, tree);
         places::recheck(self, tree);
         places::release_all(self, tree);

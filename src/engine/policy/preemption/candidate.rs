@@ -2,7 +2,7 @@
 
 use crate::api::Time;
 use crate::api::preemption::Rule;
-use crate::engine::books::{Entry, children};
+use crate::engine::books::{Entry, Position, children};
 use crate::engine::facts::{OwnerKind, PodPhase};
 use crate::engine::ids::{MemberId, Members, NodeId};
 use crate::engine::model::Model;
@@ -27,7 +27,7 @@ pub struct Candidate {
     pub priority: i32,
     pub frees: Charge,
     /// What the pods use that would go too, or could not go on, and is not part of `frees`.
-    pub collateral: Charge,
+    pub collateral: Option<Box<Charge>>,
     /// Some pod of it has got past `Pending`.
     pub has_started: bool,
     /// If it is part of a service: one member that names it, and how many replicas hold quota.
@@ -80,6 +80,49 @@ impl Candidate {
 
     /// What would go with the holder, as its own queue sees it.
     pub fn of(view: &View, holder: MemberId, queue: NodeId) -> Self {
+        let (roster, books) = (&view.model.roster, &view.model.books);
+        let member = &roster[holder];
+        let is_alone = member.kind() == Kind::Pod
+            && !member.is_in_gang()
+            && roster.children_of(holder).next().is_none();
+        match is_alone && matches!(books[holder].position, Position::Running { .. }) {
+            true => Self::of_lone_pod(view.model, holder, queue),
+            false => Self::of_any(view, holder, queue),
+        }
+    }
+
+    /// By far the commonest kind, and a plan looks at hundreds.
+    fn of_lone_pod(model: &Model, id: MemberId, queue: NodeId) -> Self {
+        let (pod, entry) = (&model.roster[id], &model.books[id]);
+        let frees = model
+            .books
+            .posting(id)
+            .map(|posting| Charge::clone(&posting.charge));
+        Self {
+            preemptible: !entry.is_pinned() && is_evictable(model, id),
+            has_started: pod.fact().phase == PodPhase::Running,
+            service: service_of(model, pod),
+            spending: Vec::from_iter(model.roster.budgets().spending(pod.fact())),
+            refused: pod.standing_refusal().map(|refusal| (id, refusal.absolute)),
+            in_flux: pod.fact().gated || pod.is_unlabelled(),
+            recreated: is_recreated(model, pod),
+            started: (
+                entry
+                    .grant
+                    .as_ref()
+                    .map_or(model.now, |grant| grant.released_at),
+                id,
+            ),
+            ..Self::plain(
+                queue,
+                [id].into(),
+                pod.priority(),
+                frees.unwrap_or_default(),
+            )
+        }
+    }
+
+    fn of_any(view: &View, holder: MemberId, queue: NodeId) -> Self {
         let model = view.model;
         let (roster, books) = (&model.roster, &model.books);
         let members = goes_with(model, holder);
@@ -138,7 +181,7 @@ impl Candidate {
                 .max()
                 .unwrap_or(0),
             frees: books.charge_of(&payers).minus(&left_behind),
-            collateral: books.charge_of(&dependants),
+            collateral: (!dependants.is_empty()).then(|| Box::new(books.charge_of(&dependants))),
             has_started: pods().any(|id| roster[id].fact().phase == PodPhase::Running),
             service: service_of(model, &roster[first]),
             idle,
@@ -173,16 +216,27 @@ impl Candidate {
                 .iter()
                 .map(|id| model.roster[*id].pods() as usize)
                 .sum(),
-            members,
-            suspends: None,
             preemptible: !leader.demand().never_preempt,
+            started: (Time(model.now.0.saturating_add(1 + order as i64)), first),
+            ..Self::plain(queue, members, leader.priority(), frees)
+        }
+    }
+
+    /// One released pod that nothing protects.
+    fn plain(queue: NodeId, members: Members, priority: i32, frees: Charge) -> Self {
+        Self {
+            started: (Time::default(), MemberId::MIN),
+            members,
+            pods: 1,
+            suspends: None,
+            preemptible: true,
             queue,
             junction: queue,
             basis: Basis::OwnQueue,
             rule: Rule::InClusterQueue,
-            priority: leader.priority(),
+            priority,
             frees,
-            collateral: Charge::default(),
+            collateral: None,
             has_started: false,
             service: None,
             idle: false,
@@ -194,7 +248,6 @@ impl Candidate {
             in_flux: false,
             retaliates: false,
             recreated: true,
-            started: (Time(model.now.0.saturating_add(1 + order as i64)), first),
         }
     }
 
@@ -204,9 +257,10 @@ impl Candidate {
         view: &'a View,
         holder: MemberId,
     ) -> impl Iterator<Item = MemberId> + 'a {
-        let workload = view.model.roster.workload(holder);
-        (self.members.iter().copied())
-            .filter(move |id| *id != holder && workload.has(*id) && !workload.is_extra(*id))
+        (self.members.iter().copied()).filter(move |id| {
+            let workload = || view.model.roster.workload(holder);
+            *id != holder && workload().has(*id) && !workload().is_extra(*id)
+        })
     }
 }
 

@@ -53,7 +53,7 @@ struct Move {
 
 /// The queue whose workload would displace this one, were the plan carried out.
 pub fn displacer(view: &View, ask: &Ask, charge: &Charge, plan: &Plan) -> Option<NodeId> {
-    if ask.mode == Mode::Supposed || takes_back_its_own(plan) {
+    if takes_back_its_own(plan) {
         return None;
     }
     let mut game = Game {
@@ -191,7 +191,7 @@ impl Game<'_> {
         let mut tournament = Tournament::new(view.is_fair());
         let mut moves = Vec::new();
         for line in &self.lines {
-            if !line.is_touched && stall::is_stalled(&view, line.queue) {
+            if !line.is_touched && stall::cannot_move(&view, line.queue) {
                 continue;
             }
             if let Some((next, height)) = first_move(&view, line) {

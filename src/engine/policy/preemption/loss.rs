@@ -63,7 +63,10 @@ impl Loss {
 pub(super) fn sizes(tree: &Tree, candidates: &[Candidate]) -> Vec<i128> {
     let (root, mut weights) = (tree.root(), SmallVec::<[(Pair, i128); 4]>::new());
     let size = |candidate: &Candidate| {
-        let amounts = candidate.frees.iter().chain(candidate.collateral.iter());
+        let amounts = candidate
+            .frees
+            .iter()
+            .chain(candidate.collateral.iter().flat_map(|more| more.iter()));
         amounts.fold(0_i128, |sum, (pair, amount)| {
             let known = weights.iter().find(|entry| entry.0 == pair);
             let weight = known.map(|entry| entry.1).unwrap_or_else(|| {

@@ -21,6 +21,9 @@ use crate::api::Name;
 use crate::engine::ids::{MemberId, NodeId};
 use crate::engine::quota::Charge;
 
+/// A look ahead asks who would go, and not whether a cheaper set exists.
+const SUPPOSED_SHORTLIST: usize = 8;
+
 pub struct Plan {
     pub victims: Vec<Candidate>,
     /// The preemptor's borrow height once the victims are gone.
@@ -50,6 +53,11 @@ pub struct Obstacles {
 }
 
 impl Obstacles {
+    pub fn are_about_amounts(&self) -> bool {
+        let is_personal = self.kinship || self.chain || self.unrecordable;
+        !is_personal && !self.owed && self.budget.is_none() && self.refused.is_empty()
+    }
+
     pub fn absorb(&mut self, other: Self) {
         self.kinship |= other.kinship;
         self.chain |= other.chain;
@@ -73,22 +81,24 @@ impl Plan {
 
 pub fn plan(view: &View, ask: &Ask, charge: &Charge) -> Result<Plan, Obstacles> {
     let plan = find_victims(view, ask, charge)?;
-    let unrecordable = ask.mode != Mode::Supposed
-        && !size::is_recordable(
-            view.model,
-            &ask.quorum,
-            &plan.victims,
-            view.tree.longest_name(),
-        );
-    match (unrecordable, foresight::displacer(view, ask, charge, &plan)) {
-        (false, None) => Ok(plan),
-        (_, displacer) => Err(Obstacles {
-            entitled: true,
-            unrecordable,
-            displacer,
-            ..Obstacles::default()
-        }),
+    // A plan with a victim in flux is deferred, and made again before it is used.
+    match ask.looks_ahead && !plan.victims.iter().any(|victim| victim.in_flux) {
+        true => objection(view, ask, charge, &plan).map_or(Ok(plan), Err),
+        false => Ok(plan),
     }
+}
+
+/// Why a plan that the policies allow is not to be carried out.
+pub fn objection(view: &View, ask: &Ask, charge: &Charge, plan: &Plan) -> Option<Obstacles> {
+    let longest_name = view.tree.longest_name();
+    let unrecordable = !size::is_recordable(view.model, &ask.quorum, &plan.victims, longest_name);
+    let displacer = foresight::displacer(view, ask, charge, plan);
+    (unrecordable || displacer.is_some()).then(|| Obstacles {
+        entitled: true,
+        unrecordable,
+        displacer,
+        ..Obstacles::default()
+    })
 }
 
 fn find_victims(view: &View, ask: &Ask, charge: &Charge) -> Result<Plan, Obstacles> {
@@ -96,7 +106,11 @@ fn find_victims(view: &View, ask: &Ask, charge: &Charge) -> Result<Plan, Obstacl
     if !rule::may_preempt(view, ask.queue, charge, &contested) {
         return Err(Obstacles::default());
     }
-    let mut length = view.model.settings.shortlist;
+    let first_length = match ask.mode {
+        Mode::Supposed => view.model.settings.shortlist.min(SUPPOSED_SHORTLIST),
+        _ => view.model.settings.shortlist,
+    };
+    let mut length = first_length;
     loop {
         let mut obstacles = Obstacles {
             entitled: true,
@@ -112,8 +126,7 @@ fn find_victims(view: &View, ask: &Ask, charge: &Charge) -> Result<Plan, Obstacl
         // A shortlist never decides that a pod must wait or that a budget must give way, and
         // it grows once in search of victims that no budget covers.
         let will_do = |plan: &Plan| {
-            plan.spares_budgets()
-                || (length > view.model.settings.shortlist && !plan.overrides_budget())
+            plan.spares_budgets() || (length > first_length && !plan.overrides_budget())
         };
         if is_complete || outcome.as_ref().is_ok_and(will_do) {
             return outcome;

@@ -86,7 +86,7 @@ impl<'a> Search<'a> {
             || plan
                 .victims
                 .iter()
-                .any(|victim| !victim.collateral.is_empty());
+                .any(|victim| victim.collateral.is_some());
         let has_choice = loss.cuts_deep()
             || (has_excess && self.sizes.iter().any(|size| *size != self.sizes[0]));
         let other = has_choice

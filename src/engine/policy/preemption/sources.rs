@@ -30,7 +30,7 @@ impl Sources {
         let (own_side, settled) = (opening.own_side, &view.settled);
         // Victims nearer by may lower the preemptor's share, and so let it outrank more queues here.
         // That rarely decides and costs a look at every queue, so only the first try allows for it.
-        let hopeful = opening.may_sink && length == view.model.settings.shortlist;
+        let hopeful = opening.may_sink && length <= view.model.settings.shortlist;
         let floor = opening.floor.filter(|_| !hopeful);
         let borrowers_under = |node| {
             let children = settled.tree().children(node).iter().copied();
