@@ -28,6 +28,8 @@ pub struct Ask {
     pub takes_only_free: bool,
     /// A plan is dropped if the workload would not keep its place.
     pub looks_ahead: bool,
+    /// What has just been held against the plan for this charge, which need not be made again.
+    pub objection: Option<Box<(Charge, Obstacles)>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -133,6 +135,7 @@ impl Ask {
             unpinned: Charge::default(),
             takes_only_free: false,
             looks_ahead: mode != Mode::Supposed,
+            objection: None,
         }
     }
 

@@ -11,7 +11,7 @@ use crate::engine::books::{Notes, Position, Stall, Withheld};
 use crate::engine::ids::{MemberId, NodeId, QueueId, TreeId};
 use crate::engine::model::Model;
 use crate::engine::policy::assess::assess;
-use crate::engine::policy::preemption::{objection, rule};
+use crate::engine::policy::preemption::{Obstacles, objection, rule};
 use crate::engine::policy::{Ask, Block, Entrant, Mode, Tournament, Verdict, View, stall};
 use crate::engine::quota::{Charge, Ledger};
 use crate::engine::roster::Rank;
@@ -28,6 +28,8 @@ struct Scan {
     pending: Option<(Verdict, Moves)>,
     /// Looking ahead is dear, so it is left until a plan's turn has come. This one's then failed.
     objected_to: Option<Rank>,
+    /// Why it failed. This holds only until the next move.
+    objection: Option<Box<(Charge, Obstacles)>>,
     kept_waiting: bool,
 }
 
@@ -144,6 +146,7 @@ impl Scan {
             extra: BTreeSet::new(),
             pending: None,
             objected_to: None,
+            objection: None,
             kept_waiting: false,
         }
     }
@@ -152,9 +155,14 @@ impl Scan {
     fn next_entrant(&mut self, scheduler: &mut Scheduler, moves: Moves) -> Option<Entrant> {
         let QueueId { tree, node } = self.queue;
         while let Some(rank) = self.advance(&scheduler.model) {
+            let objection = (self.objection.take()).filter(|_| self.objected_to == Some(rank));
+            let ask = |view: &View| Ask {
+                objection,
+                ..self.ask(view, rank)
+            };
             let stands_in_line = scheduler.model.books.line_of(rank.member).is_some();
             let view = scheduler.view(tree).filter(|_| stands_in_line);
-            let Some(verdict) = view.map(|view| assess(&view, &self.ask(&view, rank))) else {
+            let Some(verdict) = view.map(|view| assess(&view, &ask(&view))) else {
                 scheduler.model.roster.vouch_for(rank.member);
                 continue;
             };
@@ -201,9 +209,14 @@ impl Scan {
             return true;
         };
         let ask = self.ask(&view, rank);
-        let is_sound = ask.looks_ahead || objection(&view, &ask, &offer.charge, plan).is_none();
-        self.objected_to = Some(rank).filter(|_| !is_sound).or(self.objected_to);
-        is_sound
+        if !ask.looks_ahead
+            && let Some(obstacles) = objection(&view, &ask, &offer.charge, plan)
+        {
+            self.objected_to = Some(rank);
+            self.objection = Some(Box::new((offer.charge.clone(), obstacles)));
+            return false;
+        }
+        true
     }
 
     fn advance(&mut self, model: &Model) -> Option<Rank> {

@@ -80,6 +80,9 @@ impl Plan {
 }
 
 pub fn plan(view: &View, ask: &Ask, charge: &Charge) -> Result<Plan, Obstacles> {
+    if let Some((_, obstacles)) = ask.objection.as_deref().filter(|known| known.0 == *charge) {
+        return Err(obstacles.clone());
+    }
     let plan = find_victims(view, ask, charge)?;
     // A plan with a victim in flux is deferred, and made again before it is used.
     match ask.looks_ahead && !plan.victims.iter().any(|victim| victim.in_flux) {
