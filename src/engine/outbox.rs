@@ -17,7 +17,6 @@ use super::lanes::{Lane, Lanes};
 use crate::api::{Name, Time};
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
-const SLOWEST_RETRY: Duration = Duration::from_secs(10);
 
 /// What a burst leaves allocated.
 const IDLE_CAPACITY: usize = 256;
@@ -196,12 +195,12 @@ impl Outbox {
         }
     }
 
-    pub fn retry(&mut self, task: Task, now: Time) {
+    pub fn retry(&mut self, task: Task, now: Time, slowest: Duration) {
         let progress = self.tasks.entry(task.clone()).or_default();
         (progress.sent, progress.again) = (false, false);
         progress.failures += 1;
         let failures = progress.failures;
-        let pause = self.backoff(FIRST_RETRY, SLOWEST_RETRY, failures);
+        let pause = self.backoff(FIRST_RETRY, slowest, failures);
         self.delay(task, now + pause);
     }
 

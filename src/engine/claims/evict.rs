@@ -286,6 +286,12 @@ impl Claims {
             },
         );
         model.roster.mark([id]);
+        // A Job's pods were put off, in whichever tree they wait.
+        let job = Some(&model.roster[id]).filter(|member| member.kind() == Kind::Job);
+        let pods = job.and_then(|job| model.roster.replicas(&job.owner_key()));
+        for pod in Vec::from_iter(pods.into_iter().flat_map(|pods| pods.members())) {
+            model.revisit(pod);
+        }
     }
 
     /// The members that records wait for, although they are gone.

@@ -24,8 +24,7 @@ pub struct Ask {
     pub credit: Charge,
     /// What the view supposes gone of the quota that is never preempted.
     pub unpinned: Charge,
-    /// Only flavors that have room count.
-    pub takes_only_free: bool,
+    pub flavors: FlavorBias,
     /// A plan is dropped if the workload would not keep its place.
     pub looks_ahead: bool,
     /// What has just been held against the plan for this charge, which need not be made again.
@@ -44,6 +43,16 @@ pub enum Mode {
     AheadPreempting,
     /// A move in a look ahead, where nothing is withheld or under way.
     Supposed,
+}
+
+/// Each resource group picks its flavor alone. Where the picks fail together, these are tried.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FlavorBias {
+    None,
+    /// Only flavors that have room count.
+    Free,
+    /// Borrowing in one group can forbid reclaiming in another.
+    Nominal,
 }
 
 pub enum Verdict {
@@ -133,7 +142,7 @@ impl Ask {
             mode,
             credit: children::free_room(&model.books, model.sources(), member),
             unpinned: Charge::default(),
-            takes_only_free: false,
+            flavors: FlavorBias::None,
             looks_ahead: mode != Mode::Supposed,
             objection: None,
         }
@@ -176,17 +185,9 @@ pub fn assess(view: &View, ask: &Ask) -> Verdict {
         Some(choice) if choice.judged == charge => choice.fit,
         Some(choice) => {
             let whole = judge(view, ask, &charge);
-            // A flavor was chosen for its victims, which do not serve the whole request. Another may have room.
-            if matches!((&choice.fit, &whole), (Fit::Preempts(_), Fit::Blocked(_)))
-                && let fits @ Verdict::Fits(_) = assess(
-                    view,
-                    &Ask {
-                        takes_only_free: true,
-                        ..ask.clone()
-                    },
-                )
-            {
-                return fits;
+            let has_failed = matches!((&choice.fit, &whole), (Fit::Preempts(_), Fit::Blocked(_)));
+            if has_failed && let Some(verdict) = with_other_flavors(view, ask) {
+                return verdict;
             }
             whole
         }
@@ -217,6 +218,23 @@ pub fn assess(view: &View, ask: &Ask) -> Verdict {
     }
 }
 
+fn with_other_flavors(view: &View, ask: &Ask) -> Option<Verdict> {
+    let has_choice = (view.queue(ask.queue).groups.iter()).any(|group| group.flavors.len() > 1);
+    let biases = [FlavorBias::Free, FlavorBias::Nominal].into_iter();
+    biases
+        .filter(|_| has_choice && ask.flavors == FlavorBias::None)
+        .map(|flavors| {
+            assess(
+                view,
+                &Ask {
+                    flavors,
+                    ..ask.clone()
+                },
+            )
+        })
+        .find(|verdict| !matches!(verdict, Verdict::Blocked(_)))
+}
+
 /// How one particular charge fares.
 pub(super) fn judge(view: &View, ask: &Ask, charge: &Charge) -> Fit {
     let (limits, queue) = (view.tree.limits(), ask.queue);
@@ -238,7 +256,7 @@ pub(super) fn judge(view: &View, ask: &Ask, charge: &Charge) -> Fit {
     let fit = if fits {
         Fit::Free
     } else {
-        let is_futile = ask.takes_only_free
+        let is_futile = ask.flavors == FlavorBias::Free
             || ask.mode == Mode::Ahead
             || (ask.mode == Mode::Scan && withheld_for.is_some());
         let plan = (!is_futile).then(|| preemption::plan(view, ask, charge));

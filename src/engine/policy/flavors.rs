@@ -1,7 +1,7 @@
 //! Picks one flavor for each resource group that a pod draws on.
 
 use super::View;
-use super::assess::{Ask, Block, PodSet, judge};
+use super::assess::{Ask, Block, FlavorBias, PodSet, judge};
 use super::preemption::Plan;
 use crate::api::{Name, Table, names};
 use crate::engine::config::{FlavorGroup, GroupFlavor, Queue};
@@ -98,7 +98,15 @@ pub(super) fn choose(
     so_far: &Charge,
 ) -> Result<Option<Choice>, NoFlavor> {
     let queue = view.queue(ask.queue);
-    let (policy, groups) = (queue.spec.fungibility, &queue.groups);
+    let policy = match ask.flavors {
+        FlavorBias::Nominal => Fungibility {
+            try_next_before_borrowing: true,
+            stop_at_preemption: false,
+            prefer_preemption: true,
+        },
+        _ => queue.spec.fungibility,
+    };
+    let groups = &queue.groups;
     let count = groups[group].flavors.len();
     let mut best: Option<Choice> = None;
     for (flavor, entry) in groups[group].flavors.iter().enumerate() {

@@ -60,16 +60,17 @@ fn are_alike(model: &Model, placed: &[MemberId]) -> bool {
         && placed.iter().all(is_like_first)
 }
 
-/// Whether the member's gang has been chosen as a victim since its lineup was made.
+/// Whether the member's Job or gang has been chosen as a victim since it joined the line.
 pub fn is_outdated(model: &Model, id: MemberId) -> bool {
-    model.roster.workload(id).lineup().is_some_and(|lineup| {
-        let job = model.roster.job_member(id);
-        job.is_some_and(|job| model.books[job].position.is_stopping())
-            || (lineup.replaces_lost
-                && model
-                    .mates(id, |mate| mate.position.is_running())
-                    .is_empty())
-    })
+    let job = model.roster.controlling_job(id);
+    let none_runs = || {
+        model
+            .mates(id, |mate| mate.position.is_running())
+            .is_empty()
+    };
+    job.is_some_and(|job| model.books[job].position.is_stopping())
+        || (model.roster.workload(id).lineup())
+            .is_some_and(|lineup| lineup.replaces_lost && none_runs())
 }
 
 /// `was_evicted` says whether a member ended because podgate evicted it.

@@ -56,6 +56,10 @@ pub fn route(model: &Model, id: MemberId) -> Result<Route, Wait> {
     limits::time_limit(model, id)?;
     match (suspended_job, job) {
         (Some(job), _) => jobs::check_ready(model, id, job)?,
+        (None, Some(job)) if job.suspended && model.roster.job_member(id).is_none() => {
+            let text = "the pod's Job is suspended, and wants no pods";
+            return Err(Wait::new(Reason::GangIncomplete, text));
+        }
         (None, Some(job)) => jobs::check_time_is_left(model, id, job)?,
         (None, None) => {}
     }

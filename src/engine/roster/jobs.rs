@@ -32,6 +32,12 @@ impl Roster {
         self.jobs.get(&self.gang_key(id)?.uid)?.member
     }
 
+    /// The same for the Job that controls it, whatever gang an edit has put it in.
+    pub fn controlling_job(&self, id: MemberId) -> Option<MemberId> {
+        self.job(id)?;
+        self.jobs.get(self[id].controller()?)?.member
+    }
+
     pub fn suspended_jobs(&self) -> impl Iterator<Item = MemberId> + '_ {
         let members = self.jobs.values().filter_map(|state| state.member);
         members.filter(|id| self[*id].fact.gated)

@@ -216,6 +216,7 @@ impl Roster {
                 o.terms.clone(),
                 o.controller.clone(),
                 is_whole,
+                o.job.as_ref().map(|job| job.suspended),
                 o.revision,
             )
         };

@@ -14,7 +14,9 @@ use crate::engine::roster::{Kind, Refusal, Sighting};
 use crate::engine::timers::Timer;
 
 const FIRST_REHEARSAL: Duration = Duration::from_secs(1);
-const SLOWEST_REHEARSAL: Duration = Duration::from_secs(60);
+const SLOWEST_RETRY: Duration = Duration::from_secs(10);
+/// A refusal stands until somebody changes a policy.
+const SLOWEST_AFTER_REFUSAL: Duration = Duration::from_secs(60);
 /// A Job that keeps being edited does not escape its preemption that way.
 const MAX_CONFLICTS: u32 = 6;
 const MAX_SILENCES: u32 = 2;
@@ -31,11 +33,15 @@ pub fn take(scheduler: &mut Scheduler, id: RequestId, outcome: Outcome) {
     let Some((task, subjects)) = scheduler.model.outbox.receive(id, is_prompt) else {
         return;
     };
+    let slowest = match (&task, &outcome) {
+        (Task::SaveRecord(_), Outcome::Refused(_)) => SLOWEST_AFTER_REFUSAL,
+        _ => SLOWEST_RETRY,
+    };
     let next = digest(scheduler, &task, &subjects, outcome);
     let model = &mut scheduler.model;
     match next {
         Next::Finish => model.outbox.finish(task),
-        Next::Retry => model.outbox.retry(task, model.now),
+        Next::Retry => model.outbox.retry(task, model.now, slowest),
     }
 }
 
@@ -214,7 +220,7 @@ fn adoption(model: &mut Model, id: MemberId, outcome: Outcome) -> Next {
 /// Keeps the member from being released, or evicted, until a dry run passes.
 pub(super) fn refuse(model: &mut Model, id: MemberId, error: &str, absolute: bool) {
     let count = (model.roster[id].last_refusal()).map_or(1, |last| last.count.saturating_add(1));
-    let pause = (model.outbox).backoff(FIRST_REHEARSAL, SLOWEST_REHEARSAL, count);
+    let pause = (model.outbox).backoff(FIRST_REHEARSAL, SLOWEST_AFTER_REFUSAL, count);
     let refusal = Refusal {
         message: printable(error),
         count,
