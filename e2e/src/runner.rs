@@ -34,6 +34,16 @@ impl Test {
             .write(&format!("{user}.kubeconfig"), config.to_string())
     }
 
+    /// Applies the objects of these kinds from a file of the repository.
+    pub async fn apply_shipped(&self, file: &str, kinds: &[&str]) -> Result<()> {
+        for object in crate::documents(&std::fs::read_to_string(crate::repository().join(file))?)? {
+            if kinds.iter().any(|kind| object["kind"] == *kind) {
+                self.apply(&object).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Only an [`exclusive`] test may disturb it.
     pub fn podgate(&self) -> &Podgate {
         &self.podgate

@@ -61,6 +61,47 @@ subjects:
   name: podgate
   namespace: "podgate-system"
 ---
+# Logs, and the dry run with which `podgate check` tries the webhook.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podgate-on-call
+  namespace: "podgate-system"
+  labels:
+    app.kubernetes.io/name: podgate
+rules:
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+---
+# Renewals of the Lease do not queue behind other requests when the API server is saturated.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: podgate-leader-election
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  priorityLevelConfiguration:
+    name: leader-election
+  matchingPrecedence: 200
+  distinguisherMethod:
+    type: ByUser
+  rules:
+  - subjects:
+    - kind: ServiceAccount
+      serviceAccount:
+        name: podgate
+        namespace: "podgate-system"
+    resourceRules:
+    - apiGroups: [coordination.k8s.io]
+      resources: [leases]
+      verbs: [get, create, update]
+      namespaces: ["podgate-system"]
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:

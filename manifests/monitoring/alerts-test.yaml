@@ -189,3 +189,73 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: podgate found its books inconsistent, and rebuilt a quota tree.
+
+  - name: one failed look is no broken webhook
+    interval: 1m
+    input_series:
+      - series: podgate_admission_fault{part="webhook"}
+        values: 0 1 0x8 1x10
+    alert_rule_test:
+      - {alertname: PodgateAdmissionBroken, eval_time: 2m}
+      - alertname: PodgateAdmissionBroken
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, part: webhook}
+            exp_annotations:
+              summary: podgate's webhook is missing, unreachable or not trusted.
+
+  - name: a replica may wait for a while
+    interval: 1m
+    input_series:
+      - series: podgate_cluster_queue_missing_replicas{cluster_queue="a"}
+        values: 1x10 0 1x20
+    alert_rule_test:
+      - {alertname: PodgateReplicasMissing, eval_time: 20m}
+      - alertname: PodgateReplicasMissing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster_queue: a}
+            exp_annotations:
+              summary: A service in ClusterQueue a cannot get its replicas.
+
+  - name: a queue may be made again
+    interval: 1m
+    input_series:
+      - series: podgate_waiting_pods{reason="LocalQueueNotFound"}
+        values: 9x2 0x7 9x20
+    alert_rule_test:
+      - {alertname: PodgateQueueMissing, eval_time: 12m}
+      - alertname: PodgateQueueMissing
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: LocalQueueNotFound}
+            exp_annotations:
+              summary: Pods wait for a queue that is missing or inactive (LocalQueueNotFound).
+
+  - name: every overridden budget is reported
+    interval: 1m
+    input_series:
+      - series: podgate_budget_overrides_total
+        values: 0x9 1x20
+    alert_rule_test:
+      - {alertname: PodgateBudgetOverridden, eval_time: 5m}
+      - alertname: PodgateBudgetOverridden
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A pod was deleted against its disruption budget, to give borrowed quota back.
+
+  - name: an overdraft may pass by itself
+    interval: 1m
+    input_series:
+      - series: podgate_overdraft{kind="Cohort",name="all"}
+        values: 2x10 0 2x20
+    alert_rule_test:
+      - {alertname: PodgateOverdrawn, eval_time: 20m}
+      - alertname: PodgateOverdrawn
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: Cohort, name: all}
+            exp_annotations:
+              summary: The Cohort all is past its limit, so nothing new starts there.

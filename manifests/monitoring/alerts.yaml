@@ -53,6 +53,40 @@ spec:
             severity: warning
           annotations:
             summary: Pods fit their quota, but something refuses the removal of their gate.
+        - alert: PodgateAdmissionBroken
+          expr: min by (part) (podgate_admission_fault) == 1
+          for: 2m
+          labels:
+            severity: critical
+          annotations:
+            summary: podgate's {{ $labels.part }} is missing, unreachable or not trusted.
+        - alert: PodgateReplicasMissing
+          expr: max by (cluster_queue) (podgate_cluster_queue_missing_replicas) > 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: A service in ClusterQueue {{ $labels.cluster_queue }} cannot get its replicas.
+        - alert: PodgateQueueMissing
+          expr: max by (reason) (podgate_waiting_pods{reason=~"LocalQueueNotFound|ClusterQueueNotFound|NamespaceNotSelected|QueueInactive"}) > 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: Pods wait for a queue that is missing or inactive ({{ $labels.reason }}).
+        - alert: PodgateBudgetOverridden
+          expr: sum(increase(podgate_budget_overrides_total[1h])) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: A pod was deleted against its disruption budget, to give borrowed quota back.
+        - alert: PodgateOverdrawn
+          expr: max by (kind, name) (podgate_overdraft) > 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: The {{ $labels.kind }} {{ $labels.name }} is past its limit, so nothing new starts there.
         - alert: PodgateDeadlock
           expr: max by (reason) (podgate_waiting_pods{reason=~"RolloutDeadlock|ParentDeadlock"}) > 0
           for: 10m

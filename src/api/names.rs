@@ -67,6 +67,8 @@ pub const PODS_RESOURCE: &str = "pods";
 pub const LEASE: &str = "podgate";
 /// On [`LEASE`], the leader's `--frameworks`, for the commands that predict its decisions.
 pub const FRAMEWORKS_ANNOTATION: &str = "podgate.dev/frameworks";
+/// On [`LEASE`], why its holder does not decide.
+pub const NOT_DECIDING_ANNOTATION: &str = "podgate.dev/not-deciding";
 /// A ClusterRole with this label adds to the owners that podgate may read.
 pub const OWNERS_ROLE_LABEL: &str = "podgate.dev/aggregate-to-owners";
 

@@ -1,13 +1,15 @@
 //! `podgate release`
 
+use std::collections::HashSet;
+
 use super::shared::Cluster;
 use super::shared::editor::{Edit, Editor, say};
 use super::shared::output::printable;
 use crate::controller::api_server::{ApiServer, Failure, escape, job_path, pod_path};
-use crate::controller::facts::{Kind, Translator};
-use crate::controller::read::Catalog;
+use crate::controller::facts::{Kind, Metadata, Translator};
+use crate::controller::read::{Catalog, for_each_item};
 use crate::controller::{resuming_patch, ungating_patch};
-use crate::engine::facts::{Fact, Mark};
+use crate::engine::facts::{Fact, Mark, OwnerRef};
 
 #[derive(clap::Args)]
 #[command(
@@ -16,7 +18,8 @@ use crate::engine::facts::{Fact, Mark};
                   resumed, and the pods that it then makes still meet the gate."
 )]
 pub struct Release {
-    /// The pods to release, as NAME or pod/NAME, and the queued Jobs to resume, as job/NAME
+    /// What to release: NAME or pod/NAME, a queued Job as job/NAME, or the gated pods of an owner
+    /// such as deployment/NAME
     #[arg(value_name = "POD", required_unless_present = "all")]
     pods: Vec<String>,
     /// Resume every queued Job in the namespace, and release every gated pod
@@ -61,7 +64,13 @@ impl Release {
             let (kind, name) = match name.split_once('/') {
                 Some(("job" | "jobs" | "job.batch", name)) => ("job", name),
                 Some(("pod" | "pods", name)) => ("pod", name),
-                _ => ("pod", &**name),
+                Some((kind, name)) => {
+                    release_owned(&mut editor, namespace, kind, name)
+                        .await
+                        .map_err(Failure::with_advice)?;
+                    continue;
+                }
+                None => ("pod", &**name),
             };
             anyhow::ensure!(
                 !name.is_empty(),
@@ -78,12 +87,67 @@ impl Release {
                 Some(json) if plan(&json).is_none() => say(&format!("{subject} is not {state}")),
                 Some(_) => {
                     let one = format!("{list}?fieldSelector=metadata.name%3D{}", escape(name));
-                    editor.edit_all(&one, plan).await?;
+                    editor
+                        .edit_all(&one, plan)
+                        .await
+                        .map_err(Failure::with_advice)?;
                 }
             }
         }
         editor.finish("nothing was released")
     }
+}
+
+/// Goes by owner references, so it serves any kind that makes pods or ReplicaSets.
+async fn release_owned(
+    editor: &mut Editor,
+    namespace: &str,
+    kind: &str,
+    name: &str,
+) -> Result<(), Failure> {
+    let word = match kind.split('.').next().unwrap_or(kind) {
+        "deploy" => "deployment",
+        "sts" => "statefulset",
+        "rs" => "replicaset",
+        "ds" => "daemonset",
+        word => word.trim_end_matches('s'),
+    };
+    let is_meant = |owner: &OwnerRef| {
+        &*owner.name == name
+            && owner
+                .kind_name
+                .trim_end_matches('s')
+                .eq_ignore_ascii_case(word)
+    };
+    let collection = |kind| Catalog::default().collection(kind, Some(namespace));
+    let mut sets = HashSet::new();
+    for_each_item(&editor.api, &collection(Kind::ReplicaSet), |json| {
+        let set = Metadata::of(json).ok();
+        sets.extend(
+            set.filter(|set| set.controller().as_ref().is_some_and(is_meant))
+                .map(|set| set.uid),
+        );
+    })
+    .await?;
+
+    let (mut owned, mut gated) = (0, 0);
+    let plan_owned = |json: &str| {
+        let controller = Metadata::of(json).ok()?.controller();
+        controller.filter(|owner| is_meant(owner) || sets.contains(&owner.uid))?;
+        owned += 1;
+        plan(json).inspect(|_| gated += 1)
+    };
+    editor.edit_all(&collection(Kind::Pod), plan_owned).await?;
+    let subject = format!("{kind} {namespace}/{name}");
+    match (owned, gated) {
+        (0, _) => editor.leave(
+            subject,
+            "it owns no pod; are its kind, name and namespace (-n) right?".into(),
+        ),
+        (_, 0) => say(&format!("{subject} has no gated pod")),
+        _ => {}
+    }
+    Ok(())
 }
 
 fn plan(json: &str) -> Option<Edit> {

@@ -34,7 +34,7 @@ pub struct Run {
     #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8080")]
     admin_listen: SocketAddr,
     /// How long a dead leader delays its successor
-    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration::within(3, 300))]
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration::within(3, Timing::LONGEST))]
     lease_duration: Duration,
     /// How often watches are checked against a fresh list, and unlabelled pods are looked for
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration::at_least(1))]
@@ -99,6 +99,7 @@ impl Run {
                 client,
                 &namespace,
                 suspends_jobs,
+                self.resync_interval,
                 &mut registry,
                 shutdown.clone(),
             )

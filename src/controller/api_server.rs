@@ -19,6 +19,8 @@ use crate::api::names;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
 /// How much longer than the server we wait, so that it is the server that gives up.
 const ANSWER_MARGIN: Duration = Duration::from_millis(500);
+/// Above the 32 s to which an API server backs off.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 const MAX_MESSAGE_CHARS: usize = 600;
 
 #[derive(Clone)]
@@ -36,7 +38,11 @@ struct Pool {
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Failure {
     #[error("{message}")]
-    Status { code: u16, message: String },
+    Status {
+        code: u16,
+        message: String,
+        retry_after: Option<Duration>,
+    },
     #[error("{0}")]
     NoAnswer(String),
 }
@@ -169,7 +175,15 @@ impl ApiServer {
             return Ok(body);
         }
         let body = body.collect_bytes().await.map_err(Failure::no_answer)?;
-        Err(Failure::from_status(head.status.as_u16(), &body))
+        let mut failure = Failure::from_status(head.status.as_u16(), &body);
+        if let Failure::Status { retry_after, .. } = &mut failure {
+            let seconds = head
+                .headers
+                .get(header::RETRY_AFTER)
+                .and_then(|value| value.to_str().ok()?.parse().ok());
+            *retry_after = seconds.map(|seconds| Duration::from_secs(seconds).min(MAX_RETRY_AFTER));
+        }
+        Err(failure)
     }
 
     async fn in_time<T>(
@@ -208,10 +222,27 @@ impl Failure {
         }
     }
 
+    /// How long the API server has asked to be left alone.
+    pub fn retry_after(&self) -> Duration {
+        match self {
+            Self::Status { retry_after, .. } => retry_after.unwrap_or_default(),
+            Self::NoAnswer(_) => Duration::ZERO,
+        }
+    }
+
+    /// Whether the API server, or etcd behind it, was down.
+    pub fn is_outage(&self) -> bool {
+        self.code().is_none_or(|code| code >= 500)
+    }
+
     /// For a command's first requests, whose failure most likely lies in the kubeconfig.
     pub fn with_advice(self) -> anyhow::Error {
         match self.code() {
-            Some(401 | 403) => anyhow!(
+            Some(403) => anyhow!(
+                "a right is missing ({self}). Ask for it, or choose other credentials with \
+                 --kubeconfig or --context"
+            ),
+            Some(401) => anyhow!(
                 "the cluster refuses these credentials ({self}). Renew them, or choose others \
                  with --kubeconfig or --context"
             ),
@@ -238,7 +269,11 @@ impl Failure {
             "" => format!("the API server answered with status {code}"),
             message => format!("{message:.MAX_MESSAGE_CHARS$}"),
         };
-        Self::Status { code, message }
+        Self::Status {
+            code,
+            message,
+            retry_after: None,
+        }
     }
 
     /// Keeps the innermost cause, which is the one that says what happened.
@@ -268,4 +303,33 @@ pub fn job_path(namespace: &str, name: &str) -> String {
         escape(namespace),
         escape(name)
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_throttled_request_tells_how_long_to_wait() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let api = ApiServer::connect(&Config::new(url.parse().unwrap())).unwrap();
+        for (header, seconds) in [("32", 32), ("86400", 60), ("soon", 0)] {
+            let serve = async {
+                let (mut connection, _) = listener.accept().await.unwrap();
+                assert!(connection.read(&mut [0; 1024]).await.unwrap() > 0);
+                let answer = format!(
+                    "HTTP/1.1 429 Too Many Requests\r\nRetry-After: {header}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+                );
+                connection.write_all(answer.as_bytes()).await.unwrap();
+            };
+            let (answer, ()) = tokio::join!(api.get("/"), serve);
+            assert_eq!(
+                answer.unwrap_err().retry_after(),
+                Duration::from_secs(seconds)
+            );
+        }
+    }
 }

@@ -89,7 +89,10 @@ async fn prepare(
         };
         match attempt.await {
             Ok(prepared) => return prepared,
-            Err(error) => error!(error = format!("{error:#}"), "cannot begin to decide"),
+            Err(error) => {
+                error!(error = format!("{error:#}"), "cannot begin to decide");
+                context.health.set_obstacle(Some(format!("{error:#}")));
+            }
         }
         backoff.pause().await;
     }

@@ -55,6 +55,7 @@ pub async fn run(context: Context, shutdown: CancellationToken) -> anyhow::Resul
     while let Some(mut term) = shutdown.run_until_cancelled(election.acquire()).await {
         info!(identity = election.identity, "leading");
         context.metrics.leader.set(1);
+        context.health.note_outage(term.last_contact);
         let stop = shutdown.child_token();
         let fence = term.fence.clone();
         let mut leading = pin!(leader::lead(context.clone(), fence, stop.clone()));

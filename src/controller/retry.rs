@@ -23,7 +23,11 @@ impl Default for Backoff {
 
 impl Backoff {
     pub async fn pause(&mut self) {
-        tokio::time::sleep(self.0.next().unwrap_or(LONGEST)).await;
+        self.pause_at_least(Duration::ZERO).await;
+    }
+
+    pub async fn pause_at_least(&mut self, least: Duration) {
+        tokio::time::sleep(self.0.next().unwrap_or(LONGEST).max(least)).await;
     }
 }
 

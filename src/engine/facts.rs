@@ -85,6 +85,8 @@ pub struct Template {
     pub requests: Resources,
     /// `spec.priority`
     pub priority: i32,
+    /// `preemptionPolicy: Never`
+    pub never_evicts: bool,
     pub node_selector: Labels,
     /// The terms of the required node affinity, of which one must match. Empty for none.
     pub node_affinity: Vec<Selector>,
@@ -130,9 +132,10 @@ pub enum Readiness {
     Ready,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct PodPriority {
     pub value: i32,
+    pub never_evicts: bool,
     pub is_default: bool,
 }
 
@@ -171,7 +174,7 @@ pub struct Owner {
     pub replicas: u32,
     /// A StatefulSet's first ordinal.
     pub first_index: u32,
-    /// A ReplicaSet's `deployment.kubernetes.io/revision`.
+    /// Orders the ReplicaSets of one controller: the newest has the highest.
     pub revision: u64,
     /// A Deployment's rolling update, in pods. Both are zero for the strategy `Recreate`.
     pub max_surge: u32,

@@ -48,7 +48,7 @@ mod survey;
 mod tests;
 
 use effects::{Outcome, Request, RequestId, Warning};
-pub use explain::{Diagnosis, Holder, PodState, PodView, Shortage, WorkloadRef};
+pub use explain::{Diagnosis, Exposure, Hazard, Holder, PodState, PodView, Shortage, WorkloadRef};
 use facts::Fact;
 pub use policy::lineup::MAX_GANG_SIZE;
 pub use policy::preemption::rule::Protection;
@@ -77,6 +77,20 @@ impl Engine {
 
     pub fn answer(&mut self, now: Time, id: RequestId, outcome: Outcome) {
         answers::take(self.at(now), id, outcome);
+    }
+
+    /// The API server may have taken no writes from `since` until now.
+    pub fn note_outage(&mut self, now: Time, since: Time) {
+        let since = self
+            .outage_since(since)
+            .map_or(since, |earlier| earlier.min(since));
+        self.at(now).model.outage = Some((since, now));
+    }
+
+    /// When the last outage began, if it still bears on pods that are stopping.
+    pub fn outage_since(&self, now: Time) -> Option<Time> {
+        let (since, until) = self.0.model.outage?;
+        (now < until + policy::limits::DEAD_NODE_PATIENCE).then_some(since)
     }
 
     pub fn decide(&mut self, now: Time) {

@@ -24,6 +24,8 @@ pub struct Model {
     pub outbox: Outbox,
     pub timers: Timers,
     pub warnings: Vec<Warning>,
+    /// The last time in which pods could not report their end: from, and until.
+    pub outage: Option<(Time, Time)>,
     revision: u64,
 }
 
@@ -87,10 +89,16 @@ impl Model {
     }
 
     /// The members take one place together, each with its grant.
-    pub fn take_place(&mut self, grants: Vec<(MemberId, Reservation)>, claim: Option<RecordId>) {
+    pub fn take_place(
+        &mut self,
+        grants: Vec<(MemberId, Reservation)>,
+        claim: Option<RecordId>,
+        is_paid: bool,
+    ) {
         let place = Place {
             since: self.books.next_step(),
             together: grants.len() as u32,
+            is_paid,
             claim,
         };
         for (id, mut grant) in grants {
@@ -171,6 +179,9 @@ impl Model {
     pub fn remove(&mut self, id: MemberId) {
         self.revision += u64::from(self.write(id, None));
         self.timers.set_deadline(id, None);
+        // They may have had their queue from it.
+        self.roster
+            .mark(Vec::from_iter(self.roster.children_of(id)));
         self.roster.remove(id);
     }
 

@@ -106,6 +106,12 @@ pub fn stored_refusal(annotation: &str) -> Option<&str> {
     Some(sentence.split_once(": ").map_or("", |parts| parts.1))
 }
 
+/// Whether only a pod that has a queue can have been given this annotation.
+pub fn implies_queue(annotation: &str) -> bool {
+    let reason = annotation.split(':').next().unwrap_or_default();
+    !["AwaitingLookUp", "ReleaseRefused", "InvalidPod"].contains(&reason)
+}
+
 impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}: {}", self.reason, self.text)

@@ -7,12 +7,16 @@ use crate::api::{Name, Quantity, Time};
 /// Each list is sorted by name.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Report {
+    /// Includes deleted queues that pods are still charged to.
     pub cluster_queues: Vec<QueueReport>,
     /// Includes cohorts that are only named and have no object.
     pub cohorts: Vec<CohortReport>,
     pub local_queues: Vec<LocalQueueReport>,
     /// Every gated pod and suspended Job, with or without a queue, by the reason that it was last given.
     pub waiting: Vec<(Reason, u32)>,
+    /// Pods that run in an opted-in namespace, and are charged to no queue.
+    pub uncharged: u32,
+    pub overdrafts: Vec<OverdraftReport>,
     /// How often a chain has kept a pod from evicting, since this engine started.
     pub loops_prevented: u64,
     /// How often a workload was displaced soon after it had evicted others, since then.
@@ -65,6 +69,21 @@ pub struct Counts {
     pub admitted: u32,
     /// When the oldest gated pod was created.
     pub oldest_waiting: Option<Time>,
+    /// The replicas that services want and do not have, because their pods wait.
+    pub missing_replicas: u32,
+}
+
+/// A root's quota, or a borrowing limit, that will be exceeded once all under way has finished.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OverdraftReport {
+    pub kind: &'static str,
+    pub name: Name,
+    pub flavor: Name,
+    pub resource: Name,
+    pub used: Quantity,
+    pub limit: Quantity,
+    /// The ClusterQueues there that are over their own quota. They shrink as their pods end.
+    pub debtors: Vec<Name>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

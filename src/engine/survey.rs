@@ -1,7 +1,7 @@
 //! A look at a cluster through an engine that has only just read it, and whose requests go nowhere.
 
 use super::effects::Warning;
-use super::explain::{self, Diagnosis, PodView};
+use super::explain::{self, Diagnosis, Exposure, PodView};
 use super::policy::assess::assess;
 use super::policy::{Ask, Block, Mode, Verdict};
 use super::reason::Wait;
@@ -68,6 +68,10 @@ impl Survey {
     pub fn diagnose(&self, uid: &str) -> Option<Diagnosis> {
         let Scheduler { model, claims, .. } = &self.scheduler;
         explain::diagnose(model, claims, model.roster.find(uid)?)
+    }
+
+    pub fn exposures(&self) -> Vec<Exposure> {
+        explain::exposures(&self.scheduler.model, &self.scheduler.claims)
     }
 
     /// `None` unless the pod is charged to a queue.

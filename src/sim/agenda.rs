@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::api::Time;
 
+#[derive(Clone)]
 pub struct Agenda<T> {
     items: BTreeMap<(Time, u64), T>,
     added: u64,

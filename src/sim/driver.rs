@@ -50,6 +50,7 @@ pub struct Driver {
     pub(super) faults: Faults,
     pub(super) rng: Rng,
     pub(super) crashes: u32,
+    crashed_at: Option<Time>,
     #[cfg(test)]
     pub(super) witness: super::witness::Witness,
     pub(super) warnings: Vec<Warning>,
@@ -82,6 +83,7 @@ impl Driver {
             faults: Faults::default(),
             rng: Rng::with_seed(0),
             crashes: 0,
+            crashed_at: None,
             #[cfg(test)]
             witness: Default::default(),
             warnings: Vec::new(),
@@ -140,6 +142,8 @@ impl Driver {
             match (task, &mut self.engine) {
                 (Task::Start, _) => {
                     let mut engine = Engine::new(self.settings.clone());
+                    self.crashed_at
+                        .inspect(|since| engine.note_outage(now, *since));
                     #[cfg(test)]
                     self.witness.note_start();
                     for fact in cluster.list_everything() {
@@ -229,6 +233,8 @@ impl Driver {
     }
 
     fn send(&mut self, now: Time, Request { id, effect }: Request) {
+        #[cfg(test)]
+        self.witness.note_request(now, &effect);
         let lands = now + self.lag(self.faults.write_lag);
         let Faults {
             dropped,
@@ -268,11 +274,18 @@ impl Driver {
         if self.engine.take().is_none() {
             return;
         }
-        self.crashes += 1;
+        (self.crashes, self.crashed_at) = (self.crashes + 1, Some(now));
         self.watches.clear();
         self.agenda.retain(|task| matches!(task, Task::Execute(..)));
         let downtime = self.settings.write_timeout + self.lag(Duration::from_secs(20));
         self.agenda.add(now + downtime, Task::Start);
+    }
+
+    /// The controller discards its engine, and what was on its way is lost with the API server.
+    #[cfg(test)]
+    pub(super) fn note_restore(&mut self, now: Time) {
+        self.crash(now);
+        self.agenda.retain(|task| matches!(task, Task::Start));
     }
 
     /// Loses the pod events on their way, and a relist too if one is.

@@ -114,6 +114,11 @@ impl Simulation {
         &self.driver.warnings
     }
 
+    /// What a controller would read if it started now.
+    pub fn facts(&self) -> Vec<Fact> {
+        self.cluster.list_everything().collect()
+    }
+
     pub fn report(&self) -> Report {
         self.driver.report()
     }

@@ -54,6 +54,10 @@ pub struct Behaviour {
     pub becomes_ready: bool,
     /// A bare pod that is gone is followed by one with a new name and, if it has any, a new owner.
     pub resubmitted_after: Option<Duration>,
+    /// A Deployment is of a kind that podgate does not watch, as an Argo Rollout is.
+    pub has_unwatched_owner: bool,
+    /// Its first pods come from a backup, and have no owner for this long.
+    pub adopted_after: Option<Duration>,
     /// A bare pod that each pod makes once it runs, and waits for before its own run time starts.
     pub child: Option<Box<Workload>>,
 }
@@ -65,6 +69,8 @@ impl Default for Behaviour {
             stops_after: Some(Duration::from_secs(1)),
             becomes_ready: true,
             resubmitted_after: None,
+            has_unwatched_owner: false,
+            adopted_after: None,
             child: None,
         }
     }

@@ -1,9 +1,10 @@
 //! What the checker needs and the cluster does not show: what podgate was told, decided and denied.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::cluster::{Cluster, Key, key};
-use crate::api::Name;
+use crate::api::{Name, Reservation, Time};
 use crate::engine::Engine;
 use crate::engine::effects::Effect;
 use crate::engine::facts::Fact;
@@ -20,6 +21,8 @@ pub struct Witness {
     refusals: Vec<(Name, bool)>,
     /// The ClusterQueues of the records that were refused.
     pub unrecorded: BTreeSet<Name>,
+    /// When podgate set out to charge a running pod, with the pod's UID.
+    pub adoptions: Vec<(Time, Name, Arc<Reservation>)>,
 }
 
 impl Witness {
@@ -44,6 +47,15 @@ impl Witness {
             Some((key, true)) => _ = self.told.insert(key, fact.clone()),
             Some((key, false)) => _ = self.told.remove(&key),
             None => {}
+        }
+    }
+
+    pub fn note_request(&mut self, now: Time, effect: &Effect) {
+        if let Effect::Adopt { pod, reservation } = effect
+            && reservation.adopted
+        {
+            self.adoptions
+                .push((now, pod.uid.clone(), reservation.clone()));
         }
     }
 

@@ -33,6 +33,7 @@ pub struct Metrics {
     reviews: Histogram,
     refusals: [(Refusal, Counter); REFUSALS.len()],
     expiry: Family<Label, Gauge>,
+    faults: Family<Label, Gauge>,
 }
 
 impl Metrics {
@@ -61,7 +62,17 @@ impl Metrics {
             Unit::Seconds,
             expiry.clone(),
         );
+        let faults = Family::<Label, Gauge>::default();
+        registry.register(
+            "admission_fault",
+            "Whether the webhook or an admission policy is missing, unreachable or not trusted",
+            faults.clone(),
+        );
+        ["webhook", "policy"]
+            .iter()
+            .for_each(|part| _ = faults.get_or_create(&[("part", part)]).set(0));
         Self {
+            faults,
             reviews,
             refusals,
             expiry,
@@ -76,6 +87,12 @@ impl Metrics {
         if let Some((_, counter)) = self.refusals.iter().find(|(r, _)| *r == refusal) {
             counter.inc();
         }
+    }
+
+    pub fn admission_fault(&self, part: &'static str, is_faulty: bool) {
+        self.faults
+            .get_or_create(&[("part", part)])
+            .set(is_faulty.into());
     }
 
     pub fn expires(&self, certificate: &'static str, at: jiff::Timestamp) {

@@ -14,8 +14,10 @@ mod options;
 mod registration;
 mod review;
 mod server;
+mod watchdog;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use prometheus_client::registry::Registry;
@@ -44,6 +46,7 @@ pub async fn start(
     client: kube::Client,
     namespace: &str,
     suspends_jobs: bool,
+    resync: Duration,
     registry: &mut Registry,
     shutdown: CancellationToken,
 ) -> anyhow::Result<Webhook> {
@@ -52,6 +55,11 @@ pub async fn start(
         format!("cannot listen on {address}; choose another address with --listen")
     })?;
     let metrics = Metrics::register(registry);
+    let watchdog = watchdog::run(
+        Registration::new(client.clone(), namespace),
+        metrics.clone(),
+        resync,
+    );
     let keeper = Keeper::start(&options, client, namespace, suspends_jobs, metrics.clone()).await?;
     let reviewer = Reviewer {
         own_namespace: namespace.into(),
@@ -69,7 +77,8 @@ pub async fn start(
     let (set_ready, ready) = watch::channel(false);
     let task = tokio::spawn(async move {
         let keep = async {
-            shutdown.run_until_cancelled(keeper.run(&set_ready)).await;
+            let both = futures::future::join(keeper.run(&set_ready), watchdog);
+            shutdown.run_until_cancelled(both).await;
             set_ready.send_replace(false);
         };
         tokio::join!(keep, server.run(listener, options.shutdown_delay()));

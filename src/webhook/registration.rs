@@ -6,7 +6,7 @@ use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhookConfiguration, ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
 };
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
+use kube::api::{ListParams, ObjectMeta, Patch, PatchParams, PostParams};
 use kube::core::ClusterResourceScope;
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
@@ -133,6 +133,59 @@ impl Registration {
         let leases = Api::namespaced(self.client.clone(), &self.namespace);
         let mut answer: Lease = leases.create(&params, &lease).await?;
         Ok(answer.annotations_mut().remove(PROBE))
+    }
+
+    /// Why API servers do not get the webhook's answer, if they do not.
+    pub async fn webhook_fault(&self) -> kube::Result<Option<String>> {
+        match self.probe().await {
+            Ok(Some(_)) => Ok(None),
+            Ok(None) => Ok(Some(format!(
+                "API servers do not call the webhook, so pods start without quota; apply MutatingWebhookConfiguration {WEBHOOK_NAME} from the manifests"
+            ))),
+            Err(kube::Error::Api(status)) if status.message.contains("failed calling webhook") => {
+                Ok(Some(format!(
+                    "the webhook does not answer, so no pod can be created in an opted-in namespace ({}); look at podgate's pods and logs in namespace {}",
+                    status.message, self.namespace
+                )))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Which of the admission policies, or of their bindings, are missing.
+    pub async fn policy_fault(&self) -> kube::Result<Option<String>> {
+        let stored = [
+            self.stored::<ValidatingAdmissionPolicy>().await?,
+            self.stored::<ValidatingAdmissionPolicyBinding>().await?,
+        ]
+        .concat();
+        let shipped = serde_saphyr::from_multiple::<Value>(POLICIES).unwrap_or_default();
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let names = shipped.iter().map(|object| {
+            format!(
+                "{} {}",
+                text(&object["kind"]),
+                text(&object["metadata"]["name"])
+            )
+        });
+        let missing = Vec::from_iter(names.filter(|name| !stored.contains(name))).join(", ");
+        Ok((!missing.is_empty()).then(|| format!(
+            "tenants may get around their quota, since this is missing: {missing}; apply the manifests again"
+        )))
+    }
+
+    /// Each as its kind and its name.
+    async fn stored<K>(&self) -> kube::Result<Vec<String>>
+    where
+        K: Resource<DynamicType = (), Scope = ClusterResourceScope>,
+        K: Clone + DeserializeOwned + std::fmt::Debug,
+    {
+        let list = Api::<K>::all(self.client.clone())
+            .list_metadata(&ListParams::default())
+            .await?;
+        Ok(Vec::from_iter(list.iter().map(|object| {
+            format!("{} {}", K::kind(&()), object.name_any())
+        })))
     }
 
     async fn apply<K>(&self, object: Value) -> anyhow::Result<()>

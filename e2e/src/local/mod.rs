@@ -2,6 +2,7 @@
 
 mod audit;
 mod credentials;
+mod etcd;
 mod kubelet;
 mod stub_webhook;
 mod tripwire;
@@ -17,6 +18,7 @@ use tokio::sync::OnceCell;
 
 pub use audit::{AuditEntry, read as read_audit_log};
 use credentials::{ADMIN, CONTROLLER_MANAGER, Credentials, PODGATE, SCHEDULER};
+use etcd::Etcd;
 use kubelet::Kubelet;
 pub use kubelet::node;
 pub use stub_webhook::StubWebhook;
@@ -40,7 +42,8 @@ pub struct ControlPlane {
     api_server: Mutex<Arc<Process>>,
     api_server_command: Mutex<Command>,
     _kubelet: Kubelet,
-    _others: [Process; 3],
+    _others: [Process; 2],
+    etcd: Etcd,
     sandbox: Sandbox,
 }
 
@@ -51,9 +54,7 @@ impl ControlPlane {
         let sandbox = Sandbox::new()?;
         let credentials = Credentials::create(&sandbox)?;
         let (address, store) = (free_address()?, free_address()?);
-        let etcd = sandbox.spawn("etcd", &mut etcd(programs, store)?)?;
-        let listens = async || Ok(tokio::net::TcpStream::connect(store).await.map(drop)?);
-        etcd.serves(listens).await?;
+        let etcd = Etcd::start(programs, &sandbox, store).await?;
 
         let mut command = api_server(programs, &sandbox, address, store)?;
         let api_server = sandbox.spawn("kube-apiserver", &mut command)?;
@@ -94,7 +95,8 @@ impl ControlPlane {
             api_server: Mutex::new(Arc::new(api_server)),
             api_server_command: Mutex::new(command),
             _kubelet: kubelet,
-            _others: [etcd, manager, scheduler],
+            _others: [manager, scheduler],
+            etcd,
             sandbox,
         })
     }
@@ -198,6 +200,24 @@ impl ControlPlane {
             .await
     }
 
+    /// To stall with `STOP`, and to let go on with `CONT`.
+    pub fn etcd(&self) -> Arc<Process> {
+        self.etcd.process()
+    }
+
+    pub async fn back_up_etcd(&self) -> Result<()> {
+        self.kill_api_server();
+        self.etcd.back_up(&self.sandbox).await?;
+        self.restart_api_server().await
+    }
+
+    /// Takes the cluster back to its backup. Other controllers may not notice.
+    pub async fn restore_etcd(&self) -> Result<()> {
+        self.kill_api_server();
+        self.etcd.restore(&self.sandbox).await?;
+        self.restart_api_server().await
+    }
+
     /// Removes what podgate registers and records, so that the next one finds a new cluster.
     pub(crate) async fn forget_podgate(&self) -> Result<()> {
         let admission = "admissionregistration.k8s.io/v1";
@@ -231,21 +251,6 @@ async fn programs() -> Result<&'static Programs> {
         || async { tokio::task::spawn_blocking(|| Sources::from_environment().obtain()).await? };
     let programs = PROGRAMS.get_or_init(obtain).await;
     programs.as_ref().map_err(|error| anyhow!("{error:#}"))
-}
-
-fn etcd(programs: &Programs, address: SocketAddr) -> Result<Command> {
-    let mut command = Command::new(programs.locate("etcd")?);
-    command
-        .args(["--data-dir=etcd", "--unsafe-no-fsync", "--logger=zap"])
-        .args(["--heartbeat-interval=20", "--election-timeout=200"])
-        .arg(format!("--listen-client-urls=http://{address}"))
-        .arg(format!("--advertise-client-urls=http://{address}"))
-        .arg(format!("--listen-peer-urls=http://{}", free_address()?));
-    // etcd 3.4 starts on Arm only when told to.
-    if std::env::consts::ARCH == "aarch64" {
-        command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
-    }
-    Ok(command)
 }
 
 fn api_server(

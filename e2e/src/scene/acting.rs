@@ -60,6 +60,17 @@ impl Scene {
         Ok(())
     }
 
+    /// Deletes the app's oldest running pod, and waits until it is gone.
+    pub async fn lose_replica(&self, app: &str) -> Result<()> {
+        let lost = self.pods().at(app, Stage::Running).remove(0);
+        self.note(format!("lose {}", lost.name));
+        self.delete(&lost.reference()).await?;
+        let is_gone = |pod: &PodState| pod.uid == lost.uid && pod.stage == Stage::Gone;
+        self.until("the replica is gone", |pods| pods.all().any(is_gone))
+            .await
+            .map(drop)
+    }
+
     /// Reports a running pod as succeeded. Simulated kubelets only.
     pub async fn finish(&self, pod: &Value) -> Result<()> {
         self.patch_status(pod, json!({"phase": "Succeeded"}))

@@ -69,8 +69,6 @@ impl Scene {
         let mut object = reference("scheduling.k8s.io/v1", "PriorityClass", "", &class);
         if !self.owns(&object) {
             object["value"] = json!(workload.priority);
-            // Only podgate may evict, also where nodes are small.
-            object["preemptionPolicy"] = json!("Never");
             self.apply(&object).await?;
             self.admits_priority_class(&class).await?;
         }

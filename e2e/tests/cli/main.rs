@@ -2,6 +2,7 @@
 
 mod check;
 mod habits;
+mod preview;
 mod roles;
 mod simulate;
 mod status;

@@ -8,6 +8,7 @@ mod monitoring;
 mod namespaces;
 mod neighbours;
 mod obstacles;
+mod outages;
 mod release;
 mod startup;
 mod support;

@@ -31,6 +31,12 @@ fn every_metric_that_is_named_is_in_a_real_scrape() -> Result<()> {
             .await?;
         t.running("urgent", 1).await?;
         t.waiting("low", 1, "InsufficientQuota").await?;
+        t.queue(
+            &Queue::new("a", 0)
+                .limit("borrowingLimit", "0")
+                .cohort("org"),
+        )
+        .await?;
         leader.link().cut();
 
         let mut named = metric_names(&read("manifests/monitoring/alerts.yaml")?);
@@ -53,7 +59,7 @@ fn every_metric_that_is_named_is_in_a_real_scrape() -> Result<()> {
             for (series, expected) in [
                 ("podgate_cluster_queue_usage", 0.1),
                 ("podgate_cluster_queue_pending_pods", 1.0),
-                (r#"podgate_waiting_pods{reason="InsufficientQuota"}"#, 1.0),
+                (r#"podgate_waiting_pods{reason="ExceedsMaximumQuota"}"#, 1.0),
                 ("podgate_evictions_total", 1.0),
                 ("podgate_wait_duration_seconds_count", 2.0),
             ] {

@@ -2,6 +2,7 @@
 
 mod admission;
 mod budgets;
+mod day_two;
 mod examples;
 mod fair_sharing;
 mod flavors;

@@ -52,9 +52,9 @@ rules:
   resources: [leases]
   resourceNames: [c1f6bfd2.kueue.x-k8s.io]
   verbs: [list]
-# To learn Kueue's namespace, so that no tenant can pass for it.
+# To learn Kueue's namespace, so that no tenant can pass for it, and to miss a deleted policy.
 - apiGroups: [admissionregistration.k8s.io]
-  resources: [mutatingwebhookconfigurations]
+  resources: [mutatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings]
   verbs: [list]
 # To fill in the CA bundle.
 - apiGroups: [admissionregistration.k8s.io]
@@ -97,7 +97,7 @@ rules:
   resources: [localqueues]
   verbs: [get, list, watch]
 ---
-# For those on call: enough for `podgate release`.
+# Enough for `podgate release`.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -114,3 +114,38 @@ rules:
 - apiGroups: [podgate.dev]
   resources: [reservations]
   verbs: [override]
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [list]
+---
+# For those on call: all that the runbook asks, with the Role of this name in podgate's namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podgate-on-call
+  labels:
+    app.kubernetes.io/name: podgate
+rules:
+- apiGroups: ["", apps, batch, policy, scheduling.k8s.io, podgate.dev, actions.github.com, kueue.x-k8s.io]
+  resources: [pods, namespaces, events, resourcequotas, limitranges, deployments, replicasets, statefulsets,
+    jobs, cronjobs, poddisruptionbudgets, priorityclasses, preemptions, ephemeralrunners,
+    clusterqueues, cohorts, localqueues, resourceflavors, workloadpriorityclasses]
+  verbs: [get, list, watch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings]
+  verbs: [get, list]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [podgate, c1f6bfd2.kueue.x-k8s.io]
+  verbs: [get, list]
+# For emergencies: to release, to opt a namespace out, and to stop gating.
+- apiGroups: ["", batch]
+  resources: [pods, jobs, namespaces]
+  verbs: [patch]
+- apiGroups: [podgate.dev]
+  resources: [reservations]
+  verbs: [override]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [podgate]
+  verbs: [delete]

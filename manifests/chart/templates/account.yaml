@@ -44,3 +44,44 @@ subjects:
   name: podgate
   namespace: {{ $.Release.Namespace | quote }}
 {{- end }}
+---
+# Logs, and the dry run with which `podgate check` tries the webhook.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podgate-on-call
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    app.kubernetes.io/name: podgate
+rules:
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+---
+# Renewals of the Lease do not queue behind other requests when the API server is saturated.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: podgate-leader-election
+  labels:
+    app.kubernetes.io/name: podgate
+spec:
+  priorityLevelConfiguration:
+    name: leader-election
+  matchingPrecedence: 200
+  distinguisherMethod:
+    type: ByUser
+  rules:
+  - subjects:
+    - kind: ServiceAccount
+      serviceAccount:
+        name: podgate
+        namespace: {{ .Release.Namespace | quote }}
+    resourceRules:
+    - apiGroups: [coordination.k8s.io]
+      resources: [leases]
+      verbs: [get, create, update]
+      namespaces: [{{ .Release.Namespace | quote }}]

@@ -34,6 +34,12 @@ pub enum Code {
     FrameworkOff,
     OwnerNotRead,
     JobSuspended,
+    PolicyMissing,
+    NotDeciding,
+    Overdrawn,
+    Uncharged,
+    ChargedElsewhere,
+    ReplicasAtRisk,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -111,6 +117,25 @@ impl Finding {
         Self { file, line, ..self }
     }
 
+    pub fn render(&self, page: &mut Page) {
+        let place = match (&self.file, self.line) {
+            (Some(file), Some(line)) => format!("{file}:{line}: "),
+            (Some(file), None) => format!("{file}: "),
+            (None, _) => String::new(),
+        };
+        let (style, severity) = match self.severity {
+            Severity::Error => (BAD, "error"),
+            Severity::Warning => (WARNING, "warning"),
+        };
+        let object = self.object.as_ref().map(|id| format!("{id}: "));
+        page.line(
+            Cell::styled(BOLD, place)
+                .and(style, format!("{severity}[{:?}]", self.code))
+                .then(format!(": {}{}", object.unwrap_or_default(), self.message)),
+        );
+        page.line(Cell::styled(DIM, "  fix: ").then(&self.fix));
+    }
+
     pub fn locate(&mut self, manifest: &Manifest) {
         let narrow = |node: &'_ Node, clue: &String| -> Node {
             let path = clue.split(['.', '[', ']']).filter(|step| !step.is_empty());
@@ -145,26 +170,7 @@ impl Answer for Findings {
 
     fn render(&self, page: &mut Page) {
         for finding in &self.findings {
-            let place = match (&finding.file, finding.line) {
-                (Some(file), Some(line)) => format!("{file}:{line}: "),
-                (Some(file), None) => format!("{file}: "),
-                (None, _) => String::new(),
-            };
-            let (style, severity) = match finding.severity {
-                Severity::Error => (BAD, "error"),
-                Severity::Warning => (WARNING, "warning"),
-            };
-            let object = finding.object.as_ref().map(|id| format!("{id}: "));
-            page.line(
-                Cell::styled(BOLD, place)
-                    .and(style, format!("{severity}[{:?}]", finding.code))
-                    .then(format!(
-                        ": {}{}",
-                        object.unwrap_or_default(),
-                        finding.message
-                    )),
-            );
-            page.line(Cell::styled(DIM, "  fix: ").then(&finding.fix));
+            finding.render(page);
         }
         page.gap();
         let (errors, warnings) = (count(self.errors, "error"), count(self.warnings, "warning"));

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use kube::ResourceExt;
 use tokio::time::timeout;
 
 use super::finding::{Code, Finding};
-use crate::api::names::LEASE;
+use crate::api::names::{LEASE, NOT_DECIDING_ANNOTATION};
 use crate::cli::live::{Live, installed};
 use crate::controller::kueue;
 use crate::webhook::Registration;
@@ -28,15 +29,31 @@ pub async fn check(live: &Live) -> Vec<Finding> {
 
     let configuration = installed::webhook_configuration(api).await;
     let namespace = installed::own_namespace(configuration.as_ref().ok().and_then(Option::as_ref));
-    found.extend(match &configuration {
-        Ok(None) => Some(unreachable(
-            "no MutatingWebhookConfiguration podgate exists, so pods start without quota; install podgate",
-        )),
-        _ => probe(live, namespace).await,
-    });
+    match kube::Client::try_from(live.config.clone()) {
+        Ok(client) => {
+            let registration = Registration::new(client, namespace);
+            found.extend(match &configuration {
+                Ok(None) => Some(Finding::advised(Code::WebhookUnreachable, None,
+                    "no MutatingWebhookConfiguration podgate exists, so pods start without quota; install podgate")),
+                _ => look("the webhook", Code::WebhookUnreachable, registration.webhook_fault()).await,
+            });
+            found.extend(
+                look(
+                    "the admission policy",
+                    Code::PolicyMissing,
+                    registration.policy_fault(),
+                )
+                .await,
+            );
+        }
+        Err(error) => found.push(not_checked("the webhook", &error.to_string())),
+    }
 
     found.extend(match installed::lease(api, namespace).await {
-        Ok(Some(lease)) if kueue::is_held(&lease) => None,
+        Ok(Some(lease)) if kueue::is_held(&lease) => lease.annotations().get(NOT_DECIDING_ANNOTATION).map(|cause| {
+            let text = format!("podgate does not decide ({}), so no pod is released; mend that, and it goes on by itself", cause.replace(';', ","));
+            Finding::advised(Code::NotDeciding, None, &text)
+        }),
         Ok(_) => {
             let text = format!(
                 "no replica renews the Lease {namespace}/{LEASE}, so no pod is released; {}",
@@ -49,36 +66,21 @@ pub async fn check(live: &Live) -> Vec<Finding> {
     found
 }
 
-/// A dry run, which stores nothing.
-async fn probe(live: &Live, namespace: &str) -> Option<Finding> {
-    let dry_run = async {
-        let client = kube::Client::try_from(live.config.clone())?;
-        Registration::new(client, namespace).probe().await
-    };
-    let Ok(answer) = timeout(PROBE_TIMEOUT, dry_run).await else {
-        return Some(not_checked("the webhook", "the API server does not answer"));
-    };
-    let problem = match answer {
-        Ok(Some(_)) => return None,
-        Err(kube::Error::Api(status)) if status.code == 403 => {
-            return Some(not_checked("the webhook", &status.message));
-        }
-        Ok(None) => "a dry run was not sent to it".into(),
-        Err(kube::Error::Api(status)) => status.message,
-        Err(error) => error.to_string(),
-    };
-    Some(unreachable(&format!(
-        "the webhook does not answer, so no pod can be created in an opted-in namespace ({problem}); {}",
-        look_at(namespace)
-    )))
+async fn look(
+    part: &str,
+    code: Code,
+    fault: impl Future<Output = kube::Result<Option<String>>>,
+) -> Option<Finding> {
+    match timeout(PROBE_TIMEOUT, fault).await {
+        Ok(Ok(fault)) => fault.map(|text| Finding::advised(code, None, &text)),
+        Ok(Err(kube::Error::Api(status))) => Some(not_checked(part, &status.message)),
+        Ok(Err(error)) => Some(not_checked(part, &error.to_string())),
+        Err(_) => Some(not_checked(part, "the API server does not answer")),
+    }
 }
 
 fn look_at(namespace: &str) -> String {
     format!("look at podgate's pods and logs in namespace {namespace}")
-}
-
-fn unreachable(text: &str) -> Finding {
-    Finding::advised(Code::WebhookUnreachable, None, text)
 }
 
 pub fn not_checked(part: &str, cause: &str) -> Finding {

@@ -1,5 +1,6 @@
 //! `podgate check`
 
+pub mod aftermath;
 mod finding;
 mod ignored;
 mod installation;
@@ -13,10 +14,11 @@ use std::collections::BTreeMap;
 
 use anyhow::ensure;
 
-use finding::{Code, Finding, Findings};
+pub use finding::Finding;
+use finding::{Code, Findings};
 
 use super::live::{Live, Snapshot, now};
-use super::manifests::{Content, Defaults, Inputs, Manifest, Source};
+use super::manifests::{Content, Defaults, Deletions, Inputs, Manifest, Source};
 use super::shared::words::count;
 use super::shared::{Cluster, Format, ObjectId, SettingsFlags};
 use crate::controller::facts::{Kind, Note, is_managed};
@@ -28,9 +30,11 @@ use crate::engine::settings::Settings;
 pub struct Command {
     #[command(flatten)]
     inputs: Inputs,
-    /// Take the queues, namespaces and classes that the files lack from the cluster
+    /// Check the files as an edit of the cluster, and say what it would do to the pods that run
     #[arg(long)]
     from_cluster: bool,
+    #[command(flatten)]
+    deletions: Deletions,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
@@ -45,7 +49,7 @@ pub struct Command {
 
 impl Command {
     pub async fn run(self, cluster: &Cluster) -> anyhow::Result<()> {
-        let findings = if self.inputs.is_empty() {
+        let findings = if self.inputs.is_empty() && self.deletions.is_empty() {
             let live = Live::connect(cluster, &self.settings).await?;
             let mut found = check_cluster(&live).await?;
             if let Some(namespace) = cluster.named_namespace().filter(|_| !self.all_namespaces) {
@@ -57,12 +61,18 @@ impl Command {
             let live = Live::connect(cluster, &self.settings).await?;
             let sources = self.inputs.read(&live.config.default_namespace)?;
             let defaults = Defaults::of_cluster(&live.reader.api).await?;
-            check_files(
-                &sources,
+            let (stored, deleted) = (
                 live.facts(|_, _| {}).await?,
+                self.deletions.facts(&live).await?,
+            );
+            let mut found = check_edit(&sources, &stored, &deleted, &live.settings_for(&stored));
+            found.extend(check_files(
+                &sources,
+                [stored, deleted].concat(),
                 defaults,
                 &live.settings,
-            )
+            ));
+            found
         } else {
             let sources = (self.inputs).read(cluster.named_namespace().unwrap_or("default"))?;
             let settings = self.settings.load()?;
@@ -106,6 +116,7 @@ async fn check_cluster(live: &Live) -> anyhow::Result<Vec<Finding>> {
     found.retain(|finding| finding.object.as_ref().is_none_or(is_ours));
     found.extend(installation::check(live).await);
     found.extend(queues::check(&snapshot));
+    found.extend(aftermath::check(&snapshot));
     found.extend(workloads::stuck(&mut snapshot, |view| {
         (&view.workload).into()
     }));
@@ -125,6 +136,46 @@ async fn check_cluster(live: &Live) -> anyhow::Result<Vec<Finding>> {
         }
     }
     Ok(found)
+}
+
+/// What the edit would newly do to the cluster's own pods and queues.
+fn check_edit(
+    sources: &[Source],
+    stored: &[Fact],
+    deleted: &[Fact],
+    settings: &Settings,
+) -> Vec<Finding> {
+    if sources.iter().any(|source| !source.errors.is_empty()) {
+        return Vec::new();
+    }
+    let manifests = Vec::from_iter(sources.iter().flat_map(|source| &source.manifests));
+    let applied = manifests
+        .iter()
+        .filter_map(|manifest| match &manifest.content {
+            Content::Fact(fact) => Some(fact),
+            _ => None,
+        });
+    let is_in_files = |finding: &Finding| {
+        manifests
+            .iter()
+            .any(|manifest| finding.object.as_ref() == Some(&manifest.id))
+    };
+    let findings = |facts: Vec<Fact>| {
+        let snapshot = Snapshot::take(facts, settings, now());
+        let mut found = queues::check(&snapshot);
+        found.retain(|finding| !is_in_files(finding));
+        found.extend(aftermath::check(&snapshot));
+        found
+    };
+    let after = findings(
+        stored
+            .iter()
+            .chain(deleted)
+            .chain(applied)
+            .cloned()
+            .collect(),
+    );
+    aftermath::new_in(after, &findings(stored.to_vec()))
 }
 
 /// `base` is what the files are applied to. Only what the files hold is reported.

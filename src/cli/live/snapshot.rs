@@ -53,27 +53,29 @@ impl Snapshot {
 
 impl Config {
     pub fn learn(&mut self, fact: &Fact) {
+        fn store<K: Ord + Clone, V: Clone>(map: &mut BTreeMap<K, V>, key: &K, value: Option<&V>) {
+            match value {
+                Some(value) => map.insert(key.clone(), value.clone()),
+                None => map.remove(key),
+            };
+        }
+
         match fact {
-            Fact::ClusterQueue(name, Some(queue)) => {
-                self.cluster_queues.insert(name.clone(), (**queue).clone());
+            Fact::ClusterQueue(name, queue) => {
+                store(&mut self.cluster_queues, name, queue.as_deref())
             }
-            Fact::Cohort(name, Some(cohort)) => {
-                _ = self.cohorts.insert(name.clone(), cohort.clone())
-            }
-            Fact::Flavor(name, Some(flavor)) => {
-                _ = self.flavors.insert(name.clone(), flavor.clone())
-            }
+            Fact::Cohort(name, cohort) => store(&mut self.cohorts, name, cohort.as_ref()),
+            Fact::Flavor(name, flavor) => store(&mut self.flavors, name, flavor.as_ref()),
             Fact::LocalQueue {
                 namespace,
                 name,
-                queue: Some(queue),
-            } => {
-                let key = (namespace.clone(), name.clone());
-                self.local_queues.insert(key, queue.clone());
-            }
-            Fact::Namespace(name, Some(labels)) => {
-                self.namespaces.insert(name.clone(), labels.clone());
-            }
+                queue,
+            } => store(
+                &mut self.local_queues,
+                &(namespace.clone(), name.clone()),
+                queue.as_ref(),
+            ),
+            Fact::Namespace(name, labels) => store(&mut self.namespaces, name, labels.as_ref()),
             _ => {}
         }
     }

@@ -63,7 +63,7 @@ impl Defaults {
         let priority = self.priority(&pod["spec"])?;
         let patch = json!({
             "metadata": {"labels": {names::MANAGED_LABEL: "true"}},
-            "spec": {"priority": priority},
+            "spec": priority,
         });
         json_patch::merge(&mut pod, &patch);
         for list in ["containers", "initContainers"] {
@@ -78,18 +78,21 @@ impl Defaults {
         Ok(Arc::unwrap_or_clone(pod.template))
     }
 
+    /// The fields of the spec that its class sets.
     fn priority(&self, spec: &Value) -> Result<Value, String> {
         let name = spec["priorityClassName"].as_str().unwrap_or_default();
         let class = match name {
-            "system-cluster-critical" => return Ok(json!(2_000_000_000)),
-            "system-node-critical" => return Ok(json!(2_000_001_000)),
+            "system-cluster-critical" => return Ok(json!({"priority": 2_000_000_000})),
+            "system-node-critical" => return Ok(json!({"priority": 2_000_001_000})),
             "" => (self.classes.values()).find(|class| class["globalDefault"] == true),
             _ => self.classes.get(name),
         };
         match class {
-            Some(class) => Ok(class["value"].clone()),
+            Some(class) => Ok(
+                json!({"priority": class["value"], "preemptionPolicy": class["preemptionPolicy"]}),
+            ),
             // A pod that was exported from a cluster carries its priority.
-            None if name.is_empty() || spec["priority"].is_i64() => Ok(spec["priority"].clone()),
+            None if name.is_empty() || spec["priority"].is_i64() => Ok(json!({})),
             None => Err(format!(
                 "PriorityClass {name} does not exist; create it or correct priorityClassName"
             )),

@@ -1,6 +1,7 @@
 //! Reads manifests as `kubectl apply -f` would, and remembers where each object came from.
 
 mod admission;
+mod deletions;
 mod node;
 mod objects;
 mod yaml;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 
 pub use admission::Defaults;
+pub use deletions::Deletions;
 pub use node::Node;
 pub use objects::{Content, Manifest, Pods};
 
@@ -20,6 +22,8 @@ use super::shared::read_text;
 use crate::api::Name;
 
 const MAX_MIB: u64 = 32;
+/// Of one file. The rest are counted.
+const MAX_ERRORS: usize = 100;
 const MAX_FOLDER_DEPTH: usize = 32;
 
 #[derive(clap::Args)]
@@ -42,6 +46,7 @@ pub struct Source {
     pub errors: Vec<Unreadable>,
     pub repeated_keys: Vec<(String, usize)>,
     documents: usize,
+    further_errors: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -83,7 +88,10 @@ impl Inputs {
         let sources: Vec<_> = files.iter().map(|path| load(path, namespace)).collect();
         // Otherwise a failure earlier in a pipeline would pass as a clean check.
         let has_content = |source: &Source| source.documents > 0 || !source.errors.is_empty();
-        ensure!(sources.iter().any(has_content), "the input holds no object");
+        ensure!(
+            self.is_empty() || sources.iter().any(has_content),
+            "the input holds no object"
+        );
         Ok(sources)
     }
 }
@@ -131,6 +139,7 @@ impl Source {
             errors: Vec::new(),
             repeated_keys: Vec::new(),
             documents: 0,
+            further_errors: 0,
         };
         match yaml::parse(text) {
             Ok(stream) => {
@@ -141,6 +150,17 @@ impl Source {
                 }
             }
             Err(error) => source.refuse(Some(error.line), error.message),
+        }
+        if source.further_errors > 0 {
+            let message = format!(
+                "{} more errors are not shown; mend the first, and try again",
+                source.further_errors
+            );
+            source.errors.push(Unreadable {
+                file: source.name.clone(),
+                line: None,
+                message,
+            });
         }
         source
     }
@@ -164,6 +184,10 @@ impl Source {
     }
 
     fn refuse(&mut self, line: Option<usize>, message: String) {
+        if self.errors.len() == MAX_ERRORS {
+            self.further_errors += 1;
+            return;
+        }
         self.errors.push(Unreadable {
             file: self.name.clone(),
             line,
@@ -245,6 +269,17 @@ mod tests {
                 "{errors:?}"
             );
         }
+    }
+
+    #[test]
+    fn errors_past_the_first_hundred_are_only_counted() {
+        let errors = errors(&"{}".repeat(5000));
+        assert_eq!(errors.len(), 101);
+        assert!(
+            errors[100].starts_with("f: 4900 more errors"),
+            "{}",
+            errors[100]
+        );
     }
 
     #[test]

@@ -11,10 +11,11 @@ use anyhow::{anyhow, bail, ensure};
 
 use outcome::{Outcome, Step};
 
-use super::live::{Config, Live, now};
-use super::manifests::{Content, Defaults, Inputs, Manifest, Source};
+use super::check::{Finding, aftermath};
+use super::live::{Config, Live, Snapshot, now};
+use super::manifests::{Content, Defaults, Deletions, Inputs, Manifest, Source};
 use super::shared::{Cluster, Format, ObjectId, SettingsFlags};
-use crate::api::Time;
+use crate::api::{Name, Time};
 use crate::engine::facts::Fact;
 use crate::engine::settings::Settings;
 use crate::sim::{Simulation, Workload};
@@ -32,6 +33,8 @@ pub struct Command {
     #[arg(long)]
     from_cluster: bool,
     #[command(flatten)]
+    deletions: Deletions,
+    #[command(flatten)]
     format: Format,
     #[command(flatten)]
     settings: SettingsFlags,
@@ -40,6 +43,7 @@ pub struct Command {
 /// The model cluster, and what it does not keep itself.
 struct World {
     model: Simulation,
+    settings: Settings,
     /// Longer than any wait that ends by itself.
     quiet: Duration,
     config: Config,
@@ -53,7 +57,7 @@ struct World {
 impl Command {
     pub async fn run(self, cluster: &Cluster) -> anyhow::Result<()> {
         ensure!(
-            !self.inputs.is_empty(),
+            !self.inputs.is_empty() || !self.deletions.is_empty(),
             "name the files or folders to apply, or - for standard input"
         );
         let live = match self.from_cluster {
@@ -77,10 +81,19 @@ impl Command {
             }
             None => World::new(self.settings.load()?, Time::default()),
         };
+        let before = world.aftermath();
+        if let Some(live) = live.as_ref().filter(|_| !self.deletions.is_empty()) {
+            let seen = world.model.timeline().len();
+            (self.deletions.facts(live).await?)
+                .into_iter()
+                .for_each(|fact| world.configure(fact));
+            steps.push(world.settle(Some("--delete".into()), seen));
+        }
         for source in &sources {
             steps.push(world.apply(source)?);
         }
-        self.format.print(&Outcome::new(world, steps))
+        let findings = aftermath::new_in(world.aftermath(), &before);
+        self.format.print(&Outcome::new(world, steps, findings))
     }
 }
 
@@ -88,7 +101,8 @@ impl World {
     fn new(settings: Settings, start: Time) -> Self {
         Self {
             quiet: settings.max_grace.max(settings.budget_patience) + Duration::from_secs(1),
-            model: Simulation::new(settings, start),
+            model: Simulation::new(settings.clone(), start),
+            settings,
             config: Config::default(),
             defaults: Defaults::default(),
             imported: BTreeMap::new(),
@@ -114,7 +128,7 @@ impl World {
                 anyhow!("{file}:{line}: {id}: {error}")
             })?;
         }
-        Ok(self.settle(Some(source), seen))
+        Ok(self.settle(Some(source.name.clone()), seen))
     }
 
     fn take_in(&mut self, manifest: &Manifest) -> anyhow::Result<()> {
@@ -162,15 +176,22 @@ impl World {
         Ok(())
     }
 
+    fn aftermath(&self) -> Vec<Finding> {
+        aftermath::check(&Snapshot::take(
+            self.model.facts(),
+            &self.settings,
+            self.model.now(),
+        ))
+    }
+
     fn wanted_pods(&self) -> u64 {
         self.replicas.values().copied().map(u64::from).sum()
     }
 
-    fn settle(&mut self, source: Option<&Source>, seen: usize) -> Step {
+    fn settle(&mut self, file: Option<Name>, seen: usize) -> Step {
         let began = self.model.now();
         let pods = self.model.pods().count() + self.wanted_pods() as usize;
         let settled = (self.model).settle(self.quiet, SPARE_STEPS + STEPS_PER_POD * pods);
-        let file = source.map(|source| source.name.clone());
         Step::new(file, settled, began, &self.model.timeline()[seen..])
     }
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::World;
 use crate::api::preemption::Rule;
 use crate::api::{Name, Table, Time};
+use crate::cli::check::Finding;
 use crate::cli::shared::page::{BAD, Cell, DIM, GOOD, Page, WARNING};
 use crate::cli::shared::words::count;
 use crate::cli::shared::{Answer, ObjectId};
@@ -21,6 +22,9 @@ pub struct Outcome {
     /// With `--from-cluster`, only those that something happened to.
     workloads: Vec<Ending>,
     tree: Vec<Node>,
+    /// What the end state means for the pods that run, unless it was so before.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    findings: Vec<Finding>,
     notes: BTreeSet<String>,
 }
 
@@ -145,7 +149,7 @@ impl Step {
 }
 
 impl Outcome {
-    pub(super) fn new(world: World, steps: Vec<Step>) -> Self {
+    pub(super) fn new(world: World, steps: Vec<Step>, findings: Vec<Finding>) -> Self {
         let events = || steps.iter().flat_map(|step| &step.events);
         let touched: BTreeSet<_> = events().map(|e| (&e.namespace, &e.workload)).collect();
         let applied = world.replicas.keys().cloned();
@@ -212,6 +216,7 @@ impl Outcome {
             evictions: events().filter(is_eviction).count(),
             workloads: endings.collect(),
             tree: tree(&world.model.report(), &world.config),
+            findings,
             notes,
             steps,
         }
@@ -288,6 +293,12 @@ impl Answer for Outcome {
         );
         page.gap();
         render_tree(&self.tree, page);
+        if !self.findings.is_empty() {
+            page.gap();
+        }
+        self.findings
+            .iter()
+            .for_each(|finding| finding.render(page));
         for note in &self.notes {
             page.line(Cell::styled(WARNING, "note: ").then(note));
         }

@@ -17,6 +17,13 @@ pub fn on_preemption(queue: &ClusterQueue, diagnosis: &Diagnosis) -> Option<Stri
         _ if policy.within == Within::Never && policy.reclaim == Reclaim::Never => {
             "the queue's withinClusterQueue and reclaimWithinCohort are both Never"
         }
+        _ if first
+            .holders
+            .iter()
+            .any(|holder| holder.protection == Some(Protection::PreemptionPolicyNever)) =>
+        {
+            "the pod's preemptionPolicy is Never"
+        }
         _ if !diagnosis.may_preempt => {
             "the request is above the queue's nominal quota, and its borrowWithinCohort is Never"
         }
@@ -43,6 +50,7 @@ pub fn protection(holder: &Holder) -> &'static str {
         Some(Protection::QueueInactive) => "its queue is inactive",
         Some(Protection::BorrowWithinCohortNever) => "borrowWithinCohort is Never",
         Some(Protection::ShareNotHigher) => "its fair share is not higher",
+        Some(Protection::PreemptionPolicyNever) => "preemptionPolicy is Never",
         Some(Protection::DisruptionBudget) => "its disruption budget",
     }
 }

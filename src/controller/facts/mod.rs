@@ -203,16 +203,23 @@ fn priority_class(json: &str) -> serde_json::Result<Object> {
         metadata: Metadata,
         value: i32,
         global_default: bool,
+        preemption_policy: String,
     }
 
     let PriorityClass {
         metadata,
         value,
         global_default: is_default,
+        preemption_policy,
     } = serde_json::from_str(json)?;
+    let never_evicts = preemption_policy == "Never";
     let fact = Fact::PodPriorityClass(
         metadata.name.clone(),
-        Some(PodPriority { value, is_default }),
+        Some(PodPriority {
+            value,
+            never_evicts,
+            is_default,
+        }),
     );
     Ok(Object::new(&metadata, fact))
 }

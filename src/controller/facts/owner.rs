@@ -8,7 +8,10 @@ use super::{Metadata, Object, job, pod};
 use crate::api::{Labels, names};
 use crate::engine::facts::{Fact, Owner, OwnerKind, Terms};
 
-const REVISION_ANNOTATION: &str = "deployment.kubernetes.io/revision";
+const REVISION_ANNOTATIONS: [&str; 2] = [
+    "deployment.kubernetes.io/revision",
+    "rollout.argoproj.io/revision",
+];
 const DEFAULT_PERCENT: u64 = 25;
 
 #[derive(Default, Deserialize)]
@@ -70,8 +73,15 @@ pub fn translate(kind: OwnerKind, json: &str) -> serde_json::Result<Object> {
         OwnerKind::ReplicaSet => {
             // A Deployment copies its own keys, and gets the remarks on them itself.
             remarks.retain(|_| owner.controller.is_none());
-            let revision = metadata.annotations.get(REVISION_ANNOTATION);
-            owner.revision = revision.and_then(|text| text.parse().ok()).unwrap_or(0);
+            let revision = REVISION_ANNOTATIONS
+                .iter()
+                .find_map(|key| metadata.annotations.get(key)?.parse().ok());
+            let is_under_stranger =
+                (owner.controller.as_ref()).is_some_and(|above| !above.kind.is_watched());
+            let age = metadata.creation_timestamp.filter(|_| is_under_stranger);
+            owner.revision = revision
+                .or(age.and_then(|at| at.0.try_into().ok()))
+                .unwrap_or(0);
         }
         OwnerKind::StatefulSet => owner.first_index = spec.ordinals.start,
         OwnerKind::Job => remarks.extend(job::translate(json, &metadata, &mut owner)?),

@@ -25,15 +25,21 @@ use fence::Moment;
 use super::api_server::{ApiServer, Failure, Verb, escape};
 use super::observe::Health;
 use super::retry::{Backoff, jittered};
-use crate::api::names::LEASE;
+use crate::api::Time;
+use crate::api::names::{LEASE, NOT_DECIDING_ANNOTATION};
 
 const POLL: Duration = Duration::from_millis(500);
+/// A term that was shorter says little about the outage before it.
+const TELLING_TERM: Duration = Duration::from_secs(30);
 
 /// How a lease's duration is divided.
 #[derive(Clone, Copy)]
 pub struct Timing(pub Duration);
 
 impl Timing {
+    /// In seconds. A Lease that claims more is not a replica's.
+    pub const LONGEST: u64 = 300;
+
     pub fn write_timeout(self) -> Duration {
         self.0 / 3
     }
@@ -59,6 +65,8 @@ pub struct Election {
 pub struct Term {
     lease: Lease,
     pub fence: Fence,
+    /// Until when the last holder could write.
+    pub last_contact: Time,
 }
 
 /// Another holder's record, and when it was first seen. Only its changing shows life.
@@ -96,7 +104,7 @@ impl Election {
                 Err(failure) if failure.code() != Some(409) => {
                     let (namespace, error) = (self.namespace.as_str(), failure.to_string());
                     warn!(namespace, error, "cannot reach the Lease");
-                    backoff.pause().await;
+                    backoff.pause_at_least(failure.retry_after()).await;
                 }
                 _ => {
                     backoff = Backoff::default();
@@ -119,7 +127,9 @@ impl Election {
                         info!(leader, "standing by");
                     }
                     let seconds = lease.spec.as_ref().and_then(|s| s.lease_duration_seconds);
-                    let seconds = seconds.and_then(|seconds| seconds.try_into().ok());
+                    let seconds = seconds
+                        .and_then(|seconds| seconds.try_into().ok())
+                        .filter(|seconds| *seconds <= Timing::LONGEST);
                     *sighting = Some(Sighting {
                         version: version.clone(),
                         since: Instant::now(),
@@ -133,6 +143,8 @@ impl Election {
         }
 
         let mut lease = stored.unwrap_or_default();
+        let last_contact = last_contact(&lease).unwrap_or_default();
+        annotate(&mut lease, None);
         lease.metadata.name = Some(LEASE.into());
         lease
             .metadata
@@ -148,12 +160,13 @@ impl Election {
         Ok(Some(Term {
             lease: self.write(lease).await?,
             fence: Fence::new(sent, self.timing.validity()),
+            last_contact,
         }))
     }
 
     /// Renews the lease until it is lost. A stalled decision loop lets it go.
     pub async fn keep(&self, term: &mut Term, health: &Health) {
-        let mut pause = self.timing.renewal();
+        let (mut pause, mut has_failed) = (self.timing.renewal(), false);
         loop {
             sleep(pause).await;
             if !term.fence.is_open() || !health.is_alive() {
@@ -161,7 +174,12 @@ impl Election {
             }
             pause = self.timing.renewal();
             let sent = Moment::now();
-            match self.write(term.lease.clone()).await {
+            annotate(&mut term.lease, health.obstacle());
+            let written = self.write(term.lease.clone()).await;
+            if std::mem::replace(&mut has_failed, written.is_err()) || has_failed {
+                health.note_outage(renewed_at(&term.lease).unwrap_or_default());
+            }
+            match written {
                 Ok(lease) => {
                     term.lease = lease;
                     term.fence.extend(sent);
@@ -172,6 +190,10 @@ impl Election {
             pause = jittered(pause / 4);
             // An earlier renewal may have landed with its answer lost.
             match self.read().await {
+                Ok(Some(lease)) if version(&lease) < version(&term.lease) => {
+                    warn!("the Lease has gone back to an earlier state, as when etcd is restored");
+                    return term.fence.close();
+                }
                 Ok(Some(lease)) if holder(&lease) == Some(&self.identity) => term.lease = lease,
                 Ok(_) => return term.fence.close(),
                 Err(_) => {}
@@ -222,4 +244,25 @@ impl Election {
 fn holder(lease: &Lease) -> Option<&str> {
     let holder = lease.spec.as_ref()?.holder_identity.as_deref();
     holder.filter(|holder| !holder.is_empty())
+}
+
+fn version(lease: &Lease) -> Option<u64> {
+    lease.metadata.resource_version.as_ref()?.parse().ok()
+}
+
+fn renewed_at(lease: &Lease) -> Option<Time> {
+    Some(lease.spec.as_ref()?.renew_time.as_ref()?.0.into())
+}
+
+fn last_contact(lease: &Lease) -> Option<Time> {
+    let acquired: Time = lease.spec.as_ref()?.acquire_time.as_ref()?.0.into();
+    renewed_at(lease).filter(|renewed| renewed.since(acquired) >= TELLING_TERM)
+}
+
+fn annotate(lease: &mut Lease, obstacle: Option<String>) {
+    let annotations = lease.metadata.annotations.get_or_insert_default();
+    match obstacle {
+        Some(obstacle) => annotations.insert(NOT_DECIDING_ANNOTATION.into(), obstacle),
+        None => annotations.remove(NOT_DECIDING_ANNOTATION),
+    };
 }

@@ -38,7 +38,7 @@ const COHORT_AMOUNTS: [(&str, &str, Amount); 2] = [
         Some(u.nominal)
     }),
 ];
-const QUEUE_FIGURES: [(&str, &str, Figure); 7] = [
+const QUEUE_FIGURES: [(&str, &str, Figure); 8] = [
     ("active", "Whether the queue admits pods.", |q| {
         Some(u8::from(q.fault.is_none()).into())
     }),
@@ -58,6 +58,11 @@ const QUEUE_FIGURES: [(&str, &str, Figure); 7] = [
     ("admitted_pods", "Released pods that are charged.", |q| {
         Some(q.counts.admitted.into())
     }),
+    (
+        "missing_replicas",
+        "Replicas that services want and do not have, because their pods wait.",
+        |q| Some(q.counts.missing_replicas.into()),
+    ),
     ("weighted_share", "Its share under fair sharing.", |q| {
         q.weighted_share.map(|share| share as f64)
     }),
@@ -108,6 +113,28 @@ impl Collector for Gauges {
             .filter_map(|c| Some((vec![("cohort", &*c.name)], c.weighted_share? as f64)));
         let help = "Its share under fair sharing.";
         gauge(encoder, "cohort_weighted_share", help, shares)?;
+
+        let overdrafts = report.overdrafts.iter().map(|one| {
+            let labels = vec![
+                ("kind", one.kind),
+                ("name", &*one.name),
+                ("flavor", &*one.flavor),
+                ("resource", &*one.resource),
+            ];
+            (
+                labels,
+                (one.used.millis() - one.limit.millis()) as f64 / 1000.0,
+            )
+        });
+        gauge(
+            encoder,
+            "overdraft",
+            "How far a queue or cohort is past its limit.",
+            overdrafts,
+        )?;
+        let help = "Pods that run in an opted-in namespace, and are charged to no queue.";
+        (encoder.encode_descriptor("uncharged_pods", help, None, MetricType::Gauge)?)
+            .encode_gauge(&f64::from(report.uncharged))?;
 
         let reasons: Vec<_> = (report.waiting.iter())
             .map(|(reason, pods)| (format!("{reason:?}"), f64::from(*pods)))

@@ -32,6 +32,7 @@ pub struct Metrics {
     pub loops_prevented: Counter,
     pub claimants_displaced: Counter,
     pub rebuilds: Counter,
+    pub budget_overrides: Counter,
     pub passes: Histogram,
     waits: Family<Named<1>, Histogram>,
     evictions: Family<Named<2>, Counter>,
@@ -83,6 +84,12 @@ impl Metrics {
                 registry,
                 "tree_rebuilds",
                 "Times that the engine found its books inconsistent and rebuilt a quota tree",
+                Counter::default(),
+            ),
+            budget_overrides: add(
+                registry,
+                "budget_overrides",
+                "Pods that were deleted against their disruption budget, to give borrowed quota back",
                 Counter::default(),
             ),
             passes: add(

@@ -42,6 +42,8 @@ pub enum Change {
         /// The watch seemed healthy, so every difference is drift.
         is_check: bool,
     },
+    /// The kind cannot be read, for this cause, until its next list.
+    Failing(String),
     /// What has been delivered can no longer be built on.
     Void(String),
 }
@@ -102,9 +104,16 @@ impl Feed {
     async fn run(mut self) {
         let plural = self.kind.plural();
         let mut backoff = Backoff::default();
-        let mut has_warned = false;
+        let (mut has_warned, mut was_cut_off) = (false, false);
         loop {
+            let mut asked = Duration::ZERO;
             match self.reader.list(self.kind, None).await {
+                // Versions show a restored etcd only until it has taken as many writes again.
+                Ok(_) if was_cut_off => {
+                    let why =
+                        "the API server was out of reach, and its etcd may have been restored";
+                    return self.send(Change::Void(why.into())).await;
+                }
                 Ok(listing) => {
                     self.deliver(listing, self.position, false).await;
                     if self.kind == Kind::Preemption {
@@ -127,9 +136,18 @@ impl Feed {
                     let why = format!("{plural} are no longer served");
                     return self.send(Change::Void(why)).await;
                 }
-                Err(failure) => warn!(error = failure.to_string(), "cannot list {plural}"),
+                Err(failure) => {
+                    was_cut_off |=
+                        failure.is_outage() && self.position > 0 && !self.kind.is_optional();
+                    asked = failure.retry_after();
+                    let cause = format!("cannot list {plural}: {failure}");
+                    warn!("{cause}");
+                    if !self.kind.is_optional() {
+                        self.send(Change::Failing(cause)).await;
+                    }
+                }
             }
-            backoff.pause().await;
+            backoff.pause_at_least(asked).await;
         }
     }
 

@@ -74,11 +74,12 @@ pub async fn run(
         };
         let mut backoff = Backoff::default();
         update.unlabelled = loop {
-            match reader.sweep(&to_sweep).await {
+            let failure = match reader.sweep(&to_sweep).await {
                 Ok(facts) => break facts,
-                Err(failure) => warn!(error = failure.to_string(), "cannot list pods to adopt"),
-            }
-            backoff.pause().await;
+                Err(failure) => failure,
+            };
+            warn!(error = failure.to_string(), "cannot list pods to adopt");
+            backoff.pause_at_least(failure.retry_after()).await;
         };
         if sender.send(update).await.is_err() {
             return;
@@ -108,7 +109,7 @@ impl Schedule {
                 earlier = std::mem::take(&mut self.due);
                 opted_in.extend(opted_in_names(&listing.objects));
             }
-            Change::Bookmark(_) | Change::Void(_) => {}
+            Change::Bookmark(_) | Change::Failing(_) | Change::Void(_) => {}
         }
         let soon = Instant::now() + SECOND_LOOK.min(self.interval);
         opted_in.retain(|name| {

@@ -20,6 +20,8 @@ use crate::controller::retry::{Backoff, jittered};
 /// alike until then; one that then does not end is dead.
 const LIFETIME: Duration = Duration::from_secs(25);
 const SILENCE_MARGIN: Duration = Duration::from_secs(5);
+/// After this many the feed turns to listing, whose failure stops decisions.
+const MAX_FAILURES: u32 = 3;
 const KEPT_BUFFER: usize = 64 << 10;
 
 #[derive(Clone, Debug)]
@@ -51,6 +53,7 @@ pub fn watch<'a>(
         kind,
         position,
         connection: None,
+        failures: 0,
         backoff: Backoff::default(),
     };
     futures::stream::unfold(watch, |mut watch| async {
@@ -64,6 +67,8 @@ struct Watch<'a> {
     kind: Kind,
     position: u64,
     connection: Option<Connection>,
+    /// How many attempts in a row have failed to open a connection.
+    failures: u32,
     backoff: Backoff,
 }
 
@@ -83,6 +88,8 @@ impl Watch<'_> {
                 }
                 Err(cause) => cause,
             };
+            self.failures = self.connection.as_ref().map_or(self.failures + 1, |_| 0);
+            let mut asked = Duration::ZERO;
             let opened = (self.connection.take()).map_or_else(Instant::now, |c| c.opened);
             let has_lasted = opened.elapsed() > LIFETIME / 2;
             if has_lasted {
@@ -117,9 +124,14 @@ impl Watch<'_> {
                         "a watch broke; resuming it"
                     );
                     self.metrics.watch_restarted(self.kind, "failed");
+                    asked = failure.retry_after();
                 }
             }
-            self.backoff.pause().await;
+            if self.failures == MAX_FAILURES {
+                tokio::time::sleep(asked).await;
+                return None;
+            }
+            self.backoff.pause_at_least(asked).await;
         }
     }
 

@@ -6,6 +6,7 @@ use tracing::{debug, info};
 
 use super::Session;
 use crate::api::Time;
+use crate::api::preemption::Action;
 use crate::controller::observe::status;
 use crate::controller::write::{Answer, Event};
 use crate::engine::effects::{Effect, Outcome, Request};
@@ -132,6 +133,9 @@ impl Session {
                 let (rule, why) = (eviction.rule, eviction.message.clone());
                 info!(pod = %eviction.pod, ?rule, why, "evicted");
                 metrics.evicted(&eviction.cluster_queue, rule, 1);
+                metrics
+                    .budget_overrides
+                    .inc_by((eviction.action == Action::Delete).into());
                 let event = Event::on_pod(&eviction.pod, "Preempted", "Evict", why);
                 self.events.push(event);
             }

@@ -1,6 +1,6 @@
 //! From the watches to the engine.
 
-use tracing::warn;
+use tracing::{error, info, warn};
 
 use super::Session;
 use super::versions::LookUp;
@@ -28,6 +28,17 @@ impl Session {
             Change::Bookmark(version) => version,
             Change::List { listing, is_check } => {
                 let version = listing.version;
+                let versions = self.versions.entry(kind).or_default();
+                let is_older = |object: &Object| {
+                    versions.has_gone_back(
+                        &kind.key(&object.identity),
+                        object.identity.version,
+                        version,
+                    )
+                };
+                if kind != Kind::Pod && listing.objects.iter().any(is_older) {
+                    return Err("the cluster has gone back to an earlier state".into());
+                }
                 let changed = self.replace(now, kind, listing);
                 if is_check && changed > 0 {
                     warn!(
@@ -37,7 +48,23 @@ impl Session {
                     self.context.metrics.drift_mended(kind, changed);
                 }
                 self.unlisted.retain(|other| *other != kind);
+                if self.failing.extract_if(.., |other| other.0 == kind).count() > 0 {
+                    info!(kind = kind.name(), "it can be read again");
+                }
                 version
+            }
+            Change::Failing(cause) => {
+                match self.failing.iter_mut().find(|other| other.0 == kind) {
+                    Some(known) => known.1 = cause,
+                    None => {
+                        error!(cause, "not deciding");
+                        self.failing.push((kind, cause));
+                    }
+                }
+                if kind == Kind::Pod {
+                    self.context.health.note_outage(now);
+                }
+                return Ok(());
             }
             Change::Void(cause) => return Err(cause),
         };

@@ -39,6 +39,8 @@ pub struct Session {
     clock: Clock,
     /// Nothing is decided until this is empty.
     unlisted: Vec<Kind>,
+    /// Nor while one of these, each with its cause, cannot be read.
+    failing: Vec<(Kind, String)>,
     versions: FxHashMap<Kind, Versions>,
     decisions: JoinSet<Finished>,
     chores: JoinSet<Finished>,
@@ -66,6 +68,7 @@ impl Session {
             writer,
             clock: Clock::new(),
             unlisted: kinds,
+            failing: Vec::new(),
             versions: FxHashMap::default(),
             decisions: JoinSet::new(),
             chores: JoinSet::new(),
@@ -83,9 +86,12 @@ impl Session {
         let mut next_tick = Instant::now();
         let mut alarm = pin!(sleep_until(next_tick.into()));
         loop {
-            let is_informed = self.unlisted.is_empty();
+            let is_informed = self.unlisted.is_empty() && self.failing.is_empty();
             let (began, now) = (Instant::now(), self.clock.now());
             if is_informed {
+                if let Some(since) = self.context.health.take_outage() {
+                    self.engine.note_outage(now, since);
+                }
                 self.engine.decide(now);
                 for warning in self.engine.take_warnings() {
                     self.events.push(warnings::of_engine(warning));
@@ -133,6 +139,10 @@ impl Session {
     pub async fn close(mut self) {
         let context = self.context.clone();
         context.health.rest();
+        // The next engine must know what this one knew of outages.
+        self.engine
+            .outage_since(self.clock.now())
+            .inspect(|since| context.health.note_outage(*since));
         context.metrics.deciding.set(0);
         context.metrics.unschedulable.set(0);
         context.metrics.show(None);
@@ -169,10 +179,13 @@ impl Session {
 
     fn tick(&mut self, now: Instant, is_informed: bool) {
         self.context.health.turned(now);
+        let metrics = &self.context.metrics;
+        let obstacle = self.failing.first().map(|(_, cause)| cause.clone());
+        self.context.health.set_obstacle(obstacle);
+        metrics.deciding.set(is_informed.into());
         if !is_informed {
             return;
         }
-        let metrics = &self.context.metrics;
         let revision = self.engine.revision();
         if (self.reported.as_ref()).is_none_or(|(last, _)| *last != revision) {
             let report = Arc::new(self.engine.report());
@@ -186,7 +199,6 @@ impl Session {
             metrics.show(Some(report.clone()));
             self.statuses.show(report);
             if earlier.is_none() {
-                metrics.deciding.set(1);
                 info!("the cluster has been read; deciding");
             }
         }

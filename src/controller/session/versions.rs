@@ -34,6 +34,13 @@ impl Versions {
         std::mem::replace(known, version.max(*known)) < version
     }
 
+    /// Whether a list at `listed_at` that shows this version has undone a change.
+    pub fn has_gone_back(&self, key: &str, version: u64, listed_at: u64) -> bool {
+        self.known
+            .get(key)
+            .is_some_and(|known| version < *known && *known <= listed_at)
+    }
+
     pub fn knows(&self, key: &str) -> bool {
         self.known.contains_key(key)
     }

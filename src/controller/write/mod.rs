@@ -30,8 +30,8 @@ use crate::engine::effects::{Effect, Outcome, Record};
 use crate::engine::facts::Reading;
 use crate::engine::printable;
 
-/// A request that gets no answer keeps its slot this long, which slows all writes while the API
-/// server is down or throttling.
+/// A request that gets no answer keeps its slot this long, or for its `Retry-After`. That slows
+/// all writes while the API server is down or throttling.
 const COOL_DOWN: Duration = Duration::from_secs(1);
 
 /// Its reader has connections of its own, so writes never queue behind lists.
@@ -144,6 +144,9 @@ impl Writer {
         (namespace, object): (&str, &str),
         outcome: Result<Outcome, Failure>,
     ) -> Outcome {
+        let asked = outcome
+            .as_ref()
+            .map_or_else(Failure::retry_after, |_| Duration::ZERO);
         let outcome = outcome.unwrap_or_else(|failure| Outcome::Unknown(failure.to_string()));
         self.metrics.request_finished(action, &outcome);
         let complaint = match &outcome {
@@ -168,7 +171,7 @@ impl Writer {
             ),
         }
         if matches!(outcome, Outcome::Unknown(_)) {
-            tokio::time::sleep(jittered(COOL_DOWN)).await;
+            tokio::time::sleep(jittered(COOL_DOWN).max(asked)).await;
         }
         outcome
     }

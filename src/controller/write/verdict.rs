@@ -17,7 +17,7 @@ pub fn plain(written: Result<(), Failure>) -> Result<Outcome, Failure> {
     let Err(failure) = written else {
         return Ok(Outcome::Done);
     };
-    let Failure::Status { code, message } = &failure else {
+    let Failure::Status { code, message, .. } = &failure else {
         return Err(failure);
     };
     match code {
@@ -46,7 +46,11 @@ mod tests {
 
     fn failed(code: u16, message: &str) -> Result<(), Failure> {
         let message = message.into();
-        Err(Failure::Status { code, message })
+        Err(Failure::Status {
+            code,
+            message,
+            retry_after: None,
+        })
     }
 
     #[test]

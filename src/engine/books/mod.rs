@@ -21,12 +21,12 @@ pub use position::{Entry, Place, Position, Release};
 use posting::Filing;
 pub use posting::{Posting, Sources};
 use rustc_hash::FxHashMap;
-pub use tree::TreeBooks;
+pub use tree::{Doubt, TreeBooks};
 
 use super::config::{Config, Edit};
 use super::ids::{Column, MemberId, QueueId, Step, TreeId};
 use super::pool::Pool;
-use super::quota::{Charge, Ledger};
+use super::quota::{Charge, Ledger, Overdraft};
 
 #[derive(Default)]
 pub struct Books {
@@ -83,7 +83,9 @@ impl Books {
                 && let Some(tree) = self.trees.get_mut(&posting.queue.tree)
             {
                 tree.file(id, posting, present);
-                tree.unchecked |= present && is_unchecked_growth(old, posting);
+                tree.doubt = tree
+                    .doubt
+                    .max(doubt_after(old, posting).filter(|_| present));
                 self.changed
                     .extend(needs_pass.then_some(posting.queue.tree));
             }
@@ -189,13 +191,21 @@ impl Books {
     /// Has the tree's places checked again in its next pass.
     pub fn doubt_places(&mut self, tree: TreeId) {
         if let Some(tree) = self.trees.get_mut(&tree) {
-            tree.unchecked = true;
+            tree.doubt = tree.doubt.max(Some(Doubt::Own));
         }
     }
 
     /// Whether the tree's places may no longer fit. The caller checks them.
-    pub fn take_doubt(&mut self, tree: TreeId) -> bool {
-        (self.trees.get_mut(&tree)).is_some_and(|tree| std::mem::take(&mut tree.unchecked))
+    pub fn take_doubt(&mut self, tree: TreeId) -> Option<Doubt> {
+        self.trees.get_mut(&tree)?.doubt.take()
+    }
+
+    /// Lets the tree's moves keep up these overdrafts or, with `None`, what is left of the last.
+    pub fn tolerate(&mut self, tree: TreeId, overdrafts: Option<&[Overdraft]>) {
+        if let Some(ledgers) = self.trees.get_mut(&tree).map(TreeBooks::ledgers_mut) {
+            overdrafts.inspect(|overdrafts| ledgers.tolerate(overdrafts));
+            ledgers.lower_tolerance();
+        }
     }
 
     pub fn note(&mut self, tree: TreeId, change: impl FnOnce(&mut Notes)) {
@@ -219,13 +229,26 @@ impl Index<MemberId> for Books {
     }
 }
 
-fn is_unchecked_growth(old: Option<&Posting>, new: &Posting) -> bool {
+fn doubt_after(old: Option<&Posting>, new: &Posting) -> Option<Doubt> {
     let is_settled =
         |one: &Posting| one.queue == new.queue && one.ledgers.contains(Ledger::Settled);
-    is_settled(new)
-        && match old.filter(|old| is_settled(old)) {
-            Some(old) => new.charge.exceeds(&old.charge),
-            // A place is only ever taken after a check of fit.
-            None => !matches!(new.filing, Filing::Place { .. }),
-        }
+    let has_grown = match old.filter(|old| is_settled(old)) {
+        Some(old) => new.charge.exceeds(&old.charge),
+        // A place is only ever taken after a check of fit.
+        None => !matches!(new.filing, Filing::Place { .. }),
+    };
+    let doubt = match (old.map(|old| old.filing), new.filing) {
+        (
+            Some(
+                Filing::Stop { .. }
+                | Filing::Run {
+                    overdraft: true, ..
+                },
+            ),
+            _,
+        ) => Doubt::Own,
+        (_, Filing::Run { .. }) => Doubt::Imposed,
+        _ => Doubt::Own,
+    };
+    (is_settled(new) && has_grown).then_some(doubt)
 }

@@ -45,6 +45,8 @@ pub struct Place {
     pub since: Step,
     /// How many did.
     pub together: u32,
+    /// Its quota was freed for it, by a predecessor or by victims, so it deepens no overdraft.
+    pub is_paid: bool,
     pub claim: Option<RecordId>,
 }
 

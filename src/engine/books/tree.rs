@@ -14,9 +14,17 @@ use crate::engine::roster::Rank;
 pub struct TreeBooks {
     ledgers: quota::Tree,
     indexes: Indexes,
-    /// Settled usage has grown without a check of fit, so places may no longer fit.
-    pub(super) unchecked: bool,
+    pub(super) doubt: Option<Doubt>,
     pub(super) notes: Notes,
+}
+
+/// Why places may no longer fit: settled usage has grown without a check, or limits have changed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    /// By podgate's own doing, as when a victim is spared. That must overdraw nothing.
+    Own,
+    /// By an edit, an adoption or a release by hand, which may leave the tree overdrawn.
+    Imposed,
 }
 
 #[derive(Default, PartialEq)]
@@ -50,7 +58,7 @@ impl TreeBooks {
                 queues: tree.queues().iter().map(|_| Default::default()).collect(),
                 ..Indexes::default()
             },
-            unchecked: true,
+            doubt: Some(Doubt::Imposed),
             notes: Notes::new(tree.queues().len()),
         }
     }
@@ -170,6 +178,10 @@ impl TreeBooks {
     #[cfg(test)]
     pub(super) fn agrees_with(&self, other: &Self) -> bool {
         self.ledgers.has_usage_of(&other.ledgers) && self.indexes == other.indexes
+    }
+
+    pub(super) fn ledgers_mut(&mut self) -> &mut quota::Tree {
+        &mut self.ledgers
     }
 
     pub(super) fn split(&mut self) -> (&quota::Tree, &mut Notes) {

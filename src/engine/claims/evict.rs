@@ -154,15 +154,27 @@ impl Claims {
         let is_risky = |id| model.roster[id].last_refusal().is_some() || self.is_under_budget(id);
         let risky = agents.iter().filter(|(id, _)| is_risky(*id));
         let risky = BTreeSet::from_iter(risky.filter_map(|(_, agent)| *agent));
+        let mut must_wait = false;
         for (victim, agent) in agents {
             let task = Task::Evict(victim);
             let is_next = agent == Some(victim) && (risky.is_empty() || risky.contains(&victim));
             if agent.is_none() {
                 model.submit_at(task, model.now + suspend::DELETION_PATIENCE);
             } else if is_next && !model.outbox.is_pending(&task) {
-                model.submit(task);
+                // Evictions that race for one budget conflict in the API server.
+                let spending = self
+                    .victims
+                    .get(&victim)
+                    .and_then(|chosen| chosen.spending.as_ref());
+                match spending
+                    .is_none_or(|spending| model.roster.budgets_mut().take_turn(spending, victim))
+                {
+                    true => model.submit(task),
+                    false => must_wait = true,
+                }
             }
         }
+        file(&mut self.awaiting_budget, id, must_wait);
         let Record { spec, status, .. } = &entry.record;
         if entry.pending.is_empty() && spec.claimants.is_empty() {
             let phase = match status.spared.len() < spec.victims.len() {
@@ -173,6 +185,15 @@ impl Claims {
         }
     }
 
+    /// Sends the evictions whose turn under a budget has come.
+    pub fn send_awaiting_budget(&mut self, model: &mut Model) {
+        if model.roster.budgets_mut().take_ended_turn() {
+            for id in std::mem::take(&mut self.awaiting_budget) {
+                self.send_evictions(model, id);
+            }
+        }
+    }
+
     /// The eviction was accepted, or the pod is seen to be leaving.
     pub fn note_evicted(&mut self, model: &mut Model, id: MemberId) {
         let Some(chosen) = self.victims.get_mut(&id) else {
@@ -180,7 +201,7 @@ impl Claims {
         };
         chosen.sent = true;
         if let Some(spending) = chosen.spending.take() {
-            model.roster.budgets_mut().discharge(&spending, true);
+            model.roster.budgets_mut().discharge(&spending, id, true);
         }
         let record = chosen.record;
         if model.roster.get(id).is_some() {
@@ -270,7 +291,7 @@ impl Claims {
             return;
         };
         if let Some(spending) = &chosen.spending {
-            model.roster.budgets_mut().discharge(spending, false);
+            model.roster.budgets_mut().discharge(spending, id, false);
         }
         let uid = model.roster[id].fact().uid.clone();
         self.amend(model, chosen.record, |entry| {

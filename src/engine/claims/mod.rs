@@ -37,6 +37,8 @@ pub struct Claims {
     awaited: BTreeSet<RecordId>,
     /// The saved records whose evictions wait for those.
     held_up: BTreeSet<RecordId>,
+    /// The records with an eviction that waits for another under the same disruption budget.
+    awaiting_budget: BTreeSet<RecordId>,
     /// The awaited records that take quota over. A crash would undo the take-over but not a
     /// release that counted on it, so the tree's releases wait for them.
     taking_over: BTreeSet<RecordId>,
@@ -69,6 +71,10 @@ impl Progress for Claims {
 
     fn is_carried_out(&self, id: RecordId) -> bool {
         (self.entries.get(&id)).is_none_or(|entry| entry.saved && entry.pending.is_empty())
+    }
+
+    fn has_spared(&self, id: RecordId) -> bool {
+        (self.record(id)).is_some_and(|record| !record.status.spared.is_empty())
     }
 }
 
@@ -313,7 +319,18 @@ impl Claims {
         else {
             return true;
         };
-        if earlier.clone().any(|(_, entry)| entry.save_error.is_none()) {
+        // Suspending a Job also stops those of its pods that only the earlier record names.
+        let jobs = Vec::from_iter(self.record(id).into_iter().flat_map(suspend::jobs));
+        let shares_job = |entry: &Entry| {
+            entry
+                .pending
+                .iter()
+                .any(|pod| jobs.iter().any(|job| job.0 == model.roster[*pod].owner()))
+        };
+        if earlier
+            .clone()
+            .any(|(_, entry)| entry.save_error.is_none() || shares_job(entry))
+        {
             return false;
         }
         let mut undone = books.ledger(Ledger::Settled);

@@ -6,15 +6,16 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Claims, origin, suspend};
-use crate::api::preemption::{Action, Claimant, Phase, PreemptionSpec};
+use super::{Claims, Entry, origin, suspend};
+use crate::api::preemption::{Action, Claimant, Phase, PreemptionSpec, Victim};
 use crate::api::{Assignment, History, Name, Reservation};
 use crate::engine::books::children;
 use crate::engine::effects::Record;
 use crate::engine::facts::OwnerKey;
-use crate::engine::ids::RecordId;
+use crate::engine::ids::{NodeId, RecordId, TreeId};
 use crate::engine::model::Model;
-use crate::engine::policy::grant;
+use crate::engine::policy::{Progress, grant};
+use crate::engine::quota::{Charge, Ledger};
 use crate::engine::roster::{self, Ticket};
 
 impl Claims {
@@ -91,6 +92,38 @@ impl Claims {
         displaced
     }
 
+    /// For each of the tree's claims, the part of its charge that victims have already left to it.
+    pub fn freed(&self, model: &Model, tree: TreeId) -> Vec<(NodeId, Charge)> {
+        let standing = self
+            .entries
+            .iter()
+            .filter(|(id, entry)| self.is_open(**id) && !entry.outdated && !self.has_spared(**id));
+        let freed = standing.filter_map(|(id, Entry { record, .. })| {
+            let placed = self.placed_for(model, *id);
+            let queue = model.books[*placed.first()?]
+                .queue
+                .filter(|queue| queue.tree == tree)?;
+            let has_left = |victim: &&Victim| {
+                (model.roster.find(&victim.pod.uid))
+                    .is_none_or(|pod| !model.books.is_in(pod, Ledger::Now))
+            };
+            let left = |(pair, amount): (_, i128)| {
+                let (gone, resource) = (
+                    record.spec.victims.iter().filter(has_left),
+                    model.config.pairs().resource(pair),
+                );
+                let amounts =
+                    gone.filter_map(|victim| Some(victim.requests.get(resource)?.millis()));
+                (pair, amount.min(amounts.sum()))
+            };
+            Some((
+                queue.node,
+                model.books.charge_of(&placed).iter().map(left).collect(),
+            ))
+        });
+        freed.collect()
+    }
+
     /// The error is how the claim has ended in the meantime.
     fn resume(
         &mut self,
@@ -129,7 +162,7 @@ impl Claims {
             return Err(Phase::Fulfilled);
         }
         (self.entries.entry(id)).and_modify(|entry| entry.unreleased = grants.len());
-        model.take_place(grants, Some(id));
+        model.take_place(grants, Some(id), false);
         model.books.doubt_places(queue_id.tree);
         Ok(())
     }
@@ -179,7 +212,10 @@ impl Claims {
 
 /// The claimant was recreated while no engine was watching; the claim is its successor's.
 fn hold_for_successor(model: &mut Model, spec: &PreemptionSpec, claimant: &Claimant) {
-    let owner = (model.roster.owners()).get(&claimant.pod.namespace, &claimant.seat.owner);
+    let owner = model.roster.owners().maker(&OwnerKey {
+        namespace: claimant.pod.namespace.clone(),
+        uid: claimant.seat.owner.clone(),
+    });
     let Some(kind) = owner
         .map(|owner| owner.kind)
         .filter(|kind| kind.keeps_seats())

@@ -90,6 +90,8 @@ pub(super) fn stopped_fault() -> Fault {
 pub(super) fn deleted_fault(name: &Name) -> Fault {
     Fault {
         reason: "ClusterQueueDoesNotExist",
-        message: format!("ClusterQueue {name} does not exist"),
+        message: format!(
+            "ClusterQueue {name} does not exist, and its pods borrow all that they use; create it again, or let them end"
+        ),
     }
 }

@@ -175,14 +175,19 @@ impl Config {
     }
 
     /// What the API server gives a pod with this `priorityClassName`. `None` if it refuses the pod.
-    pub fn pod_priority(&self, name: &str) -> Option<i32> {
+    pub fn pod_priority(&self, name: &str) -> Option<PodPriority> {
         let classes = &self.pod_priorities;
         // Every cluster has some, so with none podgate may not read them.
         if name.is_empty() || classes.is_empty() {
             let defaults = classes.values().filter(|class| class.is_default);
-            return Some(defaults.map(|class| class.value).min().unwrap_or(0));
+            return Some(
+                defaults
+                    .copied()
+                    .min_by_key(|class| class.value)
+                    .unwrap_or_default(),
+            );
         }
-        classes.get(name).map(|class| class.value)
+        classes.get(name).copied()
     }
 
     pub fn pairs(&self) -> &Pairs {

@@ -92,7 +92,11 @@ pub fn diagnose(model: &Model, claims: &Claims, id: MemberId) -> Option<Diagnosi
 }
 
 fn measure(view: &View, ask: &Ask, pair: Pair, charge: &Charge) -> Shortage {
-    let (settled, limits, quantity) = (&view.settled, view.tree.limits(), Quantity::from_millis);
+    let (settled, limits, quantity) = (
+        view.settled.strictly(),
+        view.tree.limits(),
+        Quantity::from_millis,
+    );
     let (node, available) = (
         settled.bottleneck(ask.queue, pair),
         settled.available(ask.queue, pair),

@@ -1,7 +1,9 @@
 //! Why workloads wait, and what the queues hold. Waiting is a value with a reason, never an error.
 
 mod diagnosis;
+mod drain;
 mod eviction;
+mod exposure;
 mod members;
 mod schedule;
 mod summary;
@@ -10,6 +12,7 @@ pub mod warnings;
 
 pub use diagnosis::{Diagnosis, Holder, Shortage, diagnose};
 pub use eviction::eviction_message;
+pub use exposure::{Exposure, Hazard, exposures};
 pub use members::{PodState, PodView, WorkloadRef, views};
 pub use schedule::Explainer;
 pub use summary::summarize;

@@ -5,13 +5,17 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::Explainer;
+use super::drain::stalled_drain;
 use crate::api::{Name, Quantity};
 use crate::engine::books::Position;
 use crate::engine::ids::{MemberId, NodeId, QueueId, TreeId};
 use crate::engine::model::Model;
-use crate::engine::quota::{Charge, Ledger, Pair};
-use crate::engine::report::{CohortReport, Counts, LocalQueueReport, QueueReport, Report, Usage};
+use crate::engine::quota::{Charge, Ledger, Overdraft, Pair};
+use crate::engine::report::{
+    CohortReport, Counts, LocalQueueReport, OverdraftReport, QueueReport, Report, Usage,
+};
 use crate::engine::roster::Kind;
+use crate::engine::spec::Fault;
 
 #[derive(Default)]
 struct Tally {
@@ -59,10 +63,27 @@ fn count(counts: &mut Counts, model: &Model, id: MemberId) {
     }
 }
 
+pub(super) fn runs_uncharged(model: &Model, id: MemberId) -> bool {
+    let entry = &model.books[id];
+    entry.queue.is_none()
+        && entry.position.is_running()
+        && model.roster[id].kind() == Kind::Pod
+        && model.is_opted_in(id) == Some(true)
+}
+
+fn with_drain(model: &Model, queue: Option<QueueId>, fault: Option<Fault>) -> Option<Fault> {
+    fault.map(|mut fault| {
+        fault
+            .message
+            .extend(queue.and_then(|queue| stalled_drain(model, queue)));
+        fault
+    })
+}
+
 pub fn summarize(model: &Model, explainer: &Explainer) -> Report {
     let mut by_queue = FxHashMap::<QueueId, Counts>::default();
     let mut by_local = BTreeMap::<(&Name, &Name), Tally>::new();
-    let mut waiting = BTreeMap::new();
+    let (mut waiting, mut uncharged) = (BTreeMap::new(), 0);
     for (id, member) in model.roster.iter() {
         let entry = &model.books[id];
         if let Some(queue) = entry.queue {
@@ -77,10 +98,29 @@ pub fn summarize(model: &Model, explainer: &Explainer) -> Report {
         if entry.position.is_waiting() {
             *waiting.entry(explainer.reason(id)).or_default() += 1;
         }
+        uncharged += u32::from(runs_uncharged(model, id));
+    }
+    for (owner, replicas) in model.roster.all_replicas() {
+        let maker = model.roster.owners().maker(owner);
+        let wanted = maker
+            .filter(|maker| maker.kind.keeps_seats())
+            .map_or(0, |maker| maker.replicas);
+        for id in replicas
+            .waiting()
+            .take(wanted.saturating_sub(replicas.holding()) as usize)
+        {
+            let counts = model.books[id]
+                .queue
+                .and_then(|queue| by_queue.get_mut(&queue));
+            counts
+                .into_iter()
+                .for_each(|counts| counts.missing_replicas += 1);
+        }
     }
 
     let mut report = Report {
         waiting: waiting.into_iter().collect(),
+        uncharged,
         ..Report::default()
     };
     for tree in model.config.tree_ids() {
@@ -96,7 +136,11 @@ pub fn summarize(model: &Model, explainer: &Explainer) -> Report {
         report.local_queues.push(LocalQueueReport {
             namespace: namespace.clone(),
             name: name.clone(),
-            fault: model.config.local_queue_fault(local),
+            fault: with_drain(
+                model,
+                queue.map(|found| found.0),
+                model.config.local_queue_fault(local),
+            ),
             counts: tally.counts,
             usage: (queue.map(|(queue, _)| usage(model, queue.tree, queue.node, own)))
                 .unwrap_or_default(),
@@ -114,6 +158,30 @@ fn add_tree(report: &mut Report, model: &Model, id: TreeId, counts: &FxHashMap<Q
         books.ledger(Ledger::Settled),
         tree.limits(),
     );
+    for Overdraft {
+        node,
+        pair,
+        used,
+        limit,
+    } in settled.overdrafts()
+    {
+        let queues = limits.ids().take(tree.queues().len());
+        let owes = |queue: &NodeId| {
+            settled.borrows(*queue, pair) && limits.path(*queue).any(|above| above == node)
+        };
+        report.overdrafts.push(OverdraftReport {
+            kind: tree.queue(node).map_or("Cohort", |_| "ClusterQueue"),
+            name: limits.name(node).clone(),
+            flavor: model.config.pairs().flavor(pair).clone(),
+            resource: model.config.pairs().resource(pair).clone(),
+            used: Quantity::from_millis(used),
+            limit: Quantity::from_millis(limit),
+            debtors: queues
+                .filter(owes)
+                .map(|queue| limits.name(queue).clone())
+                .collect(),
+        });
+    }
     for node in limits.ids() {
         let name = limits.name(node).clone();
         let fair = model.settings.fair_sharing.as_ref();
@@ -122,11 +190,11 @@ fn add_tree(report: &mut Report, model: &Model, id: TreeId, counts: &FxHashMap<Q
             (now.used(node, pair), settled.used(node, pair))
         });
         match tree.queue(node) {
-            Some(queue) if queue.deleted => {}
+            Some(queue) if queue.deleted && !counts.contains_key(&QueueId { tree: id, node }) => {}
             Some(queue) => report.cluster_queues.push(QueueReport {
                 name,
                 cohort: queue.spec.cohort.clone(),
-                fault: queue.fault.clone(),
+                fault: with_drain(model, Some(QueueId { tree: id, node }), queue.fault.clone()),
                 counts: counts
                     .get(&QueueId { tree: id, node })
                     .copied()

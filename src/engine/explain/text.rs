@@ -1,5 +1,6 @@
 //! Puts a verdict into words and numbers. It asks the same code that decides.
 
+use super::drain::stalled_drain;
 use crate::api::{Quantity, names};
 use crate::engine::books::Position;
 use crate::engine::claims::Claims;
@@ -8,10 +9,10 @@ use crate::engine::model::Model;
 use crate::engine::policy::assess::{assess, over_nominal};
 use crate::engine::policy::preemption::Obstacles;
 use crate::engine::policy::preemption::size::MAX_RECORD_BYTES;
-use crate::engine::policy::{Ask, Block, Mode, Progress, Verdict, View, rollouts};
+use crate::engine::policy::{Ask, Block, Mode, Progress, Verdict, View, rollouts, route};
 use crate::engine::quota::{Charge, Pair};
 use crate::engine::reason::{Reason, Wait};
-use crate::engine::roster::{Kind, Mismatch};
+use crate::engine::roster::{Kind, Mismatch, Spending};
 use crate::engine::spec::{Reclaim, RolloutPolicy, Within};
 
 fn quantity(millis: i128) -> Quantity {
@@ -22,7 +23,12 @@ fn quantity(millis: i128) -> Quantity {
 pub fn explain(model: &Model, claims: &Claims, id: MemberId) -> Option<Wait> {
     let entry = &model.books[id];
     if let Position::Parked(wait) = &entry.position {
-        return Some((**wait).clone());
+        let mut wait = (**wait).clone();
+        if wait.reason == Reason::QueueInactive {
+            wait.text
+                .extend(entry.queue.and_then(|queue| stalled_drain(model, queue)));
+        }
+        return Some(wait);
     }
     let queue = entry.queue.filter(|_| entry.position.is_waiting())?;
     let (view, queue) = (&View::new(model, claims, queue.tree)?, queue.node);
@@ -244,7 +250,15 @@ fn explain_shortage(
             format!("the eviction of pod {pod} was refused: {}", refusal.message),
         )
     } else if rollouts::blocks_rollout(view.model, id) {
-        (Reason::RolloutDeadlock, rollout_advice(spec.rollout))
+        let budget = (spec.rollout == RolloutPolicy::Swap)
+            .then(|| rollouts::budget_in_the_way(view, id, queue));
+        let advice = budget.flatten().map(|Spending { namespace, name, .. }| {
+            format!("PodDisruptionBudget {namespace}/{name} allows no old replica to be swapped, since it counts the pods that wait as unavailable; give it minAvailable in place of maxUnavailable, or raise the quota by one replica")
+        });
+        (
+            Reason::RolloutDeadlock,
+            advice.unwrap_or_else(|| rollout_advice(spec.rollout)),
+        )
     } else if blocks_parent(view, id, queue, charge) {
         let annotation = names::RESERVE_ANNOTATION;
         (
@@ -273,6 +287,11 @@ fn explain_shortage(
         (
             Reason::NoPayback,
             "this replica was preempted, and does not evict the workloads that led to that".into(),
+        )
+    } else if route::never_evicts(view.model, id) {
+        (
+            Reason::InsufficientQuota,
+            "its preemptionPolicy is Never, so it evicts nobody".into(),
         )
     } else if spec.preemption.within == Within::Never && spec.preemption.reclaim == Reclaim::Never {
         (

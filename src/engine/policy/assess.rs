@@ -22,6 +22,8 @@ pub struct Ask {
     pub mode: Mode,
     /// What somebody else already pays for.
     pub credit: Charge,
+    /// What the view supposes gone of the seats or the room that were held for it.
+    pub inherited: Charge,
     /// What the view supposes gone of the quota that is never preempted.
     pub unpinned: Charge,
     pub flavors: FlavorBias,
@@ -67,6 +69,7 @@ pub struct Offer {
     /// Of all the pods together, less `credit`.
     pub charge: Charge,
     pub credit: Charge,
+    pub inherited: Charge,
     pub height: u32,
     #[cfg(test)]
     pub mode: Mode,
@@ -141,6 +144,7 @@ impl Ask {
             quorum,
             mode,
             credit: children::free_room(&model.books, model.sources(), member),
+            inherited: Charge::default(),
             unpinned: Charge::default(),
             flavors: FlavorBias::None,
             looks_ahead: mode != Mode::Supposed,
@@ -200,6 +204,7 @@ pub fn assess(view: &View, ask: &Ask) -> Verdict {
         sets,
         charge: charge.clone(),
         credit: ask.credit.clone(),
+        inherited: ask.inherited.clone(),
         height,
         #[cfg(test)]
         mode: ask.mode,

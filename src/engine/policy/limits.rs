@@ -14,6 +14,15 @@ use crate::engine::spec::StopPolicy;
 /// How long after its `deletionTimestamp` a pod stays charged when its node never answers.
 pub const DEAD_NODE_PATIENCE: Duration = Duration::from_secs(30);
 
+/// When a pod that is being deleted is taken to have stopped. Silence is no evidence of that while
+/// its node could not have reported.
+pub fn write_off(model: &Model, deleted_at: Time) -> Time {
+    let outage = model
+        .outage
+        .filter(|(from, _)| *from < deleted_at + DEAD_NODE_PATIENCE);
+    outage.map_or(deleted_at, |(_, until)| until.max(deleted_at)) + DEAD_NODE_PATIENCE
+}
+
 pub fn time_limit(model: &Model, id: MemberId) -> Result<Option<Duration>, Wait> {
     let label = names::MAX_EXEC_TIME_LABEL;
     let Some(text) = model.roster.label(id, label) else {
@@ -71,7 +80,7 @@ pub fn expulsion(model: &Model, id: MemberId) -> Option<(Time, Rule)> {
 /// When the member next needs a look although none of its facts has changed.
 pub fn deadline(model: &Model, id: MemberId) -> Option<Time> {
     let deadline = match model.books[id].position {
-        Position::Stopping { .. } => model.roster[id].fact().deleted_at? + DEAD_NODE_PATIENCE,
+        Position::Stopping { .. } => write_off(model, model.roster[id].fact().deleted_at?),
         Position::Running { .. } => expulsion(model, id)?.0,
         Position::Parked(_) => backoff_end(model, id)?,
         Position::Held { until } => until?,

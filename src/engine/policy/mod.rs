@@ -28,6 +28,8 @@ pub trait Progress {
     fn is_open(&self, claim: RecordId) -> bool;
     /// Whether nothing is left to do but wait for the victims to stop.
     fn is_carried_out(&self, claim: RecordId) -> bool;
+    /// Whether one of its victims runs on.
+    fn has_spared(&self, claim: RecordId) -> bool;
 }
 
 /// One tree, as it is or as it would be.

@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 
 use super::assess::{assess, over_nominal};
-use super::{Ask, Mode, Verdict, View, flavors, lineup};
-use crate::engine::books::Position;
+use super::preemption::Candidate;
+use super::{Ask, Mode, Offer, Verdict, View, flavors, lineup};
+use crate::engine::books::{Doubt, Position};
 use crate::engine::ids::{MemberId, Members, NodeId};
-use crate::engine::quota::{Charge, Ledger, Trial};
+use crate::engine::quota::{Charge, Ledger, Overdraft, Trial};
 use crate::engine::roster::Kind;
 
 /// The members to release now, if `id` is the first of those that share its place and they also
@@ -46,7 +47,7 @@ pub fn due(view: &View, id: MemberId) -> Option<Members> {
 
 /// The places and the room that no longer fit. They are kept in this order: claims, what running
 /// gangs lack, other places by age, room.
-pub fn unfit(view: &View) -> Members {
+pub fn unfit(view: &View, doubt: Doubt) -> Members {
     let books = &view.model.books;
     let places = view.books.places().iter().map(|place| place.1);
     let (claimed, others): (Vec<_>, Vec<_>) = places.partition(|id| has_claim(view, *id));
@@ -79,7 +80,9 @@ pub fn unfit(view: &View) -> Members {
         let queue = posting.queue.node;
         let is_valid =
             books[id].position.is_held() || grant_holds(view, id, queue, &posting.charge);
-        if is_valid && trial.fits(queue, &posting.charge) {
+        let fits = trial.strictly().fits(queue, &posting.charge)
+            || (trial.fits(queue, &posting.charge) && may_stay_overdrawn(view, trial, id, doubt));
+        if is_valid && fits {
             trial.add(queue, &posting.charge);
         } else {
             unfit.push(id);
@@ -102,6 +105,62 @@ pub fn unfit(view: &View) -> Members {
     }
     rest().for_each(|id| keep(&mut trial, *id));
     unfit
+}
+
+/// An overdraft falls on the queues that are over their own quota. The others keep what is held
+/// for their replicas, and what has been freed for them.
+fn may_stay_overdrawn(view: &View, others: &Trial, id: MemberId, doubt: Doubt) -> bool {
+    let books = &view.model.books;
+    let is_within_nominal = books.posting(id).is_some_and(|own| {
+        let contested = others.strictly().shortfall(own.queue.node, &own.charge);
+        others.within_nominal(own.queue.node, &own.charge.among(&contested))
+    });
+    match books[id].position {
+        // Resuming a Job was its release, so the room for its first pods is as good as running.
+        Position::Held { .. } => {
+            let run = books[id]
+                .grant
+                .as_ref()
+                .and_then(|grant| grant.job.as_deref());
+            is_within_nominal || run.is_some_and(|run| run.generation > 0)
+        }
+        Position::Placed(_) if doubt == Doubt::Own && has_claim(view, id) => true,
+        Position::Placed(place) => {
+            let has_spared = place
+                .claim
+                .is_some_and(|claim| view.claims.has_spared(claim));
+            is_within_nominal && place.is_paid && !has_spared
+        }
+        _ => false,
+    }
+}
+
+/// See [`crate::engine::books::Place::is_paid`].
+pub fn is_paid(view: &View, offer: &Offer, victims: &[Candidate]) -> bool {
+    let mut freed = offer.inherited.clone();
+    victims
+        .iter()
+        .for_each(|victim| freed.add_all(&victim.frees));
+    !offer.charge.exceeds(&freed)
+        || (!freed.is_empty() && view.settled.tree().tolerates_overdraft())
+}
+
+/// What the tree is found to owe after a restart. That may have brought back places and room which
+/// had been given up, so only pods count, and what victims have `freed` for their claimants.
+pub fn overdrafts_at_start(view: &View, freed: &[(NodeId, Charge)]) -> Vec<Overdraft> {
+    let mut pods = view.books.ledger(Ledger::Now);
+    freed
+        .iter()
+        .for_each(|(queue, charge)| pods.add(*queue, charge));
+    let rooms = view
+        .books
+        .rooms()
+        .iter()
+        .filter_map(|id| view.model.books.posting(*id));
+    for room in rooms.filter(|room| room.ledgers.contains(Ledger::Now)) {
+        pods.remove(room.queue.node, &room.charge);
+    }
+    pods.overdrafts()
 }
 
 pub fn has_claim(view: &View, id: MemberId) -> bool {

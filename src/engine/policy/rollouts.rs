@@ -13,7 +13,7 @@ use crate::engine::facts::{Owner, OwnerKind, Readiness};
 use crate::engine::ids::{MemberId, NodeId};
 use crate::engine::model::Model;
 use crate::engine::quota::Charge;
-use crate::engine::roster::Replicas;
+use crate::engine::roster::{Replicas, Spending};
 use crate::engine::spec::RolloutPolicy;
 
 fn deployment_of(model: &Model, id: MemberId) -> Option<(&Owner, &Replicas)> {
@@ -21,19 +21,20 @@ fn deployment_of(model: &Model, id: MemberId) -> Option<(&Owner, &Replicas)> {
     let deployment = model
         .roster
         .owners()
-        .of(&key)
+        .maker(&key)
         .filter(|owner| owner.kind == OwnerKind::Deployment)?;
     Some((deployment, model.roster.replicas(&key)?))
 }
 
 /// Whether the pod's Deployment has all its replicas without the pod.
 fn is_extra(model: &Model, id: MemberId) -> bool {
-    model
-        .roster
-        .surging()
-        .contains(&model.roster[id].owner_key())
-        && deployment_of(model, id)
-            .is_some_and(|(deployment, replicas)| replicas.holding() >= deployment.replicas)
+    let (roster, key) = (&model.roster, model.roster[id].owner_key());
+    roster.surging().contains(&key)
+        && deployment_of(model, id).is_some_and(|(deployment, replicas)| {
+            // A stand-in's count includes its surge.
+            let surge = roster.owners().of(&key).map_or(deployment.max_surge, |_| 0);
+            replicas.holding().saturating_add(surge) >= deployment.replicas
+        })
 }
 
 /// The Deployment removes a running replica only while more than this many are available.
@@ -139,6 +140,15 @@ fn evictable_old_replica(
         rule: Rule::RolloutSwap,
         ..victim
     })
+}
+
+/// The disruption budget that keeps every old replica from being swapped.
+pub fn budget_in_the_way(view: &View, id: MemberId, queue: NodeId) -> Option<Spending> {
+    let (_, replicas) = deployment_of(view.model, id)?;
+    let old = old_replicas(view.model, replicas, id).into_iter();
+    let mut spending = old.flat_map(|old| Candidate::of(view, old, queue).spending);
+    let spent = spending.find(|spending| spending.pods > spending.allowed);
+    spent.filter(|_| evictable_old_replica(view, replicas, id, queue).is_none())
 }
 
 /// The old replica that must go for a ready pod's loan to end, if its Deployment is too short of

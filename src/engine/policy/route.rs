@@ -7,7 +7,7 @@ use crate::engine::effects::Exemption;
 use crate::engine::facts::OwnerKind;
 use crate::engine::ids::{MemberId, QueueId};
 use crate::engine::model::Model;
-use crate::engine::reason::{Reason, Wait};
+use crate::engine::reason::{self, Reason, Wait};
 use crate::engine::roster::Kind;
 
 pub enum Route {
@@ -41,7 +41,10 @@ pub fn route(model: &Model, id: MemberId) -> Result<Route, Wait> {
         }
     }
     if has_lost_its_queue(model, id) {
-        let text = "the pod's owner no longer exists, so its queue is unknown; delete the pod, or remove its ownerReferences";
+        let label = names::QUEUE_LABEL;
+        let text = format!(
+            "the pod's owner no longer exists, so its queue is unknown; delete the pod, or give it the label {label}"
+        );
         return Err(Wait::new(Reason::InvalidPod, text));
     }
     let Some(name) = member.local_queue() else {
@@ -75,10 +78,7 @@ pub fn route(model: &Model, id: MemberId) -> Result<Route, Wait> {
 fn has_lost_its_queue(model: &Model, id: MemberId) -> bool {
     let (roster, member) = (&model.roster, &model.roster[id]);
     member.owner_kind().is_some_and(OwnerKind::is_watched)
-        && roster
-            .owners()
-            .get(member.namespace(), member.owner())
-            .is_none()
+        && roster.owners().maker(&member.owner_key()).is_none()
         && roster.label(id, names::QUEUE_LABEL).is_none()
 }
 
@@ -86,7 +86,16 @@ fn has_lost_its_queue(model: &Model, id: MemberId) -> bool {
 pub fn queues(model: &Model, id: MemberId) -> (Option<Name>, Option<QueueId>) {
     let (roster, member) = (&model.roster, &model.roster[id]);
     let local = |name: &str| (model.config.namespaces()).local_queue(member.namespace(), name);
-    let default = || local(names::DEFAULT_NAME).map(|_| names::DEFAULT_NAME.into());
+    // A pod that has waited for a queue never goes uncharged. Its reason shows that after a restart.
+    let fact = member.fact();
+    let has_waited = || {
+        fact.gated
+            && (member.local_queue().is_some()
+                || fact.waiting.as_deref().is_some_and(reason::implies_queue))
+    };
+    let default = || {
+        (local(names::DEFAULT_NAME).is_some() || has_waited()).then(|| names::DEFAULT_NAME.into())
+    };
     let of_parent = || roster.get(member.parent()?)?.local_queue();
     let labelled = roster.label(id, names::QUEUE_LABEL);
     let name = labelled.or_else(of_parent).cloned().or_else(default);
@@ -113,6 +122,16 @@ pub fn priority(model: &Model, id: MemberId) -> Result<i32, Wait> {
     Ok(parent.map_or(own, |parent| own.max(parent.priority())))
 }
 
+/// Whether the pod's `preemptionPolicy`, or that which a Job's pods will be given, is `Never`.
+pub fn never_evicts(model: &Model, id: MemberId) -> bool {
+    let member = &model.roster[id];
+    let job = (member.kind() == Kind::Job)
+        .then(|| model.roster.job(id))
+        .flatten();
+    let class = job.and_then(|job| model.config.pod_priority(job.priority_class.as_ref()?));
+    member.demand().never_evicts || class.is_some_and(|class| class.never_evicts)
+}
+
 /// The pod's `spec.priority` or, for a Job, that which its pods will be given.
 fn pod_priority(model: &Model, id: MemberId) -> Result<i32, Wait> {
     let member = &model.roster[id];
@@ -122,14 +141,19 @@ fn pod_priority(model: &Model, id: MemberId) -> Result<i32, Wait> {
     let Some(class) = job.and_then(|job| job.priority_class.as_ref()) else {
         return Ok(member.template().priority);
     };
-    model.config.pod_priority(class).ok_or_else(|| {
-        let text =
-            format!("PriorityClass {class} does not exist; create it or correct priorityClassName");
-        Wait::new(Reason::PriorityClassNotFound, text)
-    })
+    model
+        .config
+        .pod_priority(class)
+        .map(|class| class.value)
+        .ok_or_else(|| {
+            let text = format!(
+                "PriorityClass {class} does not exist; create it or correct priorityClassName"
+            );
+            Wait::new(Reason::PriorityClassNotFound, text)
+        })
 }
 
-fn open_queue(config: &Config, namespace: &Name, name: &Name) -> Result<QueueId, Wait> {
+pub fn open_queue(config: &Config, namespace: &Name, name: &Name) -> Result<QueueId, Wait> {
     let Some(local) = config.namespaces().local_queue(namespace, name) else {
         let label = names::QUEUE_LABEL;
         let text = format!(

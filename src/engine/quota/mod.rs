@@ -11,5 +11,5 @@ mod trial;
 pub use charge::{Charge, Pair, Pairs};
 pub use ledger::{Ledger, Ledgers};
 pub use share::Share;
-pub use tree::Tree;
+pub use tree::{Overdraft, Tree};
 pub use trial::{Changes, Trial};

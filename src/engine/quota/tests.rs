@@ -169,10 +169,12 @@ impl Plain<'_> {
             return quota - used;
         };
         let limit = self.specs[n].borrowing.unwrap_or(i128::from(i64::MAX));
-        (kept - used).max(0)
-            + self
-                .available(parent)
-                .min(quota - kept - (used - kept).max(0) + limit)
+        let above = self.available(parent).min(quota + limit - used.max(kept));
+        if used < kept {
+            kept - used + above.max(0)
+        } else {
+            above
+        }
     }
 
     fn potential(&self, n: usize) -> i128 {

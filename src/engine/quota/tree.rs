@@ -13,6 +13,16 @@ use crate::engine::spec::{Quota, Weight};
 #[derive(Clone, Default)]
 pub struct Tree {
     nodes: Vec<Node>,
+    /// The cells whose overdraft is tolerated.
+    tolerating: Vec<(NodeId, Pair)>,
+}
+
+/// A root's quota, or a borrowing limit, that usage has passed.
+pub struct Overdraft {
+    pub node: NodeId,
+    pub pair: Pair,
+    pub used: i128,
+    pub limit: i128,
 }
 
 #[derive(Clone)]
@@ -38,6 +48,8 @@ pub(super) struct Cell {
     lending_limit: Option<i128>,
     borrowing_limit: Option<i128>,
     pub used: [i128; Ledger::COUNT],
+    /// How high an edit or an adoption has left usage, where that is past the limit.
+    tolerated: i128,
 }
 
 impl Cell {
@@ -48,7 +60,14 @@ impl Cell {
             lending_limit: None,
             borrowing_limit: None,
             used: [0; Ledger::COUNT],
+            tolerated: 0,
         }
+    }
+
+    /// The usage that a move may keep up although it is past the limit. It sinks with the usage,
+    /// so only one who frees quota can take any.
+    pub fn ceiling(&self) -> i128 {
+        self.tolerated.min(self.used[Ledger::Settled as usize])
     }
 
     /// The part of the quota that is never lent.
@@ -59,6 +78,12 @@ impl Cell {
 }
 
 impl Node {
+    /// The most that it may use, if it has a limit of its own.
+    pub fn limit(&self, cell: &Cell) -> Option<i128> {
+        let borrowable = self.parent.map_or(Some(0), |_| cell.borrowing_limit)?;
+        Some(cell.quota + borrowable)
+    }
+
     pub fn cell(&self, pair: Pair) -> Option<&Cell> {
         let index = self.cells.binary_search_by_key(&pair, |c| c.pair).ok()?;
         Some(&self.cells[index])
@@ -235,7 +260,7 @@ impl Tree {
 
     /// What would be available if the tree were idle.
     pub fn potential(&self, id: NodeId, pair: Pair) -> i128 {
-        self.room(id, pair, &|_, _| 0).0
+        self.room(id, pair, false, &|_, _| 0).0
     }
 
     /// What is available to the node given each node's usage, and where it runs out first.
@@ -243,25 +268,65 @@ impl Tree {
         &self,
         id: NodeId,
         pair: Pair,
+        tolerates: bool,
         used: &impl Fn(NodeId, Option<&Cell>) -> i128,
     ) -> (i128, NodeId) {
         let node = self.node(id);
         let cell = node.cell(pair);
+        let raised = |limit: i128| limit.max(cell.filter(|_| tolerates).map_or(0, Cell::ceiling));
         let Some(parent) = node.parent else {
-            return (cell.map_or(0, |cell| cell.quota) - used(id, cell), id);
+            return (
+                raised(cell.map_or(0, |cell| cell.quota)) - used(id, cell),
+                id,
+            );
         };
-        let (mut above, mut bottleneck) = self.room(parent, pair, used);
+        let (mut above, mut bottleneck) = self.room(parent, pair, tolerates, used);
         let Some(cell) = cell else {
             return (above, bottleneck);
         };
         let (kept, used) = (cell.kept(), used(id, Some(cell)));
         if let Some(limit) = cell.borrowing_limit {
-            let allowed = cell.quota - kept - (used - kept).max(0) + limit;
+            let allowed = raised(cell.quota + limit) - used.max(kept);
             if allowed <= above {
                 (above, bottleneck) = (allowed, id);
             }
         }
-        ((kept - used).max(0) + above, bottleneck)
+        // What is never lent is no part of an overdraft above.
+        match used < kept {
+            true => (kept - used + above.max(0), bottleneck),
+            false => (above, bottleneck),
+        }
+    }
+
+    /// Lets moves keep up these overdrafts, in place of any earlier ones.
+    pub fn tolerate(&mut self, overdrafts: &[Overdraft]) {
+        for (node, pair) in std::mem::take(&mut self.tolerating) {
+            self.node_mut(node).cell_mut(pair).tolerated = 0;
+        }
+        for &Overdraft {
+            node, pair, used, ..
+        } in overdrafts
+        {
+            self.node_mut(node).cell_mut(pair).tolerated = used;
+            self.tolerating.push((node, pair));
+        }
+    }
+
+    /// What has been paid back of an overdraft is not tolerated again.
+    pub fn lower_tolerance(&mut self) {
+        let nodes = &mut self.nodes;
+        self.tolerating.retain(|&(node, pair)| {
+            let node = &mut nodes[node.0 as usize];
+            let limit = node.cell(pair).and_then(|cell| node.limit(cell));
+            let cell = node.cell_mut(pair);
+            let used = cell.used[Ledger::Now as usize].max(cell.used[Ledger::Settled as usize]);
+            cell.tolerated = cell.tolerated.min(used);
+            limit.is_some_and(|limit| cell.tolerated > limit)
+        });
+    }
+
+    pub fn tolerates_overdraft(&self) -> bool {
+        !self.tolerating.is_empty()
     }
 
     /// Whether the two hold the same usage. Cells come into being on first use, so they may differ.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 
 use super::tree::{Cell, passed_up};
-use super::{Charge, Ledger, Pair, Tree};
+use super::{Charge, Ledger, Overdraft, Pair, Tree};
 use crate::engine::ids::NodeId;
 
 /// Every question about usage is put to a trial, be it one without changes.
@@ -15,6 +15,8 @@ pub struct Trial<'a> {
     /// The trial that this one was forked from.
     below: Option<&'a Trial<'a>>,
     changes: Cow<'a, Changes>,
+    /// A charge fits if it makes no overdraft deeper.
+    tolerates: bool,
 }
 
 /// By how much usage differs, sorted by node and pair. It holds only while the ledger stands still.
@@ -36,6 +38,8 @@ impl<'a> Trial<'a> {
             ledger,
             below: None,
             changes: Cow::Borrowed(&NO_CHANGES),
+            // An overdraft is paid back as pods end.
+            tolerates: ledger != Ledger::Lasting,
         }
     }
 
@@ -43,8 +47,34 @@ impl<'a> Trial<'a> {
     pub fn fork(&self) -> Trial<'_> {
         Trial {
             below: Some(self).filter(|below| !below.is_plain(self.ledger)),
+            tolerates: self.tolerates,
             ..Trial::new(self.tree, self.ledger)
         }
+    }
+
+    /// The same usage, against the limits as they are written.
+    pub fn strictly(&self) -> Trial<'_> {
+        Trial {
+            tolerates: false,
+            ..self.fork()
+        }
+    }
+
+    pub fn overdrafts(&self) -> Vec<Overdraft> {
+        let of = |node| {
+            let own = self.tree.node(node);
+            own.cells.iter().filter_map(move |cell| {
+                let (pair, limit) = (cell.pair, own.limit(cell)?);
+                let used = self.used_in(node, pair, Some(cell));
+                (used > limit).then_some(Overdraft {
+                    node,
+                    pair,
+                    used,
+                    limit,
+                })
+            })
+        };
+        self.tree.ids().flat_map(of).collect()
     }
 
     /// As if `charge` had been admitted too.
@@ -122,10 +152,10 @@ impl<'a> Trial<'a> {
 
     fn room(&self, id: NodeId, pair: Pair) -> (i128, NodeId) {
         let used = |node, cell: Option<&Cell>| self.used_in(node, pair, cell);
-        self.tree.room(id, pair, &used)
+        self.tree.room(id, pair, self.tolerates, &used)
     }
 
-    /// Negative where a limit was lowered under running pods.
+    /// Negative where usage is past a limit, and past what is tolerated.
     pub fn available(&self, id: NodeId, pair: Pair) -> i128 {
         self.room(id, pair).0
     }

@@ -39,7 +39,7 @@ pub(super) fn trace(roster: &Roster, member: &Member) -> Ancestry {
     let (fact, namespace) = (member.fact(), member.namespace());
     let mut ancestry = Ancestry::default();
     // A released pod keeps what it was released under.
-    if !fact.gated && (fact.reservation.is_some() || member.kind() == Kind::Job) {
+    if member.is_released_charged() || (!fact.gated && member.kind() == Kind::Job) {
         let labels = fact
             .reservation
             .as_ref()

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::api::Name;
 use crate::engine::facts::{Budget, Pod, PodPhase, Readiness};
+use crate::engine::ids::MemberId;
 
 #[derive(Default)]
 pub struct Budgets {
     by_namespace: HashMap<Name, BTreeMap<Name, Account>>,
+    has_turn_ended: bool,
 }
 
 struct Account {
@@ -18,6 +20,8 @@ struct Account {
     unseen: u32,
     /// Grows with each report.
     edition: u64,
+    /// The victim whose eviction is on its way.
+    turn: Option<MemberId>,
 }
 
 /// What evicting some pods takes from one budget.
@@ -51,10 +55,13 @@ impl Budgets {
     pub fn store(&mut self, namespace: &Name, name: Name, budget: Option<Budget>) -> bool {
         let accounts = self.by_namespace.entry(namespace.clone()).or_default();
         let old = accounts.remove(&name);
+        self.has_turn_ended |= budget.is_none();
         let changed = old.as_ref().map(|old| (&old.budget, old.unseen))
             != budget.as_ref().map(|new| (new, 0));
         if let Some(budget) = budget {
-            let (promised, edition) = old.map_or((0, 0), |old| (old.promised, old.edition + 1));
+            let (promised, edition, turn) = old.map_or((0, 0, None), |old| {
+                (old.promised, old.edition + 1, old.turn)
+            });
             accounts.insert(
                 name,
                 Account {
@@ -62,6 +69,7 @@ impl Budgets {
                     promised,
                     unseen: 0,
                     edition,
+                    turn,
                 },
             );
         } else if accounts.is_empty() {
@@ -117,10 +125,22 @@ impl Budgets {
         }
     }
 
+    /// Whether the victim may be evicted now. Its turn lasts until it is discharged.
+    pub fn take_turn(&mut self, spending: &Spending, victim: MemberId) -> bool {
+        (self.account(spending)).is_none_or(|account| *account.turn.get_or_insert(victim) == victim)
+    }
+
+    /// Whether a turn has ended since the last call.
+    pub fn take_ended_turn(&mut self) -> bool {
+        std::mem::take(&mut self.has_turn_ended)
+    }
+
     /// A report that arrived since the promise is taken to show the eviction already. If it does
     /// not, the next eviction is refused, which is safe; counting twice could block for ever.
-    pub fn discharge(&mut self, spending: &Spending, evicted: bool) {
+    pub fn discharge(&mut self, spending: &Spending, victim: MemberId, evicted: bool) {
+        self.has_turn_ended = true;
         if let Some(account) = self.account(spending) {
+            account.turn.take_if(|turn| *turn == victim);
             account.promised = account.promised.saturating_sub(1);
             account.unseen += u32::from(evicted && account.edition == spending.edition);
         }

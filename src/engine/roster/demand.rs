@@ -21,6 +21,7 @@ pub struct Demand {
     /// `own` plus `reserve`.
     pub total: Resources,
     pub never_preempt: bool,
+    pub never_evicts: bool,
     node_selector: Labels,
     node_affinity: Vec<Selector>,
     tolerations: Vec<Toleration>,
@@ -57,6 +58,7 @@ impl Demand {
             reserve: reserve.into_iter().collect(),
             total: total.into_iter().collect(),
             never_preempt: template.never_preempt,
+            never_evicts: template.never_evicts,
             node_selector: template.node_selector.clone(),
             node_affinity: template.node_affinity.clone(),
             tolerations: template.tolerations.clone(),

@@ -6,7 +6,7 @@ use crate::api::{Name, names};
 use crate::engine::facts::{Owner, OwnerKey, OwnerKind, OwnerRef};
 use crate::engine::ids::MemberId;
 
-/// The owner and the gang are fixed while a pod holds quota.
+/// The owner and the gang are fixed while a pod holds quota, except that a service may adopt it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Identity {
     pub(super) owner: Name,
@@ -68,9 +68,17 @@ pub(super) fn find(
         size: None,
     });
     let owner = (top.map(|top| &top.uid)).or(group.as_ref().map(|group| &group.key.uid));
+    let is_stood_in_for = |top: &OwnerRef| set.is_some() && !top.kind.is_watched();
+    let kind = top.map(|top| {
+        if is_stood_in_for(top) {
+            OwnerKind::Deployment
+        } else {
+            top.kind
+        }
+    });
     let found = Identity {
         owner: owner.unwrap_or(&member.fact.uid).clone(),
-        kind: (top.map(|top| top.kind)).or(group.as_ref().map(|_| OwnerKind::Other)),
+        kind: kind.or(group.as_ref().map(|_| OwnerKind::Other)),
         index: member.fact.index,
         revision: direct.map_or(0, |owner| owner.revision),
         gang: group.or(job).map(Box::new),
@@ -80,7 +88,9 @@ pub(super) fn find(
     };
     Ok(match member.identity() {
         Some(fixed)
-            if member.kind == Kind::Pod && !matches!(member.role, Role::Idle | Role::Waiting) =>
+            if member.kind == Kind::Pod
+                && !matches!(member.role, Role::Idle | Role::Waiting)
+                && !(is_adoptable(member) && found.is_replica()) =>
         {
             Identity {
                 revision: Some(found.revision)
@@ -93,6 +103,20 @@ pub(super) fn find(
         }
         _ => found,
     })
+}
+
+impl Identity {
+    fn is_replica(&self) -> bool {
+        self.gang.is_none() && self.kind.is_some_and(OwnerKind::keeps_seats)
+    }
+}
+
+/// Whether a service may yet take the running pod for its own, as when a backup is restored.
+pub(super) fn is_adoptable(member: &Member) -> bool {
+    let is_loose = |own: &Identity| {
+        own.gang.is_none() && matches!(own.kind, None | Some(OwnerKind::ReplicaSet))
+    };
+    member.role == Role::Running && member.identity().is_some_and(is_loose)
 }
 
 fn find_parent(

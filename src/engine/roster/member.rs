@@ -264,6 +264,12 @@ impl Member {
         self.identity().is_some_and(|own| own.gang.is_some())
     }
 
+    /// Whether its own record shows it released into a queue.
+    pub(super) fn is_released_charged(&self) -> bool {
+        !self.fact.gated
+            && (self.fact.reservation.as_ref()).is_some_and(|record| record.charged_to.is_some())
+    }
+
     /// Gated, and no release is on its way.
     pub(super) fn is_waiting(&self) -> bool {
         matches!(self.role, Role::Waiting | Role::Placed)

@@ -109,6 +109,11 @@ impl Roster {
         self.relations.replicas.get(owner)
     }
 
+    /// In no useful order.
+    pub fn all_replicas(&self) -> impl Iterator<Item = (&OwnerKey, &Replicas)> {
+        self.relations.replicas.iter()
+    }
+
     pub fn surging(&self) -> &BTreeSet<OwnerKey> {
         &self.surging
     }
@@ -199,6 +204,9 @@ impl Roster {
             namespace: either.namespace.clone(),
             uid: uid.clone(),
         };
+        // What such a controller wants follows from its ReplicaSets.
+        let former = old.as_ref().and_then(owners::unwatched_controller);
+        (self.relations.changed_replicas).extend(former);
         // A rollback gives an old ReplicaSet, and so its pods, a new revision.
         let set = owner
             .as_ref()
@@ -280,8 +288,15 @@ impl Roster {
                 self.refile(id, |member| member.identity = Some(identity));
                 true
             }
-            // An owner that goes away does not change who its pods are.
-            Err(_) if member.identity.is_some() => false,
+            // An owner that goes away does not change who its pods are. But one that adopts a
+            // pod may bring a queue and a seat.
+            Err(_)
+                if member.identity.is_some()
+                    && (member.departed
+                        || !(member.role == Role::Idle || identity::is_adoptable(member))) =>
+            {
+                false
+            }
             Err(owner) => {
                 self.owners.await_owner(&owner.uid, id);
                 return Err(owner);
@@ -290,7 +305,7 @@ impl Roster {
         if let Some(member) = self
             .store
             .get_mut(id)
-            .filter(|member| member.fact.gated || member.fact.reservation.is_none())
+            .filter(|member| !member.is_released_charged())
         {
             let inherited = member
                 .identity

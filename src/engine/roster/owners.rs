@@ -2,16 +2,38 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashMap;
 use rustc_hash::FxHashMap;
 
 use crate::api::Name;
 use crate::engine::facts::{Owner, OwnerKey, OwnerKind};
-use crate::engine::ids::MemberId;
+use crate::engine::ids::{MemberId, file};
 
 #[derive(Default)]
 pub struct Owners {
     by_uid: FxHashMap<Name, Owner>,
     awaited: FxHashMap<Name, BTreeSet<MemberId>>,
+    stand_ins: HashMap<OwnerKey, StandIn>,
+}
+
+/// A controller of ReplicaSets whose kind is not watched, such as an Argo Rollout. It counts as a
+/// Deployment that wants all that they want, and may lose no replica.
+#[derive(Default)]
+struct StandIn {
+    sets: BTreeSet<Name>,
+    deployment: Owner,
+}
+
+/// For a ReplicaSet that has one.
+pub(super) fn unwatched_controller(set: &Owner) -> Option<OwnerKey> {
+    let above = set
+        .controller
+        .as_ref()
+        .filter(|above| !above.kind.is_watched())?;
+    (set.kind == OwnerKind::ReplicaSet).then(|| OwnerKey {
+        namespace: set.namespace.clone(),
+        uid: above.uid.clone(),
+    })
 }
 
 impl Owners {
@@ -24,6 +46,12 @@ impl Owners {
         self.get(&key.namespace, &key.uid)
     }
 
+    /// The owner, or what stands in for one that only its ReplicaSets tell of.
+    pub fn maker(&self, key: &OwnerKey) -> Option<&Owner> {
+        self.of(key)
+            .or_else(|| Some(&self.stand_ins.get(key)?.deployment))
+    }
+
     pub fn is_foreign(&self, namespace: &Name, uid: &Name) -> bool {
         (self.by_uid.get(uid)).is_some_and(|owner| owner.namespace != *namespace)
     }
@@ -34,7 +62,7 @@ impl Owners {
 
     /// How many replicas the owner wants, if podgate can tell.
     pub fn wanted(&self, key: &OwnerKey, kind: OwnerKind) -> Option<u32> {
-        match self.of(key) {
+        match self.maker(key) {
             Some(owner) if owner.kind.is_watched() => Some(owner.replicas),
             None if kind.is_watched() => Some(0),
             _ => None,
@@ -58,9 +86,38 @@ impl Owners {
     }
 
     pub(super) fn replace(&mut self, uid: &Name, owner: Option<Owner>) -> Option<Owner> {
-        match owner {
+        let joined = owner.as_ref().and_then(unwatched_controller);
+        let old = match owner {
             Some(owner) => self.by_uid.insert(uid.clone(), owner),
             None => self.by_uid.remove(uid),
+        };
+        let left = old.as_ref().and_then(unwatched_controller);
+        for (key, present) in [(left, false), (joined, true)] {
+            key.into_iter()
+                .for_each(|key| self.file_set(key, uid, present));
         }
+        old
+    }
+
+    fn file_set(&mut self, key: OwnerKey, uid: &Name, present: bool) {
+        let mut sets = self.stand_ins.remove(&key).unwrap_or_default().sets;
+        file(&mut sets, uid.clone(), present);
+        let all = || sets.iter().filter_map(|uid| self.by_uid.get(uid));
+        let Some(newest) = all().max_by_key(|set| set.revision) else {
+            return;
+        };
+        let replicas = all().fold(0_u32, |sum, set| sum.saturating_add(set.replicas));
+        let deployment = Owner {
+            namespace: key.namespace.clone(),
+            kind: OwnerKind::Deployment,
+            replicas,
+            max_surge: if newest.replicas < replicas {
+                newest.replicas
+            } else {
+                0
+            },
+            ..Owner::default()
+        };
+        self.stand_ins.insert(key, StandIn { sets, deployment });
     }
 }

@@ -79,6 +79,13 @@ impl Roster {
         }
         self.store.reserve(pods.len());
         for (pod, order) in pods.into_iter().zip(orders) {
+            // A restored etcd may have taken as many writes again, but not to this pod.
+            let is_undone = |id: &MemberId| {
+                (pod.version.saturating_add(1)..=version).contains(&self[*id].fact.version)
+            };
+            if let Some(id) = self.find(&pod.uid).filter(is_undone) {
+                self.edit(id, |known| known.fact.version = 0);
+            }
             let is_live = |id| self[id].sighting != Sighting::Gone;
             if !self.lists.is_gone(&pod.uid) || self.find(&pod.uid).is_some_and(is_live) {
                 changed += usize::from(self.put(Kind::Pod, pod, order, Sighting::Watched));

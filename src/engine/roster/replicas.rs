@@ -95,6 +95,10 @@ impl Replicas {
         self.holding
     }
 
+    pub fn waiting(&self) -> impl Iterator<Item = MemberId> + '_ {
+        self.waiting.iter().map(|entry| entry.2)
+    }
+
     pub fn waiting_at(&self, index: Option<u32>) -> impl DoubleEndedIterator<Item = MemberId> + '_ {
         let range = (index, Reverse(u64::MAX), MemberId::MIN)..=(index, Reverse(0), MemberId::MAX);
         self.waiting.range(range).map(|entry| entry.2)

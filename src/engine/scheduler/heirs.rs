@@ -59,25 +59,28 @@ fn listed(
 
 pub fn repay_overdrafts(scheduler: &mut Scheduler, tree: TreeId) {
     for id in listed(scheduler, tree, TreeBooks::overdrafts) {
-        let can_repay = |scheduler: &Scheduler| {
-            scheduler
-                .view(tree)
-                .and_then(|view| rollouts::can_repay(&view, id))
+        let can_repay = |scheduler: &Scheduler, seat: Option<MemberId>| {
+            let (view, books) = (scheduler.view(tree)?, &scheduler.model.books);
+            let freed = books.charge_of(seat.as_slice());
+            let trial = view.settled.without(view.node(books[id].queue)?, &freed);
+            rollouts::can_repay(&view.supposing(trial), id)
         };
-        if let Some(seat) = rollouts::vacated_seat(&scheduler.model, id)
-            .filter(|_| can_repay(scheduler) == Some(false))
+        let mut owes = can_repay(scheduler, None).map(|can| !can);
+        if let Some(seat) =
+            rollouts::vacated_seat(&scheduler.model, id).filter(|_| owes == Some(true))
         {
+            owes = can_repay(scheduler, Some(seat)).map(|can| !can);
             scheduler.model.remove(seat);
         }
-        let owes = can_repay(scheduler) == Some(false);
         let old = scheduler
             .view(tree)
-            .filter(|_| owes)
+            .filter(|_| owes == Some(true))
             .and_then(|view| rollouts::outstayed_replica(&view, id));
         if let Some((old, queue)) = old.zip(scheduler.model.books[id].queue) {
             (scheduler.claims).open(&mut scheduler.model, queue, &[], &[old]);
+            owes = Some(false);
         }
-        if can_repay(scheduler) == Some(true) {
+        if owes == Some(false) {
             let model = &mut scheduler.model;
             let mut entry = model.books[id].clone();
             entry.position = Position::Running { unsaved: true };
@@ -155,6 +158,7 @@ fn in_seats(view: &View, heir: MemberId, seats: &[MemberId]) -> Option<(Verdict,
     for (used, &seat) in (1..).zip(seats) {
         let charge = books.charge_of(&[seat]);
         trial.remove(queue, &charge);
+        ask.inherited.add_all(&charge);
         if books[seat].is_pinned() {
             ask.unpinned.add_all(&charge);
         }

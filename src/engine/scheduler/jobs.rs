@@ -153,6 +153,7 @@ fn in_room(view: &View, room: MemberId, leader: MemberId, pods: u32) -> Option<V
     let freed: Charge = books.charge_of(&[room]).iter().map(share).collect();
     let view = view.supposing(view.settled.without(queue, &freed));
     let mut ask = Ask::new(&view, leader, queue, Mode::Ahead);
+    ask.inherited = freed.clone();
     if books[room].is_pinned() {
         ask.unpinned = freed;
     }

@@ -19,8 +19,11 @@ pub struct Decision {
     pub at: Time,
     pub claimant: Party,
     pub request: Amounts,
+    /// The seats or the room that it took over, which are no longer among the holders.
+    pub inherited: Amounts,
     /// It did not wait its turn, on the ground that the quota was its own already.
     pub is_ahead: bool,
+    pub never_evicts: bool,
     /// In the order in which they were chosen.
     pub victims: Vec<Displaced>,
     pub holders: Vec<(Party, Amounts)>,
@@ -102,7 +105,9 @@ pub fn describe(model: &Model, offer: &Offer, victims: &[Candidate]) -> Decision
         at: model.now,
         claimant: party(offer.sets[0].members[0]),
         request: amounts(&offer.charge),
+        inherited: amounts(&offer.inherited),
         is_ahead: offer.mode != Mode::Scan,
+        never_evicts: roster[offer.sets[0].members[0]].template().never_evicts,
         victims: Vec::from_iter(victims.iter().map(|victim| Displaced {
             members: victim.members.iter().copied().map(party).collect(),
             frees: amounts(&victim.frees),

@@ -33,7 +33,9 @@ pub fn refresh(scheduler: &mut Scheduler, id: MemberId) {
     }
     let (fact, gone) = (member.fact(), member.sighting() == Sighting::Gone);
     let ended = gone || matches!(fact.phase, PodPhase::Succeeded | PodPhase::Failed);
-    let written_off = |at: Time| fact.gated || model.now >= at + DEAD_NODE_PATIENCE;
+    let was_over = model.books[id].position == Position::Over;
+    let written_off =
+        |at: Time| fact.gated || was_over || model.now >= limits::write_off(model, at);
     let (over, gated) = (
         ended || fact.deleted_at.is_some_and(written_off),
         fact.gated,
@@ -174,12 +176,17 @@ fn released_entry(scheduler: &mut Scheduler, id: MemberId, mut entry: Entry) -> 
     entry
 }
 
-/// Takes the grant from the pod's record, or adopts a pod that has none. Returns whether the
+/// Takes the grant from the pod's record, or adopts a pod that runs uncharged. Returns whether the
 /// engine's own grant is newer than the record.
 fn settle_grant(scheduler: &mut Scheduler, id: MemberId, entry: &mut Entry) -> bool {
     let model = &mut scheduler.model;
     let record = model.roster[id].fact().reservation.clone();
-    let unsaved = entry.position == Position::Running { unsaved: true } && record != entry.grant;
+    let is_adopted = entry.assignment().is_some()
+        && record
+            .as_ref()
+            .is_some_and(|record| record.charged_to.is_none());
+    let unsaved = is_adopted
+        || (entry.position == Position::Running { unsaved: true } && record != entry.grant);
     if let Some(record) = record.as_ref().filter(|_| !unsaved) {
         if entry.grant.as_ref() != Some(record) {
             model.roster.set_history(id, record.history);
@@ -187,8 +194,9 @@ fn settle_grant(scheduler: &mut Scheduler, id: MemberId, entry: &mut Entry) -> b
         entry.grant = Some(record.clone());
     }
     let opted_in = model.is_opted_in(id) == Some(true);
-    if entry.grant.is_none() && opted_in && model.roster[id].identity().is_some() {
-        entry.grant = adoption(scheduler, id).map(Arc::new);
+    // "It has no queue" holds only for now.
+    if entry.assignment().is_none() && opted_in && model.roster[id].identity().is_some() {
+        entry.grant = adoption(scheduler, id).map(Arc::new).or(entry.grant.take());
     }
     let model = &mut scheduler.model;
     let member = &model.roster[id];
@@ -368,6 +376,9 @@ fn depart(scheduler: &mut Scheduler, id: MemberId, entry: &Entry) {
 
     let member = &model.roster[id];
     let keeps_seat = member.owner_kind().is_some_and(OwnerKind::keeps_seats);
+    // It counts again after an outage, but its seat has been dealt with.
+    let is_long_gone = entry.position == Position::New
+        && (member.fact().deleted_at).is_some_and(|at| model.now >= at + DEAD_NODE_PATIENCE);
     // An evicted Job pod that exits with 0 counts as a success and is not replaced.
     let is_done = member.fact().phase == PodPhase::Succeeded && !is_evicted;
     if keeps_seat || (member.owner_kind().is_some() && ticket.origin.is_some() && !is_done) {
@@ -375,7 +386,7 @@ fn depart(scheduler: &mut Scheduler, id: MemberId, entry: &Entry) {
             uid: member.fact().uid.clone(),
             owner: member.owner_key(),
             index: member.seat().index,
-            seat: (keeps_seat && !is_evicted)
+            seat: (keeps_seat && !is_evicted && !is_long_gone)
                 .then(|| seat_left_by(member, entry))
                 .flatten(),
             ticket,

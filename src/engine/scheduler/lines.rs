@@ -345,9 +345,9 @@ fn be_patient(model: &mut Model, queue: QueueId, rank: Rank) {
     }
 }
 
-/// The charge of a blocked workload that others may not overtake: a strict queue's head that could
-/// not take back what others borrow, or one that has been overtaken for too long and whose way
-/// will clear by itself.
+/// The charge of a blocked workload that others may not overtake, provided that its way will clear
+/// by itself: a strict queue's head that could not take back what others borrow, or one that has
+/// been overtaken for too long.
 fn withholds<'a>(view: &View, id: MemberId, queue: NodeId, block: &'a Block) -> Option<&'a Charge> {
     let Block::Short { charge, obstacles } = block else {
         return None;
@@ -357,10 +357,9 @@ fn withholds<'a>(view: &View, id: MemberId, queue: NodeId, block: &'a Block) -> 
         spec.strict_fifo && obstacles.entitled && spec.preemption.reclaim != Reclaim::Any;
     let starves = || {
         model.now.since(model.roster[id].ticket().history.queued_at) >= spec.max_bypass.0
-            && view.lasting().fits(queue, charge)
             && view.books.notes().withheld_for(queue, charge).is_none()
     };
-    (guards_nominal || starves()).then_some(charge)
+    ((guards_nominal || starves()) && view.lasting().fits(queue, charge)).then_some(charge)
 }
 
 fn withhold(scheduler: &mut Scheduler, member: MemberId, queue: QueueId, block: &Block) {

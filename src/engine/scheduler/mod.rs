@@ -41,6 +41,8 @@ pub struct Scheduler {
     overdue: BTreeSet<MemberId>,
     /// By namespace, the pods that go uncharged if the API server confirms it.
     unconfirmed: HashMap<(Name, Exemption), BTreeSet<MemberId>>,
+    /// Until then, places and room are only what records and pods suggest, and are unchecked.
+    has_decided: bool,
     rebuilds: u64,
     #[cfg(test)]
     pub journal: Option<Vec<journal::Decision>>,
@@ -87,6 +89,7 @@ impl Scheduler {
         self.model.outbox.release_due(self.model.now);
         for _ in 0..MAX_ROUNDS {
             self.catch_up();
+            self.claims.send_awaiting_budget(&mut self.model);
             places::expel_overdue(self);
             self.repair(None);
             if self.model.is_settled() {
@@ -97,6 +100,7 @@ impl Scheduler {
                 self.pass(tree);
                 self.repair(Some(tree));
             }
+            self.has_decided = true;
         }
         self.model.timers.set(Timer::Resume, self.model.now);
     }
@@ -130,6 +134,7 @@ impl Scheduler {
     /// Whoever has the older right to quota comes first.
     fn pass(&mut self, tree: TreeId) {
         self.model.books.note(tree, |notes| notes.begin_pass());
+        self.model.books.tolerate(tree, None);
         heirs::repay_overdrafts(self, tree);
         places::recheck(self, tree);
         places::release_all(self, tree);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Scheduler, jobs};
 use crate::api::preemption::{Phase, Rule};
 use crate::api::{Reservation, Time};
-use crate::engine::books::{Entry, Position, Release};
+use crate::engine::books::{Doubt, Entry, Position, Release};
 use crate::engine::claims::Claims;
 use crate::engine::effects::Exemption;
 use crate::engine::ids::{MemberId, Members, TreeId};
@@ -33,6 +33,8 @@ pub fn place(
     victims: &[Candidate],
     overdraft_until: Option<Time>,
 ) {
+    let is_paid = (scheduler.view(offer.queue.tree))
+        .is_some_and(|view| places::is_paid(&view, offer, victims));
     let model = &mut scheduler.model;
     let grants = grant::for_offer(model, offer, overdraft_until);
     // A verdict that rests on a stale id is not acted on.
@@ -45,7 +47,7 @@ pub fn place(
     }
     let claim =
         (!victims.is_empty()).then(|| scheduler.claims.open(model, offer.queue, &grants, victims));
-    model.take_place(grants, claim.flatten());
+    model.take_place(grants, claim.flatten(), is_paid);
     release(scheduler, leader);
     rehearse(&mut scheduler.model, &scheduler.claims, leader);
 }
@@ -126,8 +128,19 @@ pub fn release_uncharged(model: &mut Model, id: MemberId, version: u64, exemptio
 /// the room that no longer fit.
 pub fn recheck(scheduler: &mut Scheduler, tree: TreeId) {
     let mut claimants = Members::new();
-    while scheduler.model.books.take_doubt(tree) {
-        let unfit = scheduler.view(tree).map(|view| places::unfit(&view));
+    while let Some(doubt) = scheduler.model.books.take_doubt(tree) {
+        let view = scheduler.view(tree).filter(|_| doubt == Doubt::Imposed);
+        let imposed = view.map(|view| match scheduler.has_decided {
+            true => view.settled.overdrafts(),
+            false => places::overdrafts_at_start(&view, &scheduler.claims.freed(view.model, tree)),
+        });
+        scheduler.model.books.tolerate(tree, imposed.as_deref());
+        let doubt = if scheduler.has_decided {
+            doubt
+        } else {
+            Doubt::Own
+        };
+        let unfit = scheduler.view(tree).map(|view| places::unfit(&view, doubt));
         let Scheduler { model, claims, .. } = scheduler;
         for id in unfit.unwrap_or_default() {
             match model.books[id].position {

@@ -12,7 +12,7 @@ use crate::sim::model::{Entry, Event, Kind, Workload};
 
 const BACKOFF: Duration = Duration::from_secs(10);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct JobState {
     pub fact: Job,
     pub succeeded: u32,

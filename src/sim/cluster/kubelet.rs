@@ -37,6 +37,12 @@ impl Cluster {
         {
             owner.uid = format!("{}-{number}", owner.uid).into();
         }
+        let is_restored = owned.created <= owned.spec.replicas && generation == 0;
+        if let Some(pause) = owned.spec.behaviour.adopted_after.filter(|_| is_restored) {
+            let owner = Arc::make_mut(&mut template).controller.take();
+            self.agenda
+                .add(self.now + pause, Task::SetController(number, owner));
+        }
         let name = name.unwrap_or_else(|| format!("{}-{}", owned.spec.name, owned.created).into());
         let pod = Pod {
             uid: format!("pod-{number}").into(),

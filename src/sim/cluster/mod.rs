@@ -7,8 +7,9 @@ mod kubelet;
 mod owners;
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 #[cfg(test)]
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 pub use owners::Owned;
 
@@ -16,7 +17,7 @@ use super::agenda::Agenda;
 use super::model::{BudgetSpec, Entry, Event, Workload};
 use crate::api::preemption::PodRef;
 use crate::api::{Name, Time, names};
-use crate::engine::facts::{Fact, Pod};
+use crate::engine::facts::{Fact, OwnerRef, Pod};
 
 /// Numbers pods in the order of their creation.
 pub type PodNumber = u64;
@@ -24,6 +25,7 @@ pub type PodNumber = u64;
 /// The kind, the namespace and the name (or UID) of anything but a pod.
 pub type Key = (&'static str, Name, Name);
 
+#[derive(Clone)]
 pub struct Cluster {
     pub now: Time,
     version: u64,
@@ -38,11 +40,20 @@ pub struct Cluster {
     /// Changes that the driver has yet to pick up.
     pub published: Vec<Fact>,
     pub timeline: Vec<Entry>,
-    /// When a queue or a cohort was changed, or made after the first pod, and what it had been.
+    /// Each time that a queue object was changed, or made after the first pod.
     #[cfg(test)]
-    pub edits: Vec<(Time, Option<Fact>)>,
+    pub edits: Vec<Edit>,
 }
 
+#[cfg(test)]
+#[derive(Clone)]
+pub struct Edit {
+    pub at: Time,
+    pub object: Key,
+    pub was: Option<Fact>,
+}
+
+#[derive(Clone)]
 pub(super) struct StoredPod {
     pub pod: Pod,
     pub workload: usize,
@@ -53,6 +64,7 @@ pub(super) struct StoredPod {
     parent: Option<PodNumber>,
 }
 
+#[derive(Clone)]
 enum Task {
     Reconcile(usize),
     CountBudgets,
@@ -60,8 +72,7 @@ enum Task {
     Finish(PodNumber),
     Remove(PodNumber),
     Resubmit(usize),
-    #[cfg(test)]
-    Disown(PodNumber),
+    SetController(PodNumber, Option<OwnerRef>),
 }
 
 impl Cluster {
@@ -95,9 +106,8 @@ impl Cluster {
             Some(Task::Finish(number)) => self.finish(number),
             Some(Task::Remove(number)) => self.remove(number),
             Some(Task::Resubmit(workload)) => self.resubmit(workload),
-            #[cfg(test)]
-            Some(Task::Disown(number)) => self.edit(number, |pod| {
-                Arc::make_mut(&mut pod.template).controller = None
+            Some(Task::SetController(number, owner)) => self.update(number, None, |stored| {
+                Arc::make_mut(&mut stored.pod.template).controller = owner
             }),
             None => {}
         }
@@ -108,10 +118,21 @@ impl Cluster {
             return;
         };
         #[cfg(test)]
-        if matches!(fact, Fact::ClusterQueue(..) | Fact::Cohort(..))
+        if [
+            "ClusterQueue",
+            "Cohort",
+            "LocalQueue",
+            "Flavor",
+            "PriorityClass",
+        ]
+        .contains(&key.0)
             && (self.objects.contains_key(&key) || !self.timeline.is_empty())
         {
-            self.edits.push((self.now, self.objects.get(&key).cloned()));
+            self.edits.push(Edit {
+                at: self.now,
+                object: key.clone(),
+                was: self.objects.get(&key).cloned(),
+            });
         }
         let changed = if present {
             self.objects.insert(key, fact.clone()).as_ref() != Some(&fact)
@@ -216,8 +237,10 @@ impl Cluster {
             Arc::make_mut(&mut pod.template).controller = theirs.controller.clone()
         });
         if self.pods[&number].pod.template.namespace == theirs.namespace {
-            self.agenda
-                .add(self.now + Duration::from_secs(5), Task::Disown(number));
+            self.agenda.add(
+                self.now + Duration::from_secs(5),
+                Task::SetController(number, None),
+            );
         }
     }
 

@@ -14,6 +14,7 @@ use crate::sim::model::{Behaviour, Event, Kind, Workload};
 
 const REACTION_TIME: Duration = Duration::from_millis(50);
 
+#[derive(Clone)]
 pub struct Owned {
     pub spec: Workload,
     pub uid: Name,
@@ -26,6 +27,7 @@ pub struct Owned {
     deleted: bool,
 }
 
+#[derive(Clone)]
 pub(super) struct Generation {
     pub template: Arc<Template>,
     pub behaviour: Behaviour,
@@ -36,6 +38,7 @@ impl Owned {
     pub fn reference(&self) -> Option<OwnerRef> {
         let kind = match self.spec.kind {
             Kind::Pod => return None,
+            Kind::Deployment { .. } if self.spec.behaviour.has_unwatched_owner => OwnerKind::Other,
             Kind::Deployment { .. } => OwnerKind::Deployment,
             Kind::StatefulSet { .. } => OwnerKind::StatefulSet,
             Kind::Job { .. } => OwnerKind::Job,
@@ -69,8 +72,8 @@ impl Owned {
 
     fn add_generation(&mut self) {
         let revision = self.generations.len() + 1;
-        let controller = self.reference().map(|top| match top.kind {
-            OwnerKind::Deployment => OwnerRef::new(
+        let controller = self.reference().map(|top| match self.spec.kind {
+            Kind::Deployment { .. } => OwnerRef::new(
                 OwnerKind::ReplicaSet,
                 format!("{}-{revision}", top.name).into(),
                 format!("{}-{revision}", top.uid).into(),
@@ -119,7 +122,7 @@ impl Owned {
             }
             _ => {}
         }
-        let mut owners = vec![(top.uid.clone(), owner)];
+        let mut owners = Vec::from_iter(top.kind.is_watched().then(|| (top.uid.clone(), owner)));
         for (revision, generation) in (1..).zip(&self.generations) {
             let set = generation
                 .template

@@ -93,6 +93,14 @@ pub fn local_queue(name: &str, cluster_queue: &str) -> Fact {
     }
 }
 
+pub fn no_local_queue(name: &str) -> Fact {
+    Fact::LocalQueue {
+        namespace: NAMESPACE.into(),
+        name: name.into(),
+        queue: None,
+    }
+}
+
 /// The same namespace or LocalQueue, for [`OTHER_NAMESPACE`].
 pub fn elsewhere(mut fact: Fact) -> Fact {
     if let Fact::Namespace(namespace, _) | Fact::LocalQueue { namespace, .. } = &mut fact {

@@ -23,10 +23,10 @@ pub(super) enum Tactic {
 /// Each counts before the next, and `false` is better.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Harm {
+    takes_last_replica: bool,
     spends_budget: bool,
     is_final: bool,
     is_core: bool,
-    takes_last_replica: bool,
     goes_below_nominal: bool,
 }
 

@@ -16,7 +16,7 @@ pub use foresight::Supposed;
 use search::{Latitude, Search};
 use shortlist::Shortlist;
 
-use super::{Ask, Mode, View, rollouts};
+use super::{Ask, Mode, View, rollouts, route};
 use crate::api::Name;
 use crate::engine::ids::{MemberId, NodeId};
 use crate::engine::quota::Charge;
@@ -108,6 +108,13 @@ fn find_victims(view: &View, ask: &Ask, charge: &Charge) -> Result<Plan, Obstacl
     let contested = view.settled.shortfall(ask.queue, charge);
     if !rule::may_preempt(view, ask.queue, charge, &contested) {
         return Err(Obstacles::default());
+    }
+    if route::never_evicts(view.model, ask.leader) {
+        return Err(Obstacles {
+            // Jobs are in one class whatever their pods' policy will be.
+            kinship: !view.model.roster[ask.leader].demand().never_evicts,
+            ..Obstacles::default()
+        });
     }
     let first_length = match ask.mode {
         Mode::Supposed => view.model.settings.shortlist.min(SUPPOSED_SHORTLIST),

@@ -9,7 +9,7 @@ use crate::api::Name;
 use crate::api::preemption::Rule;
 use crate::engine::ids::{MemberId, NodeId};
 use crate::engine::model::Model;
-use crate::engine::policy::{Ask, View};
+use crate::engine::policy::{Ask, View, route};
 use crate::engine::quota::{Charge, Share};
 use crate::engine::spec::{Reclaim, Within};
 
@@ -27,6 +27,7 @@ pub enum Protection {
     BorrowWithinCohortNever,
     ShareNotHigher,
     DisruptionBudget,
+    PreemptionPolicyNever,
 }
 
 /// A queue that a preemptor may take from.
@@ -188,7 +189,9 @@ pub(super) fn gives_way(view: &View, node: NodeId, contested: &Charge) -> Result
     if !view.settled.borrows_any(node, contested) {
         return Err(Protection::NotBorrowing);
     }
-    let fault = view.tree.queue(node).and_then(|queue| queue.fault.as_ref());
+    // A deleted queue's pods are borrowers with no quota of their own.
+    let queue = view.tree.queue(node).filter(|queue| !queue.deleted);
+    let fault = queue.and_then(|queue| queue.fault.as_ref());
     fault.map_or(Ok(()), |_| Err(Protection::QueueInactive))
 }
 
@@ -264,7 +267,10 @@ pub(super) fn judge(
         basis,
         rule,
         chained: (ask.quorum.iter()).any(|id| chain(view.model, *id).iter().any(is_owner)),
-        retaliates: retaliates && !own_queue && !leader.demand().never_preempt,
+        retaliates: retaliates
+            && !own_queue
+            && !leader.demand().never_preempt
+            && !route::never_evicts(view.model, candidate.members[0]),
         ..candidate
     })
 }
@@ -318,6 +324,7 @@ pub fn protections<'a>(
     {
         _ if is_kin(view, ask, candidate) => Some(Protection::SameWorkload),
         _ if !candidate.preemptible => Some(Protection::NotPreemptible),
+        _ if route::never_evicts(view.model, ask.leader) => Some(Protection::PreemptionPolicyNever),
         Err(protection) => Some(protection),
         Ok(victim) if victim.chained => Some(Protection::NoPayback),
         Ok(victim) => (!victim.is_within_budget()).then_some(Protection::DisruptionBudget),

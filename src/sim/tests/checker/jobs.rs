@@ -53,8 +53,8 @@ impl Checker {
             0
         };
         let amounts = priced(&granted.flavors, &job.template.requests, pods.into());
-        let fits = (self.in_use(sim, &owned.uid, record.released_at))
-            .fits(&granted.cluster_queue, &amounts);
+        let in_use = self.in_use(sim, &owned.uid, record.released_at);
+        let fits = self.may_run(sim, &in_use, &granted.cluster_queue, &amounts);
         ensure(
             fits || is_in_doubt(sim) || self.spans_edit(sim, record.released_at, sim.now()),
             || format!("{name} was resumed without room"),

@@ -5,6 +5,7 @@
 
 mod claims;
 mod decisions;
+mod edits;
 mod jobs;
 mod oracle;
 mod policies;
@@ -16,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use oracle::{Oracle, is_in_doubt, occupies, priced};
+use oracle::{Charges, Oracle, is_in_doubt, occupies, priced};
 
 use crate::api::preemption::{Rule, Victim};
 use crate::api::{Name, Reservation, Resources, Time};
@@ -28,7 +29,7 @@ use crate::sim::{Entry, Event, Kind, Simulation};
 /// Odd, so that it keeps in step with no pattern of cause and effect.
 const AUDIT_EVERY: usize = 3;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Checker {
     seen: usize,
     steps: usize,
@@ -45,6 +46,8 @@ pub struct Checker {
     workloads: BTreeMap<Name, Name>,
     /// By the UID of a pod, or of a Job's run.
     released: BTreeMap<Name, Option<Arc<Reservation>>>,
+    /// The pods that have been told to wait for a queue.
+    queued: BTreeSet<Name>,
     deleted: BTreeSet<Name>,
     evicted: BTreeSet<Name>,
     /// By pod, each with the last time at which its record still showed it.
@@ -52,6 +55,12 @@ pub struct Checker {
     /// The victims and the claimants of the preemptions that have been judged.
     judged: BTreeSet<Name>,
     claimants: BTreeSet<Name>,
+    /// The pods whose records have shown a charge, and what was in use as each one's first did.
+    charged: BTreeSet<Name>,
+    releases: usize,
+    highs: Vec<Charges>,
+    /// The workloads that lost a pod while their queue was over its own quota.
+    borrowers: BTreeSet<Name>,
     /// Every record that was ever stored, as last seen.
     records: BTreeMap<i64, Record>,
 }
@@ -88,11 +97,6 @@ impl Checker {
         self.changed.insert(name.clone());
         self.edited
             .extend((is_edit || is_job).then(|| name.clone()));
-    }
-
-    /// Whether a queue or a cohort was edited between those times, as podgate may have seen them.
-    fn spans_edit(&self, sim: &Simulation, from: Time, to: Time) -> bool {
-        (sim.cluster.edits.iter()).any(|(at, _)| from <= *at + self.lag && *at <= to)
     }
 
     fn was_edited(&self, pod: &Name) -> bool {
@@ -142,7 +146,9 @@ impl Checker {
                 *until = sim.now().min(*until);
             }
         }
-        self.check_events(sim)
+        self.check_events(sim)?;
+        self.note_usage(sim);
+        Ok(())
     }
 
     fn check_events(&mut self, sim: &Simulation) -> Result<(), String> {
@@ -174,8 +180,11 @@ impl Checker {
                     }
                 }
                 Event::Evicted { rule, .. } => {
-                    self.check_eviction(entry, *rule)?;
+                    self.check_eviction(sim, entry, *rule)?;
                     self.check_job_is_not_evicted(sim, entry)?;
+                }
+                Event::Waiting(text) if text.contains("Queue ") => {
+                    _ = self.queued.insert(uid.clone())
                 }
                 Event::Created => _ = self.workloads.insert(uid.clone(), entry.workload.clone()),
                 Event::Resumed(record) => {
@@ -183,7 +192,10 @@ impl Checker {
                     self.check_resumption(sim, entry, record.as_deref())?;
                 }
                 Event::Suspended { .. } => self.check_suspension(entry)?,
-                Event::Deleted => _ = self.deleted.insert(uid.clone()),
+                Event::Deleted => {
+                    self.deleted.insert(uid.clone());
+                    self.note_loss(sim, entry);
+                }
                 _ => {}
             }
         }
@@ -202,7 +214,7 @@ impl Checker {
                 .cluster
                 .names_queue(&pod.template.namespace, pod.template.controller.as_ref())
                 && !self.was_edited(&pod.uid);
-            return ensure(!labelled, || {
+            return ensure(!labelled && !self.queued.contains(&pod.uid), || {
                 format!("{} has a queue but was released uncharged", pod.name)
             });
         };
@@ -229,8 +241,8 @@ impl Checker {
             *amount -= loan.map_or(0, |lent| lent.millis());
         }
         let fits = || {
-            self.in_use(sim, &pod.uid, record.released_at)
-                .fits(&granted.cluster_queue, &amounts)
+            let in_use = self.in_use(sim, &pod.uid, record.released_at);
+            self.may_run(sim, &in_use, &granted.cluster_queue, &amounts)
         };
         ensure(
             self.spans_edit(sim, granted_at, sim.now()) || fits() || is_in_doubt(sim),
@@ -238,13 +250,25 @@ impl Checker {
         )
     }
 
-    fn check_eviction(&mut self, entry: &Entry, rule: Rule) -> Result<(), String> {
+    fn check_eviction(
+        &mut self,
+        sim: &Simulation,
+        entry: &Entry,
+        rule: Rule,
+    ) -> Result<(), String> {
         let (pod, uid) = (&entry.pod, &entry.pod.uid);
         self.evicted.insert(uid.clone());
         let granted = self
             .released
             .get(uid)
             .and_then(|record| record.as_ref()?.charged_to.as_ref());
+        let adopted = sim
+            .driver
+            .witness
+            .adoptions
+            .iter()
+            .rfind(|one| one.1 == *uid);
+        let granted = granted.or(adopted.and_then(|one| one.2.charged_to.as_ref()));
         let granted = granted.ok_or_else(|| format!("{pod} was evicted without holding quota"))?;
         ensure(
             !granted.never_preempt || rule == Rule::MaxExecTimeExceeded,

@@ -8,7 +8,7 @@ use num_bigint::BigInt;
 use crate::api::{Name, Resources, Table};
 use crate::engine::facts::{Fact, Pod, PodPhase, Template};
 use crate::engine::journal::Amounts;
-use crate::engine::spec::{ClusterQueue, Flavor, Quota, ResourceGroup, Weight};
+use crate::engine::spec::{ClusterQueue, Flavor, Quota, ResourceGroup, StopPolicy, Weight};
 use crate::sim::Simulation;
 use crate::sim::tests::fixtures::secs;
 
@@ -21,9 +21,13 @@ pub struct Oracle<'a> {
     nodes: BTreeMap<&'a str, Node<'a>>,
     pub queues: BTreeMap<&'a str, &'a ClusterQueue>,
     flavors: BTreeMap<&'a str, &'a Flavor>,
-    /// By queue.
-    charges: BTreeMap<(Name, Name, Name), i128>,
+    charges: Charges,
+    /// An overdraft counts only beyond what it is with these.
+    excused: Option<Box<Self>>,
 }
+
+/// By queue, flavor and resource.
+pub type Charges = BTreeMap<(Name, Name, Name), i128>;
 
 #[derive(Clone, Copy, Default)]
 struct Node<'a> {
@@ -70,7 +74,7 @@ pub fn is_in_doubt(sim: &Simulation) -> bool {
     granted.any(|granted| {
         let was_elsewhere = |old: &Fact| matches!(old, Fact::ClusterQueue(name, Some(spec)) if *name == granted.cluster_queue && spec.cohort != granted.cohort);
         sim.cluster.object("ClusterQueue", "", &granted.cluster_queue).is_none()
-            && sim.cluster.edits.iter().filter_map(|edit| edit.1.as_ref()).any(was_elsewhere)
+            && sim.cluster.edits.iter().filter_map(|edit| edit.was.as_ref()).any(was_elsewhere)
     })
 }
 
@@ -107,6 +111,7 @@ impl<'a> Oracle<'a> {
             queues: BTreeMap::new(),
             flavors: BTreeMap::new(),
             charges: BTreeMap::new(),
+            excused: None,
         };
         for fact in facts {
             let (name, parent, groups, weight) = match fact {
@@ -147,8 +152,36 @@ impl<'a> Oracle<'a> {
     pub fn idle(&self) -> Self {
         Self {
             charges: BTreeMap::new(),
+            excused: None,
             ..self.clone()
         }
+    }
+
+    pub fn charges(&self) -> &Charges {
+        &self.charges
+    }
+
+    /// The same state, in which a request fits if no overdraft gets deeper than with `charges`.
+    pub fn no_deeper_than(&self, charges: &Charges) -> Self {
+        let mut earlier = self.idle();
+        earlier.charges = charges.clone();
+        Self {
+            excused: Some(Box::new(earlier)),
+            ..self.clone()
+        }
+    }
+
+    /// `None` unless the ClusterQueue exists and admits pods.
+    pub fn active(&self, name: &str) -> Option<(&'a str, &'a ClusterQueue)> {
+        let (name, spec) = self.queues.get_key_value(name)?;
+        let mut flavors = spec.resource_groups.iter().flat_map(|group| &group.flavors);
+        let has_flavors = flavors.all(|entry| self.flavors.contains_key(&*entry.name));
+        (has_flavors && spec.stop == StopPolicy::None).then_some((name, spec))
+    }
+
+    /// Whether its pods may be preempted: it is active, or has been deleted.
+    pub fn gives_way(&self, name: &str) -> bool {
+        self.active(name).is_some() || !self.queues.contains_key(name)
     }
 
     /// With a negative `sign`, takes the amounts off again.
@@ -252,17 +285,22 @@ impl<'a> Oracle<'a> {
 
     pub fn available(&self, node: &str, pair: Pair) -> i128 {
         let (quota, kept, used) = self.figures(node, pair);
+        let excused = (self.excused.as_ref()).map_or(0, |earlier| earlier.figures(node, pair).2);
         let Some(parent) = self.parent(node) else {
-            return quota - used;
+            return quota.max(excused) - used;
         };
         let limit = self
             .entry(node, pair)
             .and_then(|entry| entry.borrowing_limit);
-        let above = self.available(parent, pair);
-        (kept - used).max(0)
-            + limit.map_or(above, |limit| {
-                above.min(quota - kept - (used - kept).max(0) + limit.millis())
-            })
+        let own = limit.map_or(i128::MAX, |limit| {
+            (quota + limit.millis()).max(excused) - used.max(kept)
+        });
+        let above = self.available(parent, pair).min(own);
+        if used < kept {
+            kept - used + above.max(0)
+        } else {
+            above
+        }
     }
 
     pub fn fits(&self, queue: &str, amounts: &Amounts) -> bool {

@@ -6,7 +6,7 @@ use super::oracle::{Oracle, Pair, pairs};
 use crate::api::preemption::Rule;
 use crate::engine::journal::{Amounts, Decision, Displaced};
 use crate::engine::settings::FairStrategy;
-use crate::engine::spec::{Reclaim, RolloutPolicy, StopPolicy, Within};
+use crate::engine::spec::{Reclaim, RolloutPolicy, Within};
 
 struct Case<'a> {
     decision: &'a Decision,
@@ -24,6 +24,8 @@ pub fn check(
     fair: Option<&[FairStrategy]>,
 ) -> Result<(), String> {
     let (queue, request) = (&*decision.claimant.queue, &decision.request);
+    // A move may keep an overdraft as deep as it was, with the seats that the claimant took over.
+    let before = &before.no_deeper_than(before.with(queue, &decision.inherited, 1).charges());
     let mut after = before.clone();
     for victim in &decision.victims {
         after.post(&victim.members[0].queue, &victim.frees, -1);
@@ -79,9 +81,9 @@ impl Case<'_> {
             self.before.queues[&*claimant.queue],
             &*victim.members[0].queue,
         );
-        let is_active =
-            (self.before.queues.get(theirs)).is_some_and(|spec| spec.stop == StopPolicy::None);
-        ensure(is_active, || "its queue is inactive".into())?;
+        ensure(self.before.gives_way(theirs), || {
+            "its queue is inactive".into()
+        })?;
         ensure(
             victim.members.iter().all(|member| !member.never_preempt),
             || "it may not be preempted".into(),
@@ -98,6 +100,10 @@ impl Case<'_> {
         }
         ensure(self.may_preempt(), || {
             "the claimant must borrow, and may not preempt for that".into()
+        })?;
+
+        ensure(!self.decision.never_evicts, || {
+            "the claimant's preemptionPolicy is Never".into()
         })?;
 
         let is_lower = victim

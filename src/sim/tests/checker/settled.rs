@@ -15,6 +15,7 @@ impl Checker {
         self.check_gangs(sim)?;
         self.check_held_quota(sim)?;
         self.check_jobs(sim)?;
+        self.check_books(sim)?;
         self.check_waiters(sim)?;
         self.check_records(sim)
     }
@@ -136,7 +137,7 @@ impl Checker {
         Ok(())
     }
 
-    /// Replicas that were only deleted, never displaced, all run again.
+    /// Replicas that were only deleted, never displaced, all run again, whatever other queues do.
     fn check_held_quota(&self, sim: &Simulation) -> Result<(), String> {
         if sim.driver.crashes > 0 || self.watch_was_cut {
             return Ok(());
@@ -147,7 +148,10 @@ impl Checker {
                 .records
                 .values()
                 .flat_map(|record| &record.spec.victims)
-                .any(|victim| victim.seat.owner == owned.uid);
+                .any(|victim| {
+                    victim.seat.owner == owned.uid
+                        || self.workloads.get(&victim.pod.uid) == Some(name)
+                });
             let spared = self
                 .records
                 .values()
@@ -155,7 +159,8 @@ impl Checker {
             if !matches!(owned.spec.kind, Kind::Deployment { .. })
                 || self.changed.contains(name)
                 || displaced
-                || self.was_disturbed(sim, name)
+                || sim.driver.witness.was_denied_eviction(name)
+                || self.is_exposed_to_edits(sim, name)
                 || spared
             {
                 continue;

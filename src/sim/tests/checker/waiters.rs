@@ -6,7 +6,7 @@ use crate::api::preemption::Rule;
 use crate::api::{Assignment, Name, Resources, names};
 use crate::engine::facts::{Fact, Mark, Pod, Template};
 use crate::engine::journal::Amounts;
-use crate::engine::spec::{Reclaim, StopPolicy};
+use crate::engine::spec::Reclaim;
 use crate::sim::cluster::Owned;
 use crate::sim::{Event, Simulation, Workload};
 
@@ -67,7 +67,34 @@ pub fn queue_of<'a>(sim: &'a Simulation, template: &'a Template) -> Option<&'a N
     labels.get(names::QUEUE_LABEL)
 }
 
-fn grant(pod: &Pod) -> Option<&Assignment> {
+/// The ClusterQueue behind the pod's LocalQueue: its own, its parent's or the default.
+pub fn route<'a>(sim: &'a Simulation, template: &'a Template) -> Option<&'a Name> {
+    let parent = sim.pods().find(|(pod, _)| {
+        Some(&pod.name) == template.parent.as_ref() && pod.template.namespace == template.namespace
+    });
+    let local = queue_of(sim, template).or_else(|| Some(&grant(parent?.0)?.local_queue));
+    match sim.cluster.object(
+        "LocalQueue",
+        &template.namespace,
+        local.map_or(names::DEFAULT_NAME, |name| name),
+    )? {
+        Fact::LocalQueue { queue, .. } => Some(&queue.as_ref()?.cluster_queue),
+        _ => None,
+    }
+}
+
+/// `None` if its WorkloadPriorityClass does not exist.
+fn priority_of(sim: &Simulation, template: &Template) -> Option<i32> {
+    let Some(class) = template.labels.get(names::PRIORITY_CLASS_LABEL) else {
+        return Some(template.priority);
+    };
+    match sim.cluster.object("PriorityClass", "", class)? {
+        Fact::PriorityClass(_, value) => *value,
+        _ => None,
+    }
+}
+
+pub fn grant(pod: &Pod) -> Option<&Assignment> {
     pod.reservation.as_ref()?.charged_to.as_deref()
 }
 
@@ -121,7 +148,7 @@ impl Waiter<'_> {
         // While a tree's records are refused, its victims run on, and those that count on them wait.
         let mut unrecorded = (sim.driver.witness.unrecorded.iter())
             .filter(|_| sim.driver.faults.refused_records > 0);
-        let own = queue_of(sim, template);
+        let own = route(sim, template);
         let is_held_up =
             unrecorded.any(|theirs| own.is_none_or(|own| oracle.have_same_root(own, theirs)));
         if is_denied_release || is_held_up {
@@ -131,17 +158,19 @@ impl Waiter<'_> {
             format!("{name} is stuck: {text}")
         })?;
 
-        let parent = running
-            .iter()
-            .find(|parent| Some(&parent.name) == template.parent.as_ref());
-        let queue = queue_of(sim, template).or_else(|| Some(&grant(parent?)?.local_queue));
-        let found = queue.and_then(|queue| oracle.queues.get_key_value(&**queue));
-        let Some((&queue, spec)) = found.filter(|(_, spec)| spec.stop == StopPolicy::None) else {
+        let Some((queue, spec)) = route(sim, template).and_then(|queue| oracle.active(queue))
+        else {
             let has_lost_owner = (template.controller.as_ref())
                 .is_some_and(|owner| sim.cluster.object("Owner", "", &owner.uid).is_none());
+            let lacks_queue = [
+                "LocalQueueNotFound",
+                "ClusterQueueNotFound",
+                "QueueInactive",
+            ]
+            .contains(&reason);
             return ensure(
-                queue.is_some() || template.parent.is_some() || has_lost_owner,
-                || format!("{name} has no queue, yet waits"),
+                lacks_queue || has_lost_owner || self.job_pods.is_some(),
+                || format!("{name} has no queue, yet waits: {text}"),
             );
         };
 
@@ -164,6 +193,7 @@ impl Waiter<'_> {
             .count();
         let is_true = match reason {
             "OtherGate" => !template.other_gates.is_empty(),
+            "PriorityClassNotFound" => priority_of(sim, template).is_none(),
             "ReadyBackoff" => {
                 let own = sim
                     .timeline()
@@ -202,7 +232,7 @@ impl Waiter<'_> {
                     |template: &'_ Template| (template.group.clone(), template.never_preempt);
                 mates.iter().any(|mate| {
                     terms(mate.template) != terms(template)
-                        || queue_of(sim, mate.template).map(|name| &**name) != Some(queue)
+                        || route(sim, mate.template).map(|name| &**name) != Some(queue)
                 }) || running_mates.iter().any(|pod| {
                     terms(&pod.template) != terms(template)
                         || grant(pod).map(|own| &*own.cluster_queue) != Some(queue)
@@ -236,7 +266,7 @@ impl Waiter<'_> {
             }
             options.retain(|amounts| pinned.within_nominal(queue, amounts));
         }
-        if reason == "BehindEarlierPod" && self.has_earlier(sim, oracle, queue, &options, all) {
+        if reason == "BehindEarlierPod" && self.has_earlier(sim, oracle, queue, all) {
             return Ok(());
         }
         ensure(
@@ -249,6 +279,7 @@ impl Waiter<'_> {
             .iter()
             .filter(|pod| pod.template.labels.get("app") == Some(&self.workload.name));
         let may_reclaim = spec.preemption.reclaim == Reclaim::Any
+            && !template.never_evicts
             && replicas.count() < self.workload.replicas as usize;
         let mut untouchable = oracle.idle();
         for pod in running
@@ -276,57 +307,32 @@ impl Waiter<'_> {
     }
 
     /// At rest, only a strict queue has cause to hold others back, or a pod that was meant to end.
-    fn has_earlier(
-        &self,
-        sim: &Simulation,
-        oracle: &Oracle,
-        queue: &str,
-        options: &[Amounts],
-        all: &[Self],
-    ) -> bool {
-        let borrows = !options
-            .iter()
-            .any(|amounts| oracle.within_nominal(queue, amounts) && oracle.fits(queue, amounts));
+    fn has_earlier(&self, sim: &Simulation, oracle: &Oracle, queue: &str, all: &[Self]) -> bool {
         let is_to_end = |(pod, _): (&Pod, _)| {
             occupies(sim, pod)
                 && pod.template.finite
                 && grant(pod).is_some_and(|own| oracle.have_same_root(&own.cluster_queue, queue))
         };
         let is_earlier = |other: &Self| {
-            let parent = sim
-                .pods()
-                .find(|(pod, _)| Some(&pod.name) == other.template.parent.as_ref());
-            let theirs =
-                queue_of(sim, other.template).or_else(|| Some(&grant(parent?.0)?.local_queue));
             let can_never_fit = other.says("ExceedsMaximumQuota")
                 || other.text.is_some_and(|text| text.contains("can never"));
-            let found = theirs.and_then(|theirs| oracle.queues.get_key_value(&**theirs));
-            found
-                .filter(|_| other.name != self.name && !can_never_fit)
-                .is_some_and(|(theirs, spec)| match *theirs == queue {
-                    true => {
-                        spec.strict_fifo
-                            && (other.template.priority >= self.template.priority
-                                || parent.is_some())
-                    }
-                    false => {
-                        spec.strict_fifo
-                            && borrows
-                            && spec.preemption.reclaim != Reclaim::Any
-                            && oracle.have_same_root(theirs, queue)
-                    }
-                })
+            other.name != self.name
+                && !can_never_fit
+                && route(sim, other.template).is_some_and(|theirs| &**theirs == queue)
+                && (priority_of(sim, other.template) >= priority_of(sim, self.template)
+                    || other.template.parent.is_some())
         };
-        all.iter().any(is_earlier) || sim.pods().any(is_to_end)
+        (oracle.queues[queue].strict_fifo && all.iter().any(is_earlier))
+            || sim.pods().any(is_to_end)
     }
 
     fn may_not_evict(&self, sim: &Simulation, oracle: &Oracle, pod: &Pod) -> bool {
-        let is_active = |name: &str| {
-            (oracle.queues.get(name)).is_some_and(|spec| spec.stop == StopPolicy::None)
-        };
         let is_kin = pod.template.namespace == self.template.namespace && self.is_kin_of(sim, pod);
         grant(pod).is_some_and(|own| {
-            own.never_preempt || !is_active(&own.cluster_queue) || is_kin || is_denied(sim, pod)
+            own.never_preempt
+                || !oracle.gives_way(&own.cluster_queue)
+                || is_kin
+                || is_denied(sim, pod)
         })
     }
 
@@ -340,7 +346,10 @@ impl Waiter<'_> {
     }
 }
 
-const NOT_IN_LINE: [&str; 5] = [
+const NOT_IN_LINE: [&str; 8] = [
+    "ReleaseRefused",
+    "LocalQueueNotFound",
+    "PriorityClassNotFound",
     "ReadyBackoff",
     "OtherGate",
     "TimeLimitExceeded",

@@ -62,6 +62,15 @@ impl Run {
                     cluster.set_suspended(index, *suspended);
                 }
             }
+            Action::Backup => self.backup = Some((cluster.clone(), self.checker.clone())),
+            Action::Restore => {
+                if let Some(backup) = self.backup.clone() {
+                    let now = cluster.now;
+                    (*cluster, self.checker) = backup;
+                    cluster.now = now;
+                    driver.note_restore(now);
+                }
+            }
             Action::Crash => driver.crash(cluster.now),
             Action::CutWatch(span) => driver.cut_pod_watch(cluster.now, *span),
         }

@@ -19,6 +19,7 @@ use super::checker::Checker;
 use super::fixtures::{START, secs};
 use crate::api::Time;
 use crate::sim::Simulation;
+use crate::sim::cluster::Cluster;
 use crate::sim::driver::Faults;
 
 /// Longer than any pod runs, and than any patience lasts.
@@ -32,6 +33,7 @@ struct Run {
     sim: Simulation,
     checker: Checker,
     steps: usize,
+    backup: Option<(Cluster, Checker)>,
 }
 
 impl Run {
@@ -47,6 +49,7 @@ impl Run {
             checker: Checker::new(&mut sim),
             sim,
             steps: 0,
+            backup: None,
         }
     }
 

@@ -16,6 +16,7 @@ use crate::sim::{BudgetSpec, Workload};
 
 pub const ZONE: &str = "zone";
 pub const FLAVORS: [&str; 2] = [FLAVOR, "spot"];
+pub const PRIORITY_CLASS: &str = "urgent";
 /// They have no node labels, so they go with either of the others.
 const MEMORY_FLAVORS: [&str; 2] = ["fast", "slow"];
 
@@ -41,6 +42,9 @@ pub enum Action {
     Suspend(Name, bool),
     Crash,
     CutWatch(Duration),
+    /// Of etcd.
+    Backup,
+    Restore,
 }
 
 #[derive(Clone, Debug)]
@@ -75,12 +79,20 @@ pub struct Dice {
     pub backlogs: u32,
 }
 
+pub fn zone(name: &str) -> Fact {
+    let flavor = Flavor {
+        node_labels: labels(&[(ZONE, name)]),
+        ..Flavor::default()
+    };
+    Fact::Flavor(name.into(), Some(flavor))
+}
+
 impl Scenario {
     pub fn generate(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let rivals = rng.u32(0..4) == 0;
         let mut level = |percent: u32| if rng.bool() && !rivals { percent } else { 0 };
-        let (exotic, edits, churn, faults) = (level(15), level(12), level(35), level(8));
+        let (exotic, edits, churn, faults) = (level(15), level(22), level(35), level(8));
         let relabelling = level(20);
         let mut dice = Dice {
             jobs: [0, 0, 30, 80][rng.usize(..4)],
@@ -212,13 +224,8 @@ impl Dice {
 
     pub fn configuration(&mut self) -> Vec<Fact> {
         let mut facts = vec![namespace(true)];
-        for name in FLAVORS {
-            let flavor = Flavor {
-                node_labels: labels(&[(ZONE, name)]),
-                ..Flavor::default()
-            };
-            facts.push(Fact::Flavor(name.into(), Some(flavor)));
-        }
+        facts.extend(FLAVORS.map(zone));
+        facts.push(Fact::PriorityClass(PRIORITY_CLASS.into(), Some(2)));
         facts.extend(MEMORY_FLAVORS.map(|name| Fact::Flavor(name.into(), Some(Flavor::default()))));
         facts.extend((0..self.cohorts).map(|index| self.cohort(index)));
         for index in 0..self.queues {
@@ -325,7 +332,7 @@ impl Dice {
                 reclaim,
                 borrow_threshold: threshold.filter(|_| reclaim != Reclaim::Never),
             },
-            stop: if self.chance(self.edits / 2) {
+            stop: if self.chance(self.edits / 4) {
                 self.pick(&[StopPolicy::Hold, StopPolicy::HoldAndDrain])
             } else {
                 StopPolicy::None

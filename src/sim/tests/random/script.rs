@@ -1,6 +1,6 @@
 //! Draws what users do: workloads, and changes to them.
 
-use super::scenario::{Action, Dice, FLAVORS, PodEdit, ZONE};
+use super::scenario::{Action, Dice, FLAVORS, PRIORITY_CLASS, PodEdit, ZONE, zone};
 use crate::api::names;
 use crate::engine::facts::{Fact, Group};
 use crate::sim::tests::fixtures::*;
@@ -10,22 +10,15 @@ impl Dice {
     pub fn action(&mut self, workloads: &mut Vec<Workload>) -> Action {
         if self.chance(self.faults) {
             let span = secs(self.pick(&[1, 20]));
-            return if self.rng.bool() {
-                Action::Crash
-            } else {
-                Action::CutWatch(span)
+            return match self.rng.u32(0..6) {
+                0 | 1 => Action::Crash,
+                2 | 3 => Action::CutWatch(span),
+                4 => Action::Backup,
+                _ => Action::Restore,
             };
         }
         if self.chance(self.edits) {
-            let (cohort, queue) = (
-                self.rng.usize(..self.cohorts),
-                self.rng.usize(..self.queues),
-            );
-            return Action::Configure(match self.rng.u32(0..10) {
-                0 => Fact::ClusterQueue(format!("q{queue}").into(), None),
-                1..=3 => self.cohort(cohort),
-                _ => self.queue(queue),
-            });
+            return Action::Configure(self.edit());
         }
         if !workloads.is_empty() && self.chance(self.relabelling) {
             let index = self.rng.usize(..workloads.len());
@@ -38,6 +31,34 @@ impl Dice {
         let workload = self.workload(&format!("w{}", workloads.len()));
         workloads.push(workload.clone());
         Action::Apply(workload)
+    }
+
+    /// Changes, deletes or makes again a queue object of any kind.
+    fn edit(&mut self) -> Fact {
+        let (cohort, queue) = (
+            self.rng.usize(..self.cohorts),
+            self.rng.usize(..self.queues),
+        );
+        let (name, flavor, stays) = (format!("q{queue}"), self.pick(&FLAVORS), self.chance(65));
+        match self.rng.u32(0..20) {
+            0 | 1 => Fact::ClusterQueue(name.into(), None),
+            2 => Fact::Cohort(format!("c{cohort}").into(), None),
+            3 if stays => zone(flavor),
+            3 => Fact::Flavor(flavor.into(), None),
+            4 => Fact::PriorityClass(PRIORITY_CLASS.into(), stays.then(|| self.pick(&[0, 3]))),
+            5..=8 => {
+                let local = match self.rng.bool() {
+                    true => names::DEFAULT_NAME.into(),
+                    false => format!("q{}", self.rng.usize(..self.queues)),
+                };
+                match stays {
+                    true => local_queue(&local, &name),
+                    false => no_local_queue(&local),
+                }
+            }
+            9..=12 => self.cohort(cohort),
+            _ => self.queue(queue),
+        }
     }
 
     fn change(&mut self, workload: &mut Workload) -> Action {
@@ -174,10 +195,33 @@ impl Dice {
             workload = workload.with(|template| template.node_selector = zone);
         }
         if self.chance(self.exotic * 3) {
-            self.make_exotic(workload)
-        } else {
-            workload
+            workload = self.make_exotic(workload);
         }
+        if self.chance(self.edits * 2) {
+            workload = self.as_on_day_two(workload);
+        }
+        workload
+    }
+
+    fn as_on_day_two(&mut self, mut workload: Workload) -> Workload {
+        let is_deployment = matches!(workload.kind, Kind::Deployment { .. });
+        match self.rng.u32(0..6) {
+            0 if is_deployment => workload.behaviour.adopted_after = Some(secs(self.pick(&[1, 5]))),
+            1 if is_deployment && workload.labels.is_empty() => {
+                workload.behaviour.has_unwatched_owner = true
+            }
+            2 => return workload.with(|template| template.never_evicts = true),
+            3 => return workload.label(names::PRIORITY_CLASS_LABEL, PRIORITY_CLASS),
+            // Pods with no queue are no gang.
+            4 if workload.template.group.is_none() => {
+                return Workload {
+                    labels: Default::default(),
+                    ..workload.without_queue()
+                };
+            }
+            _ => {}
+        }
+        workload
     }
 
     fn make_exotic(&mut self, mut workload: Workload) -> Workload {

@@ -227,9 +227,11 @@ fn a_priority_class_overrides_the_pods_priority_and_must_exist() {
 fn a_pod_without_a_queue_goes_to_the_default_one_or_uncharged() {
     let mut world = World::single(queue(None, 100));
     world.run(bare("free", "", 1, 900).without_queue());
+    assert_eq!(world.record("free").charged_to, None);
+    world.delete("free");
+    world.pass(2);
     world.0.configure(local_queue(names::DEFAULT_NAME, "a"));
     world.run(bare("charged", "", 1, 100).without_queue());
-    assert_eq!(world.record("free").charged_to, None);
     assert_eq!((world.running("charged"), world.used("a")), (1, 100));
 }
 

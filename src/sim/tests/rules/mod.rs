@@ -1,6 +1,7 @@
 //! One rule of the engine per test.
 
 mod admission;
+mod edits;
 mod faults;
 mod flavors;
 mod gangs;
@@ -13,6 +14,7 @@ mod preemption;
 mod replicas;
 mod rollouts;
 mod scale;
+mod services;
 mod tampering;
 mod victims;
 

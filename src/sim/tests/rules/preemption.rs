@@ -68,7 +68,7 @@ fn a_tie_goes_to_the_unprotected_the_recreated_the_fewest_the_smallest_and_the_n
         ["older"]
     );
     assert_eq!(
-        victim(older(), bare("newer", "a", 1, 100), false),
+        victim(older().scaled(2), bare("newer", "a", 1, 100), false),
         ["older"]
     );
     assert_eq!(

@@ -76,9 +76,9 @@ fn an_unprotected_pod_beyond_the_shortlist_goes_first() {
     world
         .0
         .apply_budget(budget("newer", BudgetLimit::MaxUnavailable(1)));
-    world.run(deployment("older", "a", 1, 100));
+    world.run(deployment("older", "a", 2, 50));
     world.run(deployment("newer", "a", 4, 100));
-    world.run(bare("urgent", "a", 1, 100).priority(1));
+    world.run(bare("urgent", "a", 1, 50).priority(1));
     world.assert_evicted(&[("older", 1)]);
 }
 
