@@ -92,28 +92,23 @@ impl Claims {
         displaced
     }
 
-    /// For each of the tree's claims, the part of its charge that victims have already left to it.
-    pub fn freed(&self, model: &Model, tree: TreeId) -> Vec<(NodeId, Charge)> {
+    /// For each of the tree's claims, the part of its charge that its evictions pay for.
+    pub fn paid(&self, model: &Model, tree: TreeId) -> Vec<(NodeId, Charge)> {
         let standing = self
             .entries
             .iter()
             .filter(|(id, entry)| self.is_open(**id) && !entry.outdated && !self.has_spared(**id));
-        let freed = standing.filter_map(|(id, Entry { record, .. })| {
+        let paid = standing.filter_map(|(id, Entry { record, .. })| {
             let placed = self.placed_for(model, *id);
             let queue = model.books[*placed.first()?]
                 .queue
                 .filter(|queue| queue.tree == tree)?;
-            let has_left = |victim: &&Victim| {
-                (model.roster.find(&victim.pod.uid))
-                    .is_none_or(|pod| !model.books.is_in(pod, Ledger::Now))
-            };
+            let victims = record.spec.victims.iter();
+            let evicted = victims.filter(|victim| victim.action != Action::TakeOver);
             let left = |(pair, amount): (_, i128)| {
-                let (gone, resource) = (
-                    record.spec.victims.iter().filter(has_left),
-                    model.config.pairs().resource(pair),
-                );
-                let amounts =
-                    gone.filter_map(|victim| Some(victim.requests.get(resource)?.millis()));
+                let resource = model.config.pairs().resource(pair);
+                let amounts = (evicted.clone())
+                    .filter_map(|victim| Some(victim.requests.get(resource)?.millis()));
                 (pair, amount.min(amounts.sum()))
             };
             Some((
@@ -121,7 +116,7 @@ impl Claims {
                 model.books.charge_of(&placed).iter().map(left).collect(),
             ))
         });
-        freed.collect()
+        paid.collect()
     }
 
     /// The error is how the claim has ended in the meantime.

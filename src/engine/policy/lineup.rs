@@ -90,7 +90,7 @@ pub fn review(model: &Model, any: MemberId, was_evicted: impl Fn(MemberId) -> bo
     };
     let first = pods.placed.first().or(pods.in_line.first()).copied();
     let checked = match (first, model.roster.group_size(first.unwrap_or(any))) {
-        (_, None) => review_job(model, any, &pods, &mut lineup),
+        (_, None) => review_job(model, any, &pods, &mut lineup, was_evicted),
         (Some(first), Some(size)) => {
             review_group(model, first, size, &pods, &mut lineup, was_evicted)
         }
@@ -151,7 +151,13 @@ fn review_group(
 }
 
 /// A Job leaves the pods that have done their part out of what it wants.
-fn review_job(model: &Model, any: MemberId, pods: &Pods, lineup: &mut Lineup) -> Result<(), Wait> {
+fn review_job(
+    model: &Model,
+    any: MemberId,
+    pods: &Pods,
+    lineup: &mut Lineup,
+    was_evicted: impl Fn(MemberId) -> bool,
+) -> Result<(), Wait> {
     const NAME: &str = "of its Job";
     let (roster, room) = (&model.roster, model.roster.job_member(any));
     let is_evicted = room.is_some_and(|room| model.books[room].position.is_stopping());
@@ -169,7 +175,10 @@ fn review_job(model: &Model, any: MemberId, pods: &Pods, lineup: &mut Lineup) ->
         .running
         .iter()
         .skip(admitted.max(lineup.size).max(1) as usize);
-    let spare = job.retries_left.unwrap_or(u32::MAX) as usize;
+    // The Job's status may not yet count the victims that are stopping.
+    let mut spent = model.mates(any, |mate| mate.position.is_stopping());
+    spent.retain(|id| was_evicted(*id));
+    let spare = (job.retries_left.unwrap_or(u32::MAX) as usize).saturating_sub(spent.len());
     lineup.extras = beyond.rev().take(spare).rev().copied().collect();
 
     let Some(&first) = pods

@@ -146,21 +146,28 @@ pub fn is_paid(view: &View, offer: &Offer, victims: &[Candidate]) -> bool {
 }
 
 /// What the tree is found to owe after a restart. That may have brought back places and room which
-/// had been given up, so only pods count, and what victims have `freed` for their claimants.
-pub fn overdrafts_at_start(view: &View, freed: &[(NodeId, Charge)]) -> Vec<Overdraft> {
-    let mut pods = view.books.ledger(Ledger::Now);
-    freed
-        .iter()
-        .for_each(|(queue, charge)| pods.add(*queue, charge));
-    let rooms = view
-        .books
-        .rooms()
-        .iter()
-        .filter_map(|id| view.model.books.posting(*id));
-    for room in rooms.filter(|room| room.ledgers.contains(Ledger::Now)) {
-        pods.remove(room.queue.node, &room.charge);
+/// had been given up, so only pods count: those that are there, or else those that will be once
+/// victims have `paid` for their claimants.
+pub fn overdrafts_at_start(view: &View, paid: &[(NodeId, Charge)]) -> Vec<Overdraft> {
+    let without = |ledger, ids: &mut dyn Iterator<Item = &MemberId>| {
+        let mut trial = view.books.ledger(ledger);
+        let postings = ids.filter_map(|id| view.model.books.posting(*id));
+        for posting in postings.filter(|posting| posting.ledgers.contains(ledger)) {
+            trial.remove(posting.queue.node, &posting.charge);
+        }
+        trial
+    };
+    let (places, rooms) = (view.books.places(), view.books.rooms());
+    let now = without(Ledger::Now, &mut rooms.iter());
+    let places = places.iter().map(|place| &place.1);
+    let mut later = without(Ledger::Settled, &mut places.chain(rooms));
+    for (queue, charge) in paid {
+        later.add(*queue, charge);
     }
-    pods.overdrafts()
+    now.overdrafts()
+        .into_iter()
+        .chain(later.overdrafts())
+        .collect()
 }
 
 pub fn has_claim(view: &View, id: MemberId) -> bool {

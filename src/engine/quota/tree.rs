@@ -307,7 +307,8 @@ impl Tree {
             node, pair, used, ..
         } in overdrafts
         {
-            self.node_mut(node).cell_mut(pair).tolerated = used;
+            let cell = self.node_mut(node).cell_mut(pair);
+            cell.tolerated = cell.tolerated.max(used);
             self.tolerating.push((node, pair));
         }
     }

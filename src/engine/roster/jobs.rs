@@ -70,15 +70,21 @@ impl Roster {
         let job = member
             .controller()
             .filter(|_| is_new && record.is_none_or(|own| own.job.is_none()));
-        let Some(state) = job.cloned().and_then(|uid| self.jobs.get_mut(&uid)) else {
+        let Some(key) = job.map(|uid| member.key_of(uid)) else {
             return;
         };
-        if !std::mem::replace(&mut state.is_split, true) {
-            let member = &self.store[id];
-            let key = member.controller().map(|uid| member.key_of(uid));
-            let replicas = key.and_then(|key| self.relations.replicas.get(&key));
+        let state = self.jobs.get_mut(&key.uid);
+        if state.is_some_and(|state| !std::mem::replace(&mut state.is_split, true)) {
+            let replicas = self.relations.replicas.get(&key);
             self.changed
                 .extend(replicas.into_iter().flat_map(|all| all.members()));
+            // No pod will use the room of a Job that is no longer whole.
+            let owner = self.owners.get(&key.namespace, &key.uid);
+            let runs = |owner: &&Owner| owner.job.as_ref().is_some_and(|job| !job.suspended);
+            if (owner.filter(runs)).is_some_and(|owner| !self.is_whole(&key.uid, owner)) {
+                let room = (self.jobs.get_mut(&key.uid)).and_then(|state| state.member.take());
+                self.lose(Vec::from_iter(room));
+            }
         }
     }
 

@@ -362,10 +362,15 @@ fn depart(scheduler: &mut Scheduler, id: MemberId, entry: &Entry) {
     let unseen_end = entry.position == Position::New
         && (fact.gated || member.sighting() == Sighting::Gone || fact.deleted_at.is_none());
     let was_released = !fact.gated;
+    let is_own_end = fact.phase == PodPhase::Succeeded && fact.deleted_at.is_none();
     if model.roster.set_departed(id, true) || unseen_end {
         return;
     }
-    let evicted = claims.ticket_of(id);
+    let mut evicted = claims.ticket_of(id);
+    // It finished before its eviction could land, so it leaves nothing to a successor.
+    if let Some(origin) = (evicted.take_if(|_| is_own_end)).and_then(|ticket| ticket.origin) {
+        claims.close_seat(model, origin.record, &origin.uid);
+    }
     let is_evicted = evicted.is_some();
     let ticket = evicted.unwrap_or_else(|| model.roster[id].ticket().clone());
     model.roster.replace_origin(id, None);

@@ -114,6 +114,7 @@ pub fn release_uncharged(model: &mut Model, id: MemberId, version: u64, exemptio
         released_at: model.now,
         priority: member.priority(),
         history: member.ticket().history,
+        replaces: member.ticket().origin.as_ref().map(|origin| origin.key()),
         ..Reservation::default()
     });
     let entry = Entry {
@@ -132,7 +133,7 @@ pub fn recheck(scheduler: &mut Scheduler, tree: TreeId) {
         let view = scheduler.view(tree).filter(|_| doubt == Doubt::Imposed);
         let imposed = view.map(|view| match scheduler.has_decided {
             true => view.settled.overdrafts(),
-            false => places::overdrafts_at_start(&view, &scheduler.claims.freed(view.model, tree)),
+            false => places::overdrafts_at_start(&view, &scheduler.claims.paid(view.model, tree)),
         });
         scheduler.model.books.tolerate(tree, imposed.as_deref());
         let doubt = if scheduler.has_decided {

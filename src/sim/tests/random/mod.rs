@@ -24,8 +24,8 @@ use crate::sim::driver::Faults;
 
 /// Longer than any pod runs, and than any patience lasts.
 const LONGEST_WAIT: Duration = Duration::from_secs(2100);
-/// Far more than any run that settles needs.
-const MAX_STEPS: usize = 30_000;
+/// Far more than any run that settles needs, although each refused pod is tried every minute.
+const MAX_STEPS: usize = 100_000;
 const MAX_STEPS_PER_INSTANT: usize = 200;
 const MAX_RECORDS: usize = 300;
 
