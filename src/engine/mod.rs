@@ -147,8 +147,11 @@ impl Engine {
 
     /// The decisions since the last call. None is kept before the first.
     #[cfg(test)]
-    pub fn take_decisions(&mut self) -> Vec<journal::Decision> {
-        self.0.journal.replace(Vec::new()).unwrap_or_default()
+    pub fn take_journal(&mut self) -> journal::Journal {
+        self.0
+            .journal
+            .replace(journal::Journal::default())
+            .unwrap_or_default()
     }
 
     /// Loses a pod and leaves its id in every index, as only a bug could.

@@ -34,7 +34,9 @@ impl Witness {
     /// The engine keeps its decisions from the first call on.
     pub fn listen(&mut self, engine: &mut Engine) {
         if self.is_attentive {
-            self.decisions.extend(engine.take_decisions());
+            let journal = engine.take_journal();
+            self.decisions.extend(journal.decisions);
+            self.adoptions.extend(journal.adoptions);
         }
     }
 
@@ -50,6 +52,7 @@ impl Witness {
         }
     }
 
+    /// An adoption takes effect in the cluster only with this write.
     pub fn note_request(&mut self, now: Time, effect: &Effect) {
         if let Effect::Adopt { pod, reservation } = effect
             && reservation.adopted

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::{StreamExt, TryStreamExt};
 use podgate_e2e::{Context, Replica, Result, Setup, Test, Value, ensure, eventually, json};
 
 /// Short enough to keep failovers quick, long enough for a loaded machine to renew.
@@ -44,7 +45,9 @@ pub async fn create_all(t: &Test, pod: &Value, names: impl Iterator<Item = Strin
     let creations = names.map(async |name| {
         let mut pod = pod.clone();
         pod["metadata"]["name"] = json!(name);
-        t.create(&pod).await
+        t.create(&pod).await.map(drop)
     });
-    futures::future::try_join_all(creations).await.map(drop)
+    // All at once, large pods can keep a small API server from answering anybody.
+    let creations = futures::stream::iter(creations).buffer_unordered(8);
+    creations.try_collect().await
 }

@@ -167,7 +167,8 @@ fn jobs_that_the_webhook_missed_are_still_admitted_whole() -> Result<()> {
     exclusive(Setup::jobs(), async |t| {
         t.queue(&Queue::new("a", 300)).await?;
         let (written, running) = (
-            job("written", 2),
+            // Both are created in the same second, so that age would not decide.
+            job("written", 2).priority(102),
             job("running", 2).owner(json!({"spec": {"suspend": false}})),
         );
         let manifests = [

@@ -228,10 +228,15 @@ fn a_queue_serves_only_the_namespaces_that_it_selects() -> Result<()> {
 fn a_pod_without_a_label_takes_its_owners_queue_or_the_default_or_none() -> Result<()> {
     shared(async |t| {
         t.queue(&Queue::new("labelled", 100)).await?;
-        t.pod(&Workload::unqueued("free", 500)).await?;
+        let free = t.pod(&Workload::unqueued("free", 500)).await?;
         t.running("free", 1).await?;
 
-        t.queue(&Queue::new("default", 200)).await?;
+        // It is also charged for the pod that runs.
+        t.queue(&Queue::new("default", 500 + 200)).await?;
+        t.until_object(&free, "it is charged", |pod| {
+            pod.to_string().contains("adopted")
+        })
+        .await?;
         t.deployment(&Workload::unqueued("plain", 100).replicas(3))
             .await?;
         let label = json!({"metadata": {"labels": {QUEUE_LABEL: "labelled"}}});

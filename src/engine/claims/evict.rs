@@ -151,9 +151,15 @@ impl Claims {
             (id, agent)
         });
         let agents = Vec::from_iter(agents);
-        let is_risky = |id| model.roster[id].last_refusal().is_some() || self.is_under_budget(id);
-        let risky = agents.iter().filter(|(id, _)| is_risky(*id));
-        let risky = BTreeSet::from_iter(risky.filter_map(|(_, agent)| *agent));
+        let agents_of = |test: &dyn Fn(MemberId) -> bool| {
+            let own = agents.iter().filter(|(id, _)| test(*id));
+            BTreeSet::from_iter(own.filter_map(|(_, agent)| *agent))
+        };
+        // A deletion in spite of a budget would use up what that allows for the evictions.
+        let mut risky = agents_of(&|id| self.is_under_budget(id));
+        if risky.is_empty() {
+            risky = agents_of(&|id| model.roster[id].last_refusal().is_some());
+        }
         let mut must_wait = false;
         for (victim, agent) in agents {
             let task = Task::Evict(victim);

@@ -15,7 +15,7 @@ use crate::engine::facts::OwnerKey;
 use crate::engine::ids::{NodeId, RecordId, TreeId};
 use crate::engine::model::Model;
 use crate::engine::policy::{Progress, grant};
-use crate::engine::quota::{Charge, Ledger};
+use crate::engine::quota::Charge;
 use crate::engine::roster::{self, Ticket};
 
 impl Claims {
@@ -24,6 +24,13 @@ impl Claims {
         if record.spec.sequence < i64::MAX / 2 {
             self.stored.push(record);
         }
+    }
+
+    /// Whether a record that has yet to be taken up holds quota for the pod.
+    pub fn has_stored_claim(&self, uid: &Name) -> bool {
+        let open = (self.stored.iter()).filter(|record| record.status.phase == Phase::InProgress);
+        open.flat_map(|record| &record.spec.claimants)
+            .any(|claimant| claimant.pod.uid == *uid)
     }
 
     /// The members are up to date, and their departures have not been dealt with yet. Returns the
@@ -92,22 +99,24 @@ impl Claims {
         displaced
     }
 
-    /// For each of the tree's claims, the part of its charge that its evictions pay for.
+    /// For each of the tree's claims, the part of its charge that its victims pay for.
     pub fn paid(&self, model: &Model, tree: TreeId) -> Vec<(NodeId, Charge)> {
         let standing = self
             .entries
             .iter()
             .filter(|(id, entry)| self.is_open(**id) && !entry.outdated && !self.has_spared(**id));
-        let paid = standing.filter_map(|(id, Entry { record, .. })| {
+        let mut counted = HashSet::new();
+        let paid = standing.rev().filter_map(|(id, Entry { record, .. })| {
             let placed = self.placed_for(model, *id);
             let queue = model.books[*placed.first()?]
                 .queue
                 .filter(|queue| queue.tree == tree)?;
-            let victims = record.spec.victims.iter();
-            let evicted = victims.filter(|victim| victim.action != Action::TakeOver);
+            // A claim whose end was not saved may name the same victim as a later one.
+            let mut victims = Vec::from_iter(&record.spec.victims);
+            victims.retain(|victim| counted.insert(&victim.pod.uid));
             let left = |(pair, amount): (_, i128)| {
                 let resource = model.config.pairs().resource(pair);
-                let amounts = (evicted.clone())
+                let amounts = (victims.iter())
                     .filter_map(|victim| Some(victim.requests.get(resource)?.millis()));
                 (pair, amount.min(amounts.sum()))
             };

@@ -73,7 +73,13 @@ pub(super) fn check_ready(model: &Model, id: MemberId, job: &Job) -> Result<(), 
     }
     // Resumed too soon, the Job would keep pods whose quota has been given away.
     let replicas = model.roster.replicas(&member.owner_key());
-    if replicas.is_some_and(|replicas| replicas.present() > 0) {
+    let mut pods = replicas.into_iter().flat_map(|replicas| replicas.members());
+    let is_of_last_run = |pod: MemberId| {
+        let pays_alone =
+            model.roster[pod].was_admitted_alone() && !model.books[pod].position.is_stopping();
+        pod != id && !pays_alone && !model.roster[pod].has_departed()
+    };
+    if replicas.is_some_and(|replicas| replicas.present() > 0) && pods.any(is_of_last_run) {
         let text = "the Job controller has yet to delete the pods of the Job's last run";
         return Err(Wait::new(Reason::AwaitingStoppingPods, text));
     }

@@ -160,6 +160,8 @@ fn review_job(
 ) -> Result<(), Wait> {
     const NAME: &str = "of its Job";
     let (roster, room) = (&model.roster, model.roster.job_member(any));
+    // A pod that runs stays in its gang even if the Job has disowned it.
+    let any = room.or(pods.in_line.first().copied()).unwrap_or(any);
     let is_evicted = room.is_some_and(|room| model.books[room].position.is_stopping());
     let Some(job) = roster.job(any).filter(|job| !job.suspended && !is_evicted) else {
         let text = "the pod's Job is suspended or has ended, and wants no pods";

@@ -1,6 +1,7 @@
 //! When a place turns into a release, and which places survive an edit.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use super::assess::{assess, over_nominal};
 use super::preemption::Candidate;
@@ -72,9 +73,9 @@ pub fn unfit(view: &View, doubt: Doubt) -> Members {
     {
         trial.remove(posting.queue.node, &posting.charge);
     }
-    let mut unfit = Members::new();
+    let (mut unfit, mut seen) = (Members::new(), BTreeSet::new());
     let mut keep = |trial: &mut Trial, id: MemberId| {
-        let Some(posting) = books.posting(id) else {
+        let Some(posting) = books.posting(id).filter(|_| seen.insert(id)) else {
             return;
         };
         let queue = posting.queue.node;
@@ -88,6 +89,14 @@ pub fn unfit(view: &View, doubt: Doubt) -> Members {
             unfit.push(id);
         }
     };
+    // What stays in any case goes first, or the others would find room that is not there.
+    if doubt == Doubt::Imposed && trial.tree().tolerates_overdraft() {
+        for &id in claimed.iter().chain(rest()) {
+            if may_stay_overdrawn(view, &trial, id, doubt) {
+                keep(&mut trial, id);
+            }
+        }
+    }
     claimed.iter().for_each(|id| keep(&mut trial, *id));
     for &id in view.books.favoured() {
         let queue = view
@@ -138,36 +147,53 @@ fn may_stay_overdrawn(view: &View, others: &Trial, id: MemberId, doubt: Doubt) -
 /// See [`crate::engine::books::Place::is_paid`].
 pub fn is_paid(view: &View, offer: &Offer, victims: &[Candidate]) -> bool {
     let mut freed = offer.inherited.clone();
-    victims
-        .iter()
-        .for_each(|victim| freed.add_all(&victim.frees));
+    for victim in victims {
+        let place = view.model.books[victim.members[0]].position.place();
+        if place.is_none_or(|place| place.is_paid) {
+            freed.add_all(&victim.frees);
+        }
+    }
     !offer.charge.exceeds(&freed)
         || (!freed.is_empty() && view.settled.tree().tolerates_overdraft())
+}
+
+/// What the tree owes once an edit or an adoption has been imposed on it.
+pub fn imposed_overdrafts(view: &View) -> Vec<Overdraft> {
+    let mut overdrafts = overdrafts_of_pods(view);
+    overdrafts.extend(view.settled.overdrafts());
+    overdrafts
 }
 
 /// What the tree is found to owe after a restart. That may have brought back places and room which
 /// had been given up, so only pods count: those that are there, or else those that will be once
 /// victims have `paid` for their claimants.
 pub fn overdrafts_at_start(view: &View, paid: &[(NodeId, Charge)]) -> Vec<Overdraft> {
-    let without = |ledger, ids: &mut dyn Iterator<Item = &MemberId>| {
-        let mut trial = view.books.ledger(ledger);
-        let postings = ids.filter_map(|id| view.model.books.posting(*id));
-        for posting in postings.filter(|posting| posting.ledgers.contains(ledger)) {
-            trial.remove(posting.queue.node, &posting.charge);
-        }
-        trial
-    };
-    let (places, rooms) = (view.books.places(), view.books.rooms());
-    let now = without(Ledger::Now, &mut rooms.iter());
-    let places = places.iter().map(|place| &place.1);
-    let mut later = without(Ledger::Settled, &mut places.chain(rooms));
+    let places = view.books.places().iter().map(|place| &place.1);
+    let mut later = without(view, Ledger::Settled, places.chain(view.books.rooms()));
     for (queue, charge) in paid {
         later.add(*queue, charge);
     }
-    now.overdrafts()
-        .into_iter()
-        .chain(later.overdrafts())
-        .collect()
+    let mut overdrafts = overdrafts_of_pods(view);
+    overdrafts.extend(later.overdrafts());
+    overdrafts
+}
+
+/// With the victims, which may yet be spared.
+fn overdrafts_of_pods(view: &View) -> Vec<Overdraft> {
+    without(view, Ledger::Now, view.books.rooms().iter()).overdrafts()
+}
+
+fn without<'a>(
+    view: &View<'a>,
+    ledger: Ledger,
+    ids: impl Iterator<Item = &'a MemberId>,
+) -> Trial<'a> {
+    let mut trial = view.books.ledger(ledger);
+    let postings = ids.filter_map(|id| view.model.books.posting(*id));
+    for posting in postings.filter(|posting| posting.ledgers.contains(ledger)) {
+        trial.remove(posting.queue.node, &posting.charge);
+    }
+    trial
 }
 
 pub fn has_claim(view: &View, id: MemberId) -> bool {

@@ -66,11 +66,12 @@ impl Roster {
     pub(super) fn note_if_released_alone(&mut self, id: MemberId) {
         let member = &self[id];
         let is_new = member.kind == Kind::Pod && !member.fact.gated && member.identity.is_none();
-        let record = member.fact.reservation.as_ref();
-        let job = member
-            .controller()
-            .filter(|_| is_new && record.is_none_or(|own| own.job.is_none()));
-        let Some(key) = job.map(|uid| member.key_of(uid)) else {
+        let is_alone = member.fact.reservation.is_none() || member.was_admitted_alone();
+        let job = member.controller().filter(|_| is_new && is_alone);
+        let key = job.map(|uid| member.key_of(uid));
+        // A pod may name a Job of another namespace, and must not affect it.
+        let Some(key) = key.filter(|key| self.owners.get(&key.namespace, &key.uid).is_some())
+        else {
             return;
         };
         let state = self.jobs.get_mut(&key.uid);

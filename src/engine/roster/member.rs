@@ -176,6 +176,12 @@ impl Member {
         matches!(self.sighting, Sighting::Unlabelled | Sighting::Unwatchable)
     }
 
+    /// Whether its record shows that it was given quota by itself, and not as part of a Job.
+    pub fn was_admitted_alone(&self) -> bool {
+        let record = self.fact.reservation.as_ref().filter(|_| !self.fact.gated);
+        record.is_some_and(|own| own.job.is_none() && own.charged_to.is_some() && !own.adopted)
+    }
+
     /// Whether it has given up its seat: it is being deleted, has ended or is gone.
     pub fn has_departed(&self) -> bool {
         self.departed

@@ -33,7 +33,11 @@ pub fn review_room(scheduler: &mut Scheduler, room: MemberId) {
             let is_evicted =
                 |pod: &MemberId| claims.is_victim(*pod) && !model.roster[*pod].has_departed();
             let stopping = model.mates(room, |pod| pod.position.is_stopping());
-            until.is_none_or(|until| model.now < until) && !stopping.iter().any(is_evicted)
+            // A Job that was resumed with a parallelism of 0 has never been given quota.
+            let is_granted = jobs::current_run(model, room).is_none_or(|run| run.quorum > 0);
+            until.is_none_or(|until| model.now < until)
+                && !stopping.iter().any(is_evicted)
+                && (is_granted || missing == 0)
         }
     };
     if let Some(lead) = lead {

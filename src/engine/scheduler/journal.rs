@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use crate::api::preemption::Rule;
-use crate::api::{Name, Resources, Time};
+use crate::api::{Name, Reservation, Resources, Time};
 use crate::engine::facts::Template;
 use crate::engine::ids::MemberId;
 use crate::engine::model::Model;
@@ -14,6 +14,13 @@ use crate::engine::quota::{Charge, Ledger};
 
 /// Flavor, resource and amount.
 pub type Amounts = Vec<(Name, Name, i128)>;
+
+#[derive(Default)]
+pub struct Journal {
+    pub decisions: Vec<Decision>,
+    /// When a running pod was charged, with its UID.
+    pub adoptions: Vec<(Time, Name, Arc<Reservation>)>,
+}
 
 pub struct Decision {
     pub at: Time,
@@ -40,6 +47,8 @@ pub struct Party {
     /// The order in which podgate first saw them.
     pub arrival: MemberId,
     pub never_preempt: bool,
+    /// It has a place that no predecessor or victim has paid for.
+    pub is_unpaid: bool,
 }
 
 pub struct Waiter {
@@ -76,6 +85,7 @@ pub fn describe(model: &Model, offer: &Offer, victims: &[Candidate]) -> Decision
         priority: roster[id].priority(),
         queued_at: roster[id].ticket().history.queued_at,
         arrival: id,
+        is_unpaid: (books[id].position.place()).is_some_and(|place| !place.is_paid),
         never_preempt: match books[id].position.is_in_line() {
             true => roster[id].demand().never_preempt,
             false => books[id].is_pinned(),

@@ -196,7 +196,13 @@ fn settle_grant(scheduler: &mut Scheduler, id: MemberId, entry: &mut Entry) -> b
     let opted_in = model.is_opted_in(id) == Some(true);
     // "It has no queue" holds only for now.
     if entry.assignment().is_none() && opted_in && model.roster[id].identity().is_some() {
-        entry.grant = adoption(scheduler, id).map(Arc::new).or(entry.grant.take());
+        let grant = adoption(scheduler, id).map(Arc::new);
+        #[cfg(test)]
+        if let Some((journal, grant)) = scheduler.journal.as_mut().zip(grant.clone()) {
+            let uid = scheduler.model.roster[id].fact().uid.clone();
+            journal.adoptions.push((scheduler.model.now, uid, grant));
+        }
+        entry.grant = grant.or(entry.grant.take());
     }
     let model = &mut scheduler.model;
     let member = &model.roster[id];
@@ -265,7 +271,11 @@ fn gated_entry(scheduler: &mut Scheduler, id: MemberId, mut entry: Entry) -> Ent
     let fact = model.roster[id].fact();
     match entry.position {
         Position::New => {
-            let annotation = fact.waiting.clone();
+            // A claim is newer than the refusal that the pod still shows.
+            let annotation = (fact.waiting.clone()).filter(|text| {
+                reason::stored_refusal(text).is_some()
+                    && !scheduler.claims.has_stored_claim(&fact.uid)
+            });
             scheduler.explainer.welcome(model, id);
             if let Some(refusal) = annotation.as_deref().and_then(reason::stored_refusal) {
                 answers::refuse(model, id, refusal, false);

@@ -45,7 +45,7 @@ pub struct Scheduler {
     has_decided: bool,
     rebuilds: u64,
     #[cfg(test)]
-    pub journal: Option<Vec<journal::Decision>>,
+    pub journal: Option<journal::Journal>,
 }
 
 impl Scheduler {

@@ -43,7 +43,9 @@ pub fn place(
     };
     #[cfg(test)]
     if let Some(journal) = &mut scheduler.journal {
-        journal.push(super::journal::describe(model, offer, victims));
+        journal
+            .decisions
+            .push(super::journal::describe(model, offer, victims));
     }
     let claim =
         (!victims.is_empty()).then(|| scheduler.claims.open(model, offer.queue, &grants, victims));
@@ -132,7 +134,7 @@ pub fn recheck(scheduler: &mut Scheduler, tree: TreeId) {
     while let Some(doubt) = scheduler.model.books.take_doubt(tree) {
         let view = scheduler.view(tree).filter(|_| doubt == Doubt::Imposed);
         let imposed = view.map(|view| match scheduler.has_decided {
-            true => view.settled.overdrafts(),
+            true => places::imposed_overdrafts(&view),
             false => places::overdrafts_at_start(&view, &scheduler.claims.paid(view.model, tree)),
         });
         scheduler.model.books.tolerate(tree, imposed.as_deref());

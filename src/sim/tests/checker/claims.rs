@@ -2,12 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use super::oracle::Oracle;
+use super::oracle::{Oracle, occupies};
 use super::{Checker, ensure};
 use crate::api::Name;
 use crate::api::preemption::{Action as Method, Claimant, Phase};
 use crate::engine::effects::Record;
 use crate::sim::{Kind, Simulation};
+
+/// A child has its queue from its parent, and loses it with the parent.
+fn is_orphan(sim: &Simulation, uid: &Name) -> bool {
+    let pods = || sim.pods().map(|(pod, _)| pod);
+    let own = pods().find(|pod| pod.uid == *uid && pod.gated);
+    let parent = own.and_then(|pod| pod.template.parent.as_ref());
+    parent.is_some_and(|parent| !pods().any(|pod| pod.name == *parent && occupies(sim, pod)))
+}
 
 impl Checker {
     /// Freed quota goes to the pod that it was freed for, unless that pod or the rules changed.
@@ -23,6 +31,7 @@ impl Checker {
             let left = spec.claimants.iter().any(|Claimant { pod, .. }| {
                 self.deleted.contains(&pod.uid)
                     || self.was_edited(&pod.uid)
+                    || is_orphan(sim, &pod.uid)
                     || (pod.job().is_some() && self.edited.contains(&pod.name))
             });
             let later = || {
@@ -71,9 +80,21 @@ impl Checker {
     /// Whether it, or an earlier record of its tree that was still under way, spared a victim.
     fn counted_on_the_spared(&self, sim: &Simulation, record: &Record) -> bool {
         let (oracle, own) = (Oracle::new(sim), &record.spec);
+        // After a restart, only the last record that names a victim says that it was spared.
+        let is_spared = |from: i64, uid: &Name| {
+            let mut since = self.records.range(from..);
+            let (_, first) = since.clone().next()?;
+            let is_given_up = first.status.phase == Phase::Abandoned;
+            Some(
+                first.status.spared.contains(uid)
+                    || (is_given_up && since.any(|(_, later)| later.status.spared.contains(uid))),
+            )
+        };
         let mut earlier = self.records.range(..=own.sequence).map(|(_, other)| other);
         earlier.any(|Record { spec, status, .. }| {
-            !status.spared.is_empty()
+            spec.victims
+                .iter()
+                .any(|victim| is_spared(spec.sequence, &victim.pod.uid) == Some(true))
                 && status.finished_at.is_none_or(|at| at >= own.decided_at)
                 && (oracle.have_same_root(&spec.cluster_queue, &own.cluster_queue)
                     || self.spans_edit(sim, own.decided_at, sim.now()))

@@ -24,6 +24,7 @@ impl Checker {
         for (queue, cohort) in &decision.deleted_queues {
             oracle.keep_deleted(queue, cohort.as_deref());
         }
+        self.note_seats(decision, oracle.clone());
         for (holder, amounts) in &decision.holders {
             oracle.post(&holder.queue, amounts, 1);
         }

@@ -39,13 +39,26 @@ impl Checker {
 
     /// Usage is highest just after a pod has been charged, or a Job resumed.
     pub(super) fn note_usage(&mut self, sim: &Simulation) {
-        let known = std::mem::replace(&mut self.releases, self.released.len()) + self.charged.len();
+        let adoptions = &sim.driver.witness.adoptions;
+        let grants = self.released.len() + adoptions.len();
+        let known = std::mem::replace(&mut self.grants, grants) + self.charged.len();
         let charged = sim.pods().filter(|(pod, _)| grant(pod).is_some());
         self.charged.extend(charged.map(|(pod, _)| pod.uid.clone()));
-        if self.releases + self.charged.len() == known {
+        if self.grants + self.charged.len() == known {
             return;
         }
         let mut in_use = self.in_use(sim, &Name::default(), sim.now());
+        // A pod counts from its adoption on, although its record is written later.
+        let unwritten = sim
+            .pods()
+            .filter(|(pod, _)| occupies(sim, pod) && grant(pod).is_none());
+        for (pod, _) in unwritten {
+            let adoption = adoptions.iter().rfind(|one| one.1 == pod.uid);
+            if let Some(granted) = adoption.and_then(|one| one.2.charged_to.as_ref()) {
+                let amounts = priced(&granted.flavors, &pod.template.requests, 1);
+                in_use.post(&granted.cluster_queue, &amounts, 1);
+            }
+        }
         for owned in sim
             .cluster
             .workloads
@@ -70,6 +83,17 @@ impl Checker {
         }
         let charges = in_use.charges().clone();
         self.highs.push(charges);
+    }
+
+    /// Seats are in use too, and no pod shows them. `idle` has the limits that podgate knew.
+    pub(super) fn note_seats(&mut self, decision: &Decision, mut idle: Oracle) {
+        for (holder, amounts) in decision.holders.iter().filter(|one| !one.0.is_unpaid) {
+            idle.post(&holder.queue, amounts, 1);
+        }
+        if idle.fits(&decision.claimant.queue, &decision.request) {
+            idle.post(&decision.claimant.queue, &decision.request, 1);
+            self.highs.push(idle.charges().clone());
+        }
     }
 
     /// Whether it fits or, failing that, leaves the tree no more overdrawn than it has been.

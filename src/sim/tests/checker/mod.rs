@@ -57,7 +57,7 @@ pub struct Checker {
     claimants: BTreeSet<Name>,
     /// The pods whose records have shown a charge, and what was in use as each one's first did.
     charged: BTreeSet<Name>,
-    releases: usize,
+    grants: usize,
     highs: Vec<Charges>,
     /// The workloads that lost a pod while their queue was over its own quota.
     borrowers: BTreeSet<Name>,
