@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Claims, Entry, origin, suspend};
-use crate::api::preemption::{Action, Claimant, Phase, PreemptionSpec, Victim};
+use crate::api::preemption::{Action, Claimant, Phase, PreemptionSpec};
 use crate::api::{Assignment, History, Name, Reservation};
 use crate::engine::books::children;
 use crate::engine::effects::Record;
@@ -101,10 +101,23 @@ impl Claims {
 
     /// For each of the tree's claims, the part of its charge that its victims pay for.
     pub fn paid(&self, model: &Model, tree: TreeId) -> Vec<(NodeId, Charge)> {
+        if (model.books.tree(tree)).is_none_or(|books| books.places().is_empty()) {
+            return Vec::new();
+        }
         let standing = self
             .entries
             .iter()
             .filter(|(id, entry)| self.is_open(**id) && !entry.outdated && !self.has_spared(**id));
+        let specs = self.entries.values().map(|entry| &entry.record.spec);
+        let evicting = specs.filter(|spec| {
+            spec.victims
+                .iter()
+                .any(|victim| victim.action != Action::TakeOver)
+        });
+        let evicted_for: HashSet<&Name> = evicting
+            .flat_map(|spec| &spec.claimants)
+            .map(|claimant| &claimant.pod.uid)
+            .collect();
         let mut counted = HashSet::new();
         let paid = standing.rev().filter_map(|(id, Entry { record, .. })| {
             let placed = self.placed_for(model, *id);
@@ -114,6 +127,10 @@ impl Claims {
             // A claim whose end was not saved may name the same victim as a later one.
             let mut victims = Vec::from_iter(&record.spec.victims);
             victims.retain(|victim| counted.insert(&victim.pod.uid));
+            // A place that was taken over may have rested on a record that was never saved.
+            victims.retain(|victim| {
+                victim.action != Action::TakeOver || evicted_for.contains(&victim.pod.uid)
+            });
             let left = |(pair, amount): (_, i128)| {
                 let resource = model.config.pairs().resource(pair);
                 let amounts = (victims.iter())

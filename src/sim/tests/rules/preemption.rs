@@ -204,6 +204,23 @@ fn a_budget_keeps_borrowed_quota_only_for_a_while() {
 }
 
 #[test]
+fn what_a_budget_allows_is_used_before_it_is_overridden() {
+    let mut world = World::new();
+    world.queue("a", queue(Some("c"), 200).reclaiming(Reclaim::Any));
+    world.queue("b", queue(Some("c"), 0));
+    let borrower = bare("borrower", "b", 2, 100).stops_after(25);
+    world.run(borrower.resubmitted_after(0, false));
+    // The budget comes between the plan and its evictions, so that one of them is refused.
+    world.0.driver.faults.refused_records = 1000;
+    world.run(bare("owner", "a", 1, 200));
+    (world.0).apply_budget(budget("borrower", BudgetLimit::MinAvailable(1)));
+    world.0.driver.faults.refused_records = 0;
+    world.pass(3600);
+    assert_eq!(world.running("owner"), 1);
+    world.assert_evicted(&[("borrower", 3)]);
+}
+
+#[test]
 fn a_victims_grace_period_is_capped() {
     let mut world = World::single(queue(None, 100).preempting());
     world.run(bare("clinging", "a", 1, 100).stops_after(1_000_000));
