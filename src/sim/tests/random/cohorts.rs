@@ -121,7 +121,8 @@ fn play(scenario: &Scenario, tally: &Mutex<Tally>) -> Result<(), String> {
 #[test]
 fn few_evictions_are_needless_in_random_cohorts() {
     let tally = Mutex::default();
-    let failed = failing_seeds(seeds(0..1000), |seed| {
+    // Few cohorts need the look ahead. Four of these fail without it, and none of the first 5,000.
+    let failed = failing_seeds(seeds(5000..7000), |seed| {
         play(&generate(seed), &tally)
             .inspect_err(|error| eprintln!("{error}"))
             .is_err()
