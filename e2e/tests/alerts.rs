@@ -6,7 +6,7 @@ use std::process::Command;
 
 use podgate_e2e::{
     PODGATE_NAMESPACE, Queue, Result, Setup, Test, Value, Workload, assert_says, documents, ensure,
-    eventually, exclusive, json, reference, repository, run_with,
+    eventually, exclusive, json, reference, repository, run, run_with,
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
@@ -205,5 +205,42 @@ fn each_incident_fires_its_alert_and_shows_to_the_one_on_call() -> Result<()> {
             expect_firing(t, &calm, &scrape(t).await?, &ALERTS[6..])
         })
         .await
+    })
+}
+
+#[test]
+fn a_supplied_certificate_that_is_not_trusted_fires_its_alert() -> Result<()> {
+    let setup = Setup::default()
+        .replicas(0)
+        .flags(&["--resync-interval=2s"]);
+    exclusive(setup.disposable(), async |t| {
+        let sandbox = t.control_plane().sandbox();
+        let supply = |host: &str| {
+            let pair = rcgen::generate_simple_self_signed([host.to_owned()])?;
+            let certificate = sandbox.write("tls.crt", pair.cert.pem())?;
+            let key = sandbox.write("tls.key", pair.signing_key.serialize_pem())?;
+            Result::<_>::Ok([
+                format!("--tls-cert={}", certificate.display()),
+                format!("--tls-key={}", key.display()),
+            ])
+        };
+        let [certificate, key] = supply("127.0.0.1")?;
+        let replica = t.podgate().spawn(&[&certificate, &key]).await?;
+        replica.ready().await?;
+        let calm = scrape(t).await?;
+
+        // The renewal is for another name, and shows with the next connection.
+        supply("elsewhere.example.com")?;
+        eventually("the alert fires", async || {
+            t.podgate().service().cut();
+            ensure!(replica.log().contains("x509"), "the log does not say why");
+            expect_firing(t, &calm, &scrape(t).await?, &ALERTS[6..])
+        })
+        .await?;
+        assert_says(
+            &run(t, "check").await?.stdout,
+            &["WebhookUnreachable", "x509"],
+        );
+        Ok(())
     })
 }

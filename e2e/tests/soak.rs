@@ -131,11 +131,18 @@ fn every_promise_holds_through_churn_edits_and_outages() -> Result<()> {
             evictions.len()
         );
         ensure!(pods.count("shop", Stage::Running) == REPLICAS as usize);
-        ensure!(evictions.iter().all(|pod| pod.app == "filler") && evictions.len() <= made.get());
+        // After an API server's restart, the fillers' successors can be half a minute late. The
+        // backlog runs meanwhile, and gives way to the work in their place.
+        let ranks_lower = |app: &str| ["filler", "backlog"].contains(&app);
+        ensure!(evictions.iter().all(|pod| ranks_lower(&pod.app)) && evictions.len() <= made.get());
         ensure!(pods.of("shop").peak() <= 400);
         t.reports_usage(
             "batch",
-            &format!("{}m", 100 * pods.count("filler", Stage::Running)),
+            &format!(
+                "{}m",
+                100 * (pods.count("filler", Stage::Running)
+                    + pods.count("backlog", Stage::Running))
+            ),
         )
         .await?;
         ensure!(!run(t, "check").await?.stdout.contains("Uncharged"));

@@ -12,5 +12,6 @@ mod outages;
 mod release;
 mod startup;
 mod support;
+mod throttling;
 mod upgrade;
 mod watches;
