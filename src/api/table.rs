@@ -18,6 +18,10 @@ pub struct Table<V>(Arc<[(Name, V)]>);
 
 impl<V> Table<V> {
     pub fn get(&self, key: &str) -> Option<&V> {
+        // Most tables are tiny, and a test for equality rules out most keys by their length.
+        if self.0.len() <= 8 {
+            return self.iter().find(|(k, _)| **k == *key).map(|entry| &entry.1);
+        }
         let index = self.0.binary_search_by(|(k, _)| (**k).cmp(key)).ok()?;
         Some(&self.0[index].1)
     }

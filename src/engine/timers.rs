@@ -23,7 +23,9 @@ pub enum Timer {
     Resave(RecordId),
     /// A workload in this ClusterQueue has been patient with a budget for long enough.
     Patience(Name),
-    /// A member's reason is due.
+    /// Some members' first reasons are due.
+    Newcomers,
+    /// A member's next reason is due.
     Explain(MemberId),
     /// All reasons are due for a check.
     Review,

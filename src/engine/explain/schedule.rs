@@ -1,5 +1,6 @@
 //! When reasons are written: after a short wait, and again only when the cause changes.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
@@ -11,7 +12,7 @@ use crate::engine::books::Position;
 use crate::engine::claims::Claims;
 use crate::engine::effects::{Effect, Outcome, Request};
 use crate::engine::ids::{Column, MemberId};
-use crate::engine::lanes::{Lane, Lanes};
+use crate::engine::lanes::{Lane, Lanes, Tenant};
 use crate::engine::model::Model;
 use crate::engine::outbox::{Subjects, Task};
 use crate::engine::reason::Reason;
@@ -32,6 +33,8 @@ const WIDTH: usize = 4;
 #[derive(Default)]
 pub struct Explainer {
     told: Column<Told>,
+    /// Whose first reason is due when, in that order. One timer serves them all.
+    newcomers: VecDeque<(Time, MemberId)>,
     due: Lanes<MemberId, WIDTH>,
     /// The lane of each reason that is being written.
     writing: FxHashMap<MemberId, Lane>,
@@ -42,6 +45,7 @@ pub struct Explainer {
 
 struct Told {
     reason: Reason,
+    tenant: Tenant,
     not_before: Time,
     writes: u8,
     is_due: bool,
@@ -63,12 +67,26 @@ impl Explainer {
             id,
             Told {
                 reason,
+                tenant: Lane::of(model.roster[id].namespace(), None).tenant,
                 not_before,
                 writes: 0,
                 is_due: false,
             },
         );
-        model.timers.set(Timer::Explain(id), not_before);
+        if self.newcomers.is_empty() {
+            model.timers.set(Timer::Newcomers, not_before);
+        }
+        self.newcomers.push_back((not_before, id));
+    }
+
+    pub fn enqueue_newcomers(&mut self, model: &mut Model) {
+        while let Some((_, id)) = self.newcomers.pop_front_if(|next| next.0 <= model.now) {
+            self.enqueue(model, id);
+        }
+        match self.newcomers.front() {
+            Some((at, _)) => model.timers.set(Timer::Newcomers, *at),
+            None => self.newcomers = VecDeque::new(),
+        }
     }
 
     pub fn enqueue(&mut self, model: &mut Model, id: MemberId) {
@@ -79,8 +97,8 @@ impl Explainer {
             Some(Told { is_due: true, .. }) => {}
             Some(told) => {
                 told.is_due = true;
-                self.due
-                    .push(Lane::of(model.roster[id].namespace(), None), id);
+                let (tenant, queue) = (told.tenant, None);
+                self.due.push(Lane { tenant, queue }, id);
             }
             // A restored etcd can put the gate back on a pod that was first seen running.
             None => self.welcome(model, id),
@@ -102,6 +120,8 @@ impl Explainer {
         let mut waiting: Vec<MemberId> = waiting.map(|(id, _)| id).collect();
         self.backlog = u32::try_from(waiting.len()).unwrap_or(u32::MAX);
         self.reviewed_revision = model.revision();
+        // Those that are still due from the last review keep their turn.
+        waiting.retain(|id| self.told.get(*id).is_none_or(|told| !told.is_due));
         waiting.sort_unstable();
         waiting.into_iter().for_each(|id| self.enqueue(model, id));
     }

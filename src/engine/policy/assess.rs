@@ -243,8 +243,11 @@ fn with_other_flavors(view: &View, ask: &Ask) -> Option<Verdict> {
 /// How one particular charge fares.
 pub(super) fn judge(view: &View, ask: &Ask, charge: &Charge) -> Fit {
     let (limits, queue) = (view.tree.limits(), ask.queue);
-    let fits = view.settled.fits(queue, charge);
-    let is_too_large = |(pair, amount)| amount > limits.potential(queue, pair);
+    let contested = view.settled.shortfall(queue, charge);
+    let fits = contested.is_empty();
+    let is_too_large = |(pair, amount)| {
+        amount > limits.quota(queue, pair) && amount > limits.potential(queue, pair)
+    };
     if !fits && charge.iter().any(is_too_large) {
         return Fit::Blocked(Block::TooLarge(charge.clone()));
     }
@@ -264,7 +267,7 @@ pub(super) fn judge(view: &View, ask: &Ask, charge: &Charge) -> Fit {
         let is_futile = ask.flavors == FlavorBias::Free
             || ask.mode == Mode::Ahead
             || (ask.mode == Mode::Scan && withheld_for.is_some());
-        let plan = (!is_futile).then(|| preemption::plan(view, ask, charge));
+        let plan = (!is_futile).then(|| preemption::plan(view, ask, charge, &contested));
         match plan.unwrap_or_else(|| Err(Obstacles::default())) {
             Ok(plan) => Fit::Preempts(plan),
             Err(obstacles) => {

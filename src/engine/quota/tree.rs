@@ -34,6 +34,8 @@ pub(super) struct Node {
     pub weight: Weight,
     /// Sorted by pair. A missing cell has no quota and no limits.
     pub cells: Vec<Cell>,
+    /// Some cell has a lending limit.
+    pub keeps_any: bool,
     /// Per resource, what this node could give its children if the tree were idle.
     pub lendable: Vec<(u32, i128)>,
     /// Among the children. Forgotten whenever their usage changes.
@@ -85,6 +87,9 @@ impl Node {
     }
 
     pub fn cell(&self, pair: Pair) -> Option<&Cell> {
+        if self.cells.len() <= 4 {
+            return self.cells.iter().find(|cell| cell.pair == pair);
+        }
         let index = self.cells.binary_search_by_key(&pair, |c| c.pair).ok()?;
         Some(&self.cells[index])
     }
@@ -114,10 +119,12 @@ impl Tree {
             height: 0,
             weight,
             cells: Vec::new(),
+            keeps_any: false,
             lendable: Vec::new(),
             highest_share: None.into(),
         };
         for (pair, quota) in quotas {
+            node.keeps_any |= quota.lending_limit.is_some();
             let cell = node.cell_mut(pair);
             cell.quota = quota.nominal.millis();
             cell.lending_limit = quota.lending_limit.map(|limit| limit.millis());
@@ -231,14 +238,22 @@ impl Tree {
 
     fn shift(&mut self, id: NodeId, charge: &Charge, ledgers: Ledgers, sign: i128) {
         for (pair, amount) in charge.iter() {
-            for ledger in ledgers.indexes() {
-                let (mut next, mut delta) = (Some(id), sign * amount);
-                while let Some(id) = next {
-                    let node = self.node_mut(id);
-                    next = node.parent;
-                    let cell = node.cell_mut(pair);
-                    let passed = passed_up(cell.kept(), cell.used[ledger], delta);
-                    cell.used[ledger] += std::mem::replace(&mut delta, passed);
+            let (mut next, mut deltas) = (Some(id), [0; Ledger::COUNT]);
+            ledgers
+                .indexes()
+                .for_each(|ledger| deltas[ledger] = sign * amount);
+            while let Some(id) = next {
+                let node = self.node_mut(id);
+                next = node.parent;
+                let cell = node.cell_mut(pair);
+                let kept = cell.kept();
+                for (used, delta) in cell.used.iter_mut().zip(&mut deltas) {
+                    let passed = if kept == 0 {
+                        *delta
+                    } else {
+                        passed_up(kept, *used, *delta)
+                    };
+                    *used += std::mem::replace(delta, passed);
                 }
             }
         }

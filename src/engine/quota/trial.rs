@@ -46,7 +46,11 @@ impl<'a> Trial<'a> {
     /// A trial on top of this one.
     pub fn fork(&self) -> Trial<'_> {
         Trial {
-            below: Some(self).filter(|below| !below.is_plain(self.ledger)),
+            below: if self.changes.0.is_empty() {
+                self.below
+            } else {
+                Some(self)
+            },
             tolerates: self.tolerates,
             ..Trial::new(self.tree, self.ledger)
         }
@@ -136,9 +140,10 @@ impl<'a> Trial<'a> {
         self.ledger == ledger && self.below.is_none() && self.changes.0.is_empty()
     }
 
+    #[inline]
     pub(super) fn used_in(&self, id: NodeId, pair: Pair, cell: Option<&Cell>) -> i128 {
         let mut used = cell.map_or(0, |cell| cell.used[self.ledger as usize]);
-        let mut layer = Some(self);
+        let mut layer = Some(self).filter(|own| !own.is_plain(self.ledger));
         while let Some(Trial { changes, below, .. }) = layer {
             used += changes.find((id, pair)).map_or(0, |at| changes.0[at].1);
             layer = *below;
@@ -206,12 +211,12 @@ impl<'a> Trial<'a> {
 
     /// The lowest node on the path whose own quota has room for all of `charge`.
     pub fn lowest_cover(&self, id: NodeId, charge: &Charge) -> Option<NodeId> {
-        let mut rest = charge.clone();
+        let mut rest = Cow::Borrowed(charge);
         self.tree.path(id).find(|&node| {
             let covers = self.within_nominal(node, &rest);
-            if !covers {
+            if !covers && self.tree.node(node).keeps_any {
                 let unpaid = |(pair, amount)| (pair, amount - self.kept_unused(node, pair));
-                rest = rest.iter().map(unpaid).collect();
+                rest = Cow::Owned(rest.iter().map(unpaid).collect());
             }
             covers
         })

@@ -197,6 +197,7 @@ impl Scheduler {
                 Timer::Record(id) => self.claims.retire(model, id),
                 Timer::Resave(id) => model.submit(Task::SaveRecord(id)),
                 Timer::Patience(queue) => model.revisit_queue(&queue),
+                Timer::Newcomers => self.explainer.enqueue_newcomers(model),
                 Timer::Explain(id) => self.explainer.enqueue(model, id),
                 Timer::Review => self.explainer.review(model),
                 Timer::Resume => {}

@@ -3,6 +3,8 @@
 //! The victims are supposed back in line, whoever would recreate them, and the lines are played
 //! forward by the same rules that decide. Nothing here depends on recognising a successor.
 
+use std::cell::RefCell;
+
 use rustc_hash::FxHashSet;
 
 use super::Plan;
@@ -10,7 +12,7 @@ use super::candidate::{Basis, Candidate};
 use crate::engine::ids::{MemberId, Members, NodeId};
 use crate::engine::policy::assess::assess;
 use crate::engine::policy::{Ask, Entrant, Mode, Tournament, Verdict, View, stall};
-use crate::engine::quota::{Charge, Trial};
+use crate::engine::quota::{Charge, Share, Trial};
 use crate::engine::roster::Rank;
 
 /// A claimant that lasts this many moves is taken to last.
@@ -26,6 +28,18 @@ pub struct Supposed {
     pub gone: FxHashSet<MemberId>,
     /// Oldest first.
     pub arrived: Vec<Candidate>,
+    /// Under each cohort. Every workload in every line asks, and the answer holds for one move.
+    highest_shares: RefCell<Vec<(NodeId, Share)>>,
+}
+
+impl Supposed {
+    pub(super) fn highest_share_under(&self, settled: &Trial, cohort: NodeId) -> Share {
+        let mut known = self.highest_shares.borrow_mut();
+        let found = known.iter().find(|entry| entry.0 == cohort).copied();
+        let entry =
+            found.unwrap_or_else(|| *known.push_mut((cohort, settled.highest_share_under(cohort))));
+        entry.1
+    }
 }
 
 struct Line {
@@ -151,6 +165,7 @@ impl Game<'_> {
         }: Move,
     ) {
         let (view, roster) = (self.view, &self.view.model.roster);
+        self.holders.highest_shares.get_mut().clear();
         for victim in victims {
             self.settled.remove(victim.queue, &victim.frees);
             self.holders.gone.extend(victim.members.iter().copied());

@@ -79,11 +79,17 @@ impl Plan {
     }
 }
 
-pub fn plan(view: &View, ask: &Ask, charge: &Charge) -> Result<Plan, Obstacles> {
+/// `contested` is the part of `charge` that does not fit.
+pub fn plan(
+    view: &View,
+    ask: &Ask,
+    charge: &Charge,
+    contested: &Charge,
+) -> Result<Plan, Obstacles> {
     if let Some((_, obstacles)) = ask.objection.as_deref().filter(|known| known.0 == *charge) {
         return Err(obstacles.clone());
     }
-    let plan = find_victims(view, ask, charge)?;
+    let plan = find_victims(view, ask, charge, contested)?;
     // A plan with a victim in flux is deferred, and made again before it is used.
     match ask.looks_ahead && !plan.victims.iter().any(|victim| victim.in_flux) {
         true => objection(view, ask, charge, &plan).map_or(Ok(plan), Err),
@@ -104,9 +110,13 @@ pub fn objection(view: &View, ask: &Ask, charge: &Charge, plan: &Plan) -> Option
     })
 }
 
-fn find_victims(view: &View, ask: &Ask, charge: &Charge) -> Result<Plan, Obstacles> {
-    let contested = view.settled.shortfall(ask.queue, charge);
-    if !rule::may_preempt(view, ask.queue, charge, &contested) {
+fn find_victims(
+    view: &View,
+    ask: &Ask,
+    charge: &Charge,
+    contested: &Charge,
+) -> Result<Plan, Obstacles> {
+    if !rule::may_preempt(view, ask.queue, charge, contested) {
         return Err(Obstacles::default());
     }
     if route::never_evicts(view.model, ask.leader) {
@@ -126,13 +136,13 @@ fn find_victims(view: &View, ask: &Ask, charge: &Charge) -> Result<Plan, Obstacl
             entitled: true,
             ..Obstacles::default()
         };
-        let shortlist = shortlist::make(view, ask, charge, &contested, length, &mut obstacles);
+        let shortlist = shortlist::make(view, ask, charge, contested, length, &mut obstacles);
         let is_complete = shortlist.is_complete();
         if !shortlist.candidates.is_empty() && rollouts::is_surplus(view, ask.leader, ask.queue) {
             obstacles.kinship = true;
             return Err(obstacles);
         }
-        let outcome = plan_among(view, ask, charge, &contested, shortlist, obstacles);
+        let outcome = plan_among(view, ask, charge, contested, shortlist, obstacles);
         // A shortlist never decides that a pod must wait or that a budget must give way, and
         // it grows once in search of victims that no budget covers.
         let will_do = |plan: &Plan| {

@@ -160,9 +160,11 @@ fn junctions(
         let opening =
             (if reclaims { Ok(limit) } else { while_borrowing }).and_then(|max_priority| {
                 let floor = admitted.as_ref().map(|admitted| admitted.share(side));
-                if !may_sink
-                    && floor.is_some_and(|floor| settled.highest_share_under(junction) <= floor)
-                {
+                let highest = || match view.supposed {
+                    Some(supposed) => supposed.highest_share_under(settled, junction),
+                    None => settled.highest_share_under(junction),
+                };
+                if !may_sink && floor.is_some_and(|floor| highest() <= floor) {
                     return Err(Protection::ShareNotHigher);
                 }
                 let own_side = Source {

@@ -109,6 +109,10 @@ fn gather(
         Some(Reverse((holding.running, turn, holding, index)))
     };
     let mut heads: BinaryHeap<_> = (0..sources.len()).filter_map(|i| next_of(i, 0)).collect();
+    if !heads.is_empty() {
+        // Candidates are large, and growing the list would copy them again and again.
+        found.reserve(length.min(64));
+    }
     let mut seen = FxHashSet::default();
     let enough = found.len().saturating_add(length);
     let is_gone = |id| {
