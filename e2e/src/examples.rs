@@ -37,7 +37,7 @@ pub const PREEMPTION_LOOP: Example = Example {
     quota: 300,
 };
 
-pub const ALL: [Example; 10] = [
+pub const ALL: [Example; 11] = [
     PREEMPTION_LOOP,
     Example {
         name: "basic",
@@ -70,6 +70,14 @@ pub const ALL: [Example; 10] = [
         ending: &[("workers", 3, 0), ("database", 0, 1), ("inference", 1, 1)],
         evictions: 0,
         quota: 400,
+    },
+    Example {
+        name: "gpu-pools",
+        files: &["01-queues", "02-workers", "03-model"],
+        flags: &[],
+        ending: &[("workers", 3, 0), ("model", 2, 0)],
+        evictions: 1,
+        quota: 500,
     },
     Example {
         name: "fair-sharing",

@@ -22,6 +22,9 @@ pub const QUEUED: &str = "Queued";
 /// Its value on a Job that has used up its time.
 pub const OUT_OF_TIME: &str = "MaxExecTimeExceeded";
 
+/// On a `Preemption`, the flavors that are short for its victims' namespace, and until when.
+pub const SHORT_FLAVORS_ANNOTATION: &str = "podgate.dev/short-flavors";
+
 /// Set to `true` by `podgate migrate`. A gate cannot be added to a pod that exists, so on this pod
 /// Kueue's gates stand for podgate's.
 pub const MIGRATED_ANNOTATION: &str = "podgate.dev/migrated";
@@ -50,6 +53,11 @@ pub const RUNNER_POD_LABEL: &str = "runner-pod";
 // Written by Kubernetes.
 /// The `spec.managedBy` of a Job that Kubernetes itself runs.
 pub const JOB_CONTROLLER: &str = "kubernetes.io/job-controller";
+pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+/// Stands for `matchFields` on a node's name in a selector. No label can have this key.
+pub const NODE_NAME_KEY: &str = ".metadata.name";
+/// Followed by a DeviceClass's name, the resource that asks for its devices.
+pub const DEVICE_CLASS_PREFIX: &str = "deviceclass.resource.kubernetes.io/";
 pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 pub const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
 

@@ -36,6 +36,9 @@ pub struct Reservation {
     /// The labels that came from owners which only `--frameworks` makes podgate read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inherited: Option<Box<Labels>>,
+    /// The flavors that were short for the pod's namespace, and until when.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub short_flavors: Option<Box<Table<Time>>>,
 }
 
 /// Where a pod is charged.
@@ -51,6 +54,9 @@ pub struct Assignment {
     pub flavors: Table<Name>,
     #[serde(skip_serializing_if = "Table::is_empty")]
     pub reserved_for_children: Resources,
+    /// What the pod's own claims asked for. It counts until they have their devices.
+    #[serde(skip_serializing_if = "Table::is_empty")]
+    pub devices: Resources,
     #[serde(skip_serializing_if = "is_default")]
     pub never_preempt: bool,
 }
@@ -110,6 +116,14 @@ struct Versioned<R> {
 }
 
 impl Reservation {
+    pub fn in_flavors(&self, flavors: Table<Name>) -> Self {
+        let mut moved = self.clone();
+        if let Some(granted) = &mut moved.charged_to {
+            Arc::make_mut(granted).flavors = flavors;
+        }
+        moved
+    }
+
     pub fn to_annotation(&self) -> String {
         let versioned = Versioned {
             v: FORMAT_VERSION,
@@ -145,6 +159,15 @@ mod tests {
     #[test]
     fn a_jobs_record_opens_whole() {
         let text = r#"{"v":1,"releasedAt":"2026-01-02T03:04:05Z","priority":0,"history":{"queuedAt":"2026-01-02T03:00:00Z"},"job":{"quorum":8,"startedAt":"2026-01-02T03:01:00Z","generation":3},"inherited":{"kueue.x-k8s.io/queue-name":"a"}}"#;
+        assert_eq!(
+            Reservation::from_annotation(text).unwrap().to_annotation(),
+            text
+        );
+    }
+
+    #[test]
+    fn a_record_with_devices_opens_whole() {
+        let text = r#"{"v":1,"chargedTo":{"clusterQueue":"a","localQueue":"a","flavors":{"gpu":"spot"},"devices":{"gpu":"2"}},"releasedAt":"2026-01-02T03:04:05Z","priority":0,"history":{"queuedAt":"2026-01-02T03:00:00Z"},"shortFlavors":{"reserved":"2026-01-02T03:15:00Z"}}"#;
         assert_eq!(
             Reservation::from_annotation(text).unwrap().to_annotation(),
             text

@@ -27,6 +27,7 @@ const MAX_MESSAGE_CHARS: usize = 600;
 pub struct ApiServer {
     pool: Arc<Pool>,
     timeout: Duration,
+    is_metadata_only: bool,
 }
 
 struct Pool {
@@ -82,6 +83,7 @@ impl ApiServer {
                 client,
             }),
             timeout: DEFAULT_TIMEOUT,
+            is_metadata_only: false,
         })
     }
 
@@ -104,14 +106,31 @@ impl ApiServer {
         Self { timeout, ..self }
     }
 
+    /// For lists and watches alone, whose objects then come without spec and status.
+    pub(super) fn metadata_only(self) -> Self {
+        Self {
+            is_metadata_only: true,
+            ..self
+        }
+    }
+
+    fn reading(&self, path: &str, partial_kind: &str) -> http::Result<Request<Body>> {
+        let mut request = Request::get(path);
+        if self.is_metadata_only {
+            let form = format!("application/json;as={partial_kind};g=meta.k8s.io;v=v1");
+            request = request.header(header::ACCEPT, form);
+        }
+        request.body(Body::empty())
+    }
+
     /// Resolves once the answer's head has arrived.
     pub(super) async fn open(&self, path: &str) -> Result<Body, Failure> {
-        let request = Request::get(path).body(Body::empty());
+        let request = self.reading(path, "PartialObjectMetadata");
         self.in_time(self.send(request)).await
     }
 
     pub async fn get(&self, path: &str) -> Result<String, Failure> {
-        let request = Request::get(path).body(Body::empty());
+        let request = self.reading(path, "PartialObjectMetadataList");
         let body = self.exchange(request).await?;
         String::from_utf8(body.into()).map_err(Failure::no_answer)
     }

@@ -128,6 +128,8 @@ pub struct Warning {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Concern {
+    DevicesNotCharged,
+    FlavorShort,
     FrameworkOff,
     InvalidPod,
     OwnerNotRead,
@@ -140,6 +142,8 @@ impl Concern {
     /// The reason of the Event.
     pub fn name(self) -> &'static str {
         match self {
+            Self::DevicesNotCharged => "DevicesNotCharged",
+            Self::FlavorShort => "FlavorShort",
             Self::FrameworkOff => "FrameworkOff",
             Self::OwnerNotRead => "OwnerNotRead",
             Self::InvalidPod => "InvalidPod",

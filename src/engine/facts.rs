@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::selector::{Selector, Toleration};
+use super::items::{ClaimSource, Item, ItemKey, ItemKind};
+use super::selector::{Requirement, Selector, Test, Toleration};
 use super::spec::{ClusterQueue, Cohort, Flavor, LocalQueue};
 use crate::api::preemption::{PreemptionSpec, PreemptionStatus};
-use crate::api::{JobRun, Labels, Name, Reservation, Resources, Time};
+use crate::api::{JobRun, Labels, Name, Reservation, Resources, Table, Time, names};
 
 /// Repeating a fact is cheap and changes nothing.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,6 +49,9 @@ pub enum Fact {
     PriorityClass(Name, Option<i32>),
     /// A PriorityClass of Kubernetes. It gives the priority of pods that do not exist yet.
     PodPriorityClass(Name, Option<PodPriority>),
+    Item(ItemKey, Option<Item>),
+    /// Whether the kind is served and may be read. If not, a missing item proves nothing.
+    Readable(ItemKind, bool),
     /// A stored `Preemption`. Only before the first decision: after it the engine is the writer.
     Record(Box<Record>),
 }
@@ -71,6 +75,18 @@ pub struct Pod {
     pub readiness: Readiness,
     /// The `deletionTimestamp`, which includes the grace period.
     pub deleted_at: Option<Time>,
+    /// The node that it is bound to.
+    pub node: Option<Name>,
+    pub scheduling: Option<Box<Scheduling>>,
+}
+
+/// The parts of a pod's status that few pods have.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Scheduling {
+    /// Why the scheduler finds no node.
+    pub failure: Option<Name>,
+    /// The claims that were made for it, by their entry in its spec.
+    pub claims: Table<Name>,
 }
 
 /// The part of a pod that replicas usually have in common. The engine keeps one copy.
@@ -91,6 +107,9 @@ pub struct Template {
     /// The terms of the required node affinity, of which one must match. Empty for none.
     pub node_affinity: Vec<Selector>,
     pub tolerations: Vec<Toleration>,
+    /// The names of its PersistentVolumeClaims.
+    pub volume_claims: Vec<Name>,
+    pub device_claims: Vec<ClaimSource>,
     /// Gates other than podgate's.
     pub other_gates: Vec<Name>,
     pub grace: Duration,
@@ -249,6 +268,8 @@ pub struct Record {
     pub name: Name,
     pub spec: PreemptionSpec,
     pub status: PreemptionStatus,
+    /// The flavors that gave its victims no node, and until when they count as short.
+    pub short_flavors: Table<Time>,
 }
 
 /// A PodDisruptionBudget.
@@ -268,6 +289,29 @@ pub struct Budget {
 pub struct OwnerKey {
     pub namespace: Name,
     pub uid: Name,
+}
+
+impl Template {
+    /// As the webhook does with a `nodeName`.
+    pub fn pin_to(&mut self, node: &Name) {
+        if node.is_empty() {
+            return;
+        }
+        if self.node_affinity.is_empty() {
+            self.node_affinity.push(Selector::default());
+        }
+        let (key, test) = (names::NODE_NAME_KEY.into(), Test::In(vec![node.clone()]));
+        let on_node = Requirement { key, test };
+        (self.node_affinity.iter_mut()).for_each(|term| term.0.push(on_node.clone()));
+    }
+}
+
+impl Pod {
+    /// Why the scheduler finds no node, if it has tried and the pod has none.
+    pub fn scheduling_failure(&self) -> Option<&Name> {
+        let failure = self.scheduling.as_ref()?.failure.as_ref();
+        failure.filter(|_| self.node.is_none() && !self.gated)
+    }
 }
 
 impl OwnerRef {

@@ -13,6 +13,7 @@
 pub mod effects;
 pub mod facts;
 mod ids;
+pub mod items;
 pub mod lanes;
 mod outbox;
 pub mod pool;
@@ -27,6 +28,8 @@ mod timers;
 mod quota;
 
 mod config;
+
+mod inventory;
 
 mod roster;
 
@@ -70,7 +73,7 @@ impl Engine {
         Self(Scheduler::new(settings))
     }
 
-    /// Returns how many pods the fact changed. For a list on top of a healthy watch, that is drift.
+    /// Returns how many pods or items the fact changed. For a list on top of a healthy watch, that is drift.
     pub fn handle(&mut self, now: Time, fact: Fact) -> usize {
         intake::take_in(self.at(now), fact)
     }

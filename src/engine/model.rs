@@ -7,18 +7,20 @@ use super::books::{Books, Entry, Place, Position, Sources};
 use super::config::{Config, Edit};
 use super::effects::Warning;
 use super::ids::{MemberId, Members, RecordId, TreeId};
+use super::inventory::Inventory;
 use super::lanes::Lane;
 use super::outbox::{Outbox, Task};
 use super::roster::{EMPTY_SEAT_LIMIT, Kind, Member, Roster};
 use super::settings::Settings;
-use super::timers::Timers;
-use crate::api::{Reservation, Time};
+use super::timers::{Timer, Timers};
+use crate::api::{Name, Reservation, Time};
 
 #[derive(Default)]
 pub struct Model {
     pub settings: Settings,
     pub now: Time,
     pub config: Config,
+    pub inventory: Inventory,
     pub roster: Roster,
     pub books: Books,
     pub outbox: Outbox,
@@ -179,6 +181,7 @@ impl Model {
     pub fn remove(&mut self, id: MemberId) {
         self.revision += u64::from(self.write(id, None));
         self.timers.set_deadline(id, None);
+        self.inventory.follow(id, &[]);
         // They may have had their queue from it.
         self.roster
             .mark(Vec::from_iter(self.roster.children_of(id)));
@@ -209,6 +212,23 @@ impl Model {
         }
         self.roster.mark(homeless);
         self.revision += 1;
+    }
+
+    /// Has the namespace's pods try the flavor last until then. Returns whether that is news.
+    pub fn mark_short(
+        &mut self,
+        namespace: &Name,
+        flavor: &Name,
+        until: Time,
+        witness: Option<&Name>,
+    ) -> bool {
+        let is_news = self.now < until
+            && (self.inventory.short_flavors_mut()).mark(namespace, flavor, until, witness);
+        if is_news {
+            self.timers.set(Timer::ShortFlavors, until);
+            self.touch();
+        }
+        is_news
     }
 
     pub fn submit(&mut self, task: Task) {

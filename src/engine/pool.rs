@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::facts::{Pod, Template};
+use super::items::Node;
 use crate::api::{Assignment, Name, Quantity};
 
 /// What facts about pods are made of.
@@ -15,16 +16,25 @@ pub struct Parts {
     pub assignments: Pool<Assignment>,
     labels: Pool<[(Name, Name)]>,
     requests: Pool<[(Name, Quantity)]>,
+    node_label: Pool<(Name, Name)>,
+    node_labels: Pool<[Arc<(Name, Name)>]>,
 }
 
 impl Parts {
     /// All but the template.
     pub fn share_state(&mut self, pod: &mut Pod) {
         pod.waiting = pod.waiting.take().map(|text| self.texts.intern(text));
+        pod.node = pod.node.take().map(|name| self.texts.intern(name));
         if let Some(record) = pod.reservation.as_mut().map(Arc::make_mut) {
             let assignment = record.charged_to.take();
             record.charged_to = assignment.map(|one| self.assignments.intern(one));
         }
+    }
+
+    pub fn share_node(&mut self, node: &mut Node) {
+        let labels = node.labels.iter().cloned();
+        let labels = labels.map(|label| self.node_label.intern(label)).collect();
+        node.labels = self.node_labels.intern(labels);
     }
 
     /// For templates that differ in little, as those of a StatefulSet's pods do.

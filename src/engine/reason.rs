@@ -41,6 +41,9 @@ pub enum Reason {
     Paused,
     Held,
     TimeLimitExceeded,
+    NodeNotFound,
+    ResourceClaimNotFound,
+    DeviceClassNotFound,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,5 +1,7 @@
 //! A read-only view of the engine, for status, metrics and the command line.
 
+use serde::Serialize;
+
 use super::reason::Reason;
 use super::spec::Fault;
 use crate::api::{Name, Quantity, Time};
@@ -17,6 +19,7 @@ pub struct Report {
     /// Pods that run in an opted-in namespace, and are charged to no queue.
     pub uncharged: u32,
     pub overdrafts: Vec<OverdraftReport>,
+    pub short_flavors: Vec<ShortFlavor>,
     /// How often a chain has kept a pod from evicting, since this engine started.
     pub loops_prevented: u64,
     /// How often a workload was displaced soon after it had evicted others, since then.
@@ -71,6 +74,14 @@ pub struct Counts {
     pub oldest_waiting: Option<Time>,
     /// The replicas that services want and do not have, because their pods wait.
     pub missing_replicas: u32,
+}
+
+/// A flavor that has given a pod of the namespace no node, and that its pods try last.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ShortFlavor {
+    pub namespace: Name,
+    pub flavor: Name,
+    pub until: Time,
 }
 
 /// A root's quota, or a borrowing limit, that will be exceeded once all under way has finished.

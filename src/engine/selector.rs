@@ -54,7 +54,11 @@ impl Selector {
 
 impl Requirement {
     fn matches(&self, labels: &Labels) -> bool {
-        let value = labels.get(&self.key);
+        self.accepts(labels.get(&self.key))
+    }
+
+    /// `value` is that of its key.
+    pub(super) fn accepts(&self, value: Option<&Name>) -> bool {
         let number = || value.and_then(|value| value.parse::<i64>().ok());
         match &self.test {
             Test::In(values) => value.is_some_and(|value| values.contains(value)),

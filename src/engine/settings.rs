@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::api::{Frameworks, Name, Resources};
+use crate::api::{Frameworks, Name, Resources, Table};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
@@ -19,9 +19,15 @@ pub struct Settings {
     pub ignored_gates: Vec<Name>,
     pub excluded_resource_prefixes: Vec<Name>,
     pub transformations: Vec<Transformation>,
+    /// For each DeviceClass, the resource that its devices are charged as.
+    pub device_classes: Table<Name>,
     /// Lets a pod request resources that its queue does not cover.
     pub ignore_undeclared: bool,
     pub ready_timeout: Option<ReadyTimeout>,
+    /// How long a released pod may find no node before its flavor counts as short.
+    pub unschedulable_timeout: Duration,
+    /// How long it then does.
+    pub short_flavor_duration: Duration,
     /// How long a surge pod may overdraw its queue.
     pub max_overdraft: Duration,
     /// How long a finished `Preemption` stays as the audit trail.
@@ -73,7 +79,10 @@ impl Default for Settings {
             ignored_gates: Vec::new(),
             excluded_resource_prefixes: Vec::new(),
             transformations: Vec::new(),
+            device_classes: Table::default(),
             ignore_undeclared: false,
+            unschedulable_timeout: Duration::from_secs(5 * 60),
+            short_flavor_duration: Duration::from_secs(15 * 60),
             ready_timeout: None,
             max_overdraft: Duration::from_secs(10 * 60),
             record_retention: Duration::from_secs(60 * 60),

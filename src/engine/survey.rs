@@ -3,12 +3,13 @@
 use super::effects::Warning;
 use super::explain::{self, Diagnosis, Exposure, PodView};
 use super::policy::assess::assess;
+use super::policy::flavors::running;
 use super::policy::{Ask, Block, Mode, Verdict};
 use super::reason::Wait;
 use super::report::Report;
 use super::roster::Kind;
 use super::scheduler::Scheduler;
-use crate::api::Time;
+use crate::api::{Name, Resources, Table, Time};
 
 /// `report` and `pods` show the cluster as it is. The methods answer for the moment after
 /// everything that is due has been done.
@@ -74,6 +75,18 @@ impl Survey {
         explain::exposures(&self.scheduler.model, &self.scheduler.claims)
     }
 
+    /// The flavor of each resource, which the pod has or is likely to get, and what it asks of a node.
+    pub fn destination(&self, uid: &str) -> Option<(Table<Name>, Resources)> {
+        let model = &self.scheduler.model;
+        let id = model.roster.find(uid)?;
+        let (entry, queue) = (&model.books[id], model.books[id].queue?);
+        let flavors = match entry.assignment() {
+            Some(granted) => granted.flavors.clone(),
+            None => running::likely(&self.scheduler.view(queue.tree)?, queue.node, id),
+        };
+        Some((flavors, model.roster[id].template().requests.clone()))
+    }
+
     /// `None` unless the pod is charged to a queue.
     pub fn headroom(&self, uid: &str) -> Option<Headroom> {
         let model = &self.scheduler.model;
@@ -82,8 +95,7 @@ impl Survey {
         let queue = entry.queue.filter(|_| entry.position.is_running())?;
         let (view, queue) = (self.scheduler.view(queue.tree)?, queue.node);
         let per_group = view.queue(queue).groups.iter().filter_map(|group| {
-            let suitable =
-                (group.flavors.iter()).filter(|entry| demand.mismatch(&entry.flavor).is_none());
+            let suitable = (group.flavors.iter()).filter(|entry| demand.mismatch(entry).is_none());
             let per_flavor = suitable.map(|entry| {
                 let per_resource =
                     (group.resources.iter().zip(&entry.pairs)).filter_map(|(resource, pair)| {

@@ -4,13 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each may use only those before it.
-const ORDER: [&str; 22] = [
+const ORDER: [&str; 24] = [
     "ids",
     "selector",
     "spec",
     "settings",
     "reason",
     "report",
+    "items",
     "facts",
     "effects",
     "pool",
@@ -19,6 +20,7 @@ const ORDER: [&str; 22] = [
     "timers",
     "quota",
     "config",
+    "inventory",
     "roster",
     "books",
     "model",

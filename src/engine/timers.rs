@@ -23,6 +23,8 @@ pub enum Timer {
     Resave(RecordId),
     /// A workload in this ClusterQueue has been patient with a budget for long enough.
     Patience(Name),
+    /// A flavor stops counting as short.
+    ShortFlavors,
     /// Some members' first reasons are due.
     Newcomers,
     /// A member's next reason is due.

@@ -12,6 +12,7 @@ use crate::api::{Name, Time};
 use crate::engine::Engine;
 use crate::engine::effects::{Effect, Outcome, Request, RequestId, Warning};
 use crate::engine::facts::Fact;
+use crate::engine::items::ItemKind;
 use crate::engine::report::Report;
 use crate::engine::settings::Settings;
 
@@ -45,7 +46,7 @@ pub struct Driver {
     engine: Option<Engine>,
     agenda: Agenda<Task>,
     /// When each watch delivers its latest event; a watch keeps its order.
-    watches: HashMap<Discriminant<Fact>, Time>,
+    watches: HashMap<(Discriminant<Fact>, Option<ItemKind>), Time>,
     pod_watch_is_cut: bool,
     pub(super) faults: Faults,
     pub(super) rng: Rng,
@@ -130,8 +131,12 @@ impl Driver {
             _ if is_about_pods(&fact) => discriminant(&Fact::PodGone(Name::default())),
             _ => discriminant(&fact),
         };
+        let item = match &fact {
+            Fact::Item(key, _) => Some(key.kind),
+            _ => None,
+        };
         let due = now + self.lag(self.faults.watch_lag);
-        let latest = self.watches.entry(watch).or_default();
+        let latest = self.watches.entry((watch, item)).or_default();
         *latest = due.max(*latest);
         self.agenda.add(*latest, Task::Deliver(fact));
     }

@@ -58,6 +58,12 @@ pub struct Behaviour {
     pub has_unwatched_owner: bool,
     /// Its first pods come from a backup, and have no owner for this long.
     pub adopted_after: Option<Duration>,
+    /// A StatefulSet's `volumeClaimTemplates`, by name.
+    pub volume_templates: Vec<Name>,
+    /// A claim that has no volume gets one that only nodes with the same value of this label reach.
+    pub volumes_bind_to: Option<Name>,
+    /// It is a child that names its parent's node.
+    pub follows_parent: bool,
     /// A bare pod that each pod makes once it runs, and waits for before its own run time starts.
     pub child: Option<Box<Workload>>,
 }
@@ -71,6 +77,9 @@ impl Default for Behaviour {
             resubmitted_after: None,
             has_unwatched_owner: false,
             adopted_after: None,
+            volume_templates: Vec::new(),
+            volumes_bind_to: None,
+            follows_parent: false,
             child: None,
         }
     }

@@ -23,7 +23,8 @@ const RETRY: Duration = Duration::from_millis(200);
 /// A ready node that never runs out of room.
 ///
 /// A cluster starts with `node-1` and `node-2`, labelled `example.com/capacity=on-demand` and
-/// `spot`, and with `gpu-1`, labelled `example.com/accelerator=a100` and tainted `nvidia.com/gpu`.
+/// `spot` and `example.com/pool=reserved` and `spot`, and with `gpu-1`, labelled
+/// `example.com/accelerator=a100` and tainted `nvidia.com/gpu`.
 pub fn node(name: &str) -> Value {
     let room = json!({
         "cpu": "1M", "memory": "1Pi", "ephemeral-storage": "1Pi", "pods": "1M",
@@ -46,14 +47,19 @@ pub struct Kubelet(JoinHandle<()>);
 impl Kubelet {
     pub async fn start(cluster: &Cluster) -> Result<Self> {
         let gpu_taint = json!({"key": "nvidia.com/gpu", "effect": "NoSchedule"});
-        for (name, label, value, taints) in [
-            ("node-1", "example.com/capacity", "on-demand", vec![]),
-            ("node-2", "example.com/capacity", "spot", vec![]),
-            ("gpu-1", "example.com/accelerator", "a100", vec![gpu_taint]),
+        let kind =
+            |capacity, pool| json!({"example.com/capacity": capacity, "example.com/pool": pool});
+        for (name, labels, taints) in [
+            ("node-1", kind("on-demand", "reserved"), vec![]),
+            ("node-2", kind("spot", "spot"), vec![]),
+            (
+                "gpu-1",
+                json!({"example.com/accelerator": "a100"}),
+                vec![gpu_taint],
+            ),
         ] {
             let mut node = node(name);
-            let traits =
-                json!({"metadata": {"labels": {label: value}}, "spec": {"taints": taints}});
+            let traits = json!({"metadata": {"labels": labels}, "spec": {"taints": taints}});
             merge(&mut node, traits);
             cluster.create(&node).await?;
         }

@@ -30,8 +30,8 @@ use crate::{Cluster, PODGATE_NAMESPACE, Process, Sandbox, eventually, free_addre
 
 /// Without the node controllers, simulated nodes need no heartbeat.
 const CONTROLLERS: &str = "clusterrole-aggregation,cronjob,daemonset,deployment,disruption,\
-    garbagecollector,job,namespace,podgc,replicaset,resourcequota,serviceaccount,statefulset,\
-    ttl-after-finished";
+    garbagecollector,job,namespace,persistentvolume-binder,podgc,replicaset,resourceclaim-controller,\
+    resourcequota,serviceaccount,statefulset,ttl-after-finished";
 
 /// Stops, and leaves nothing behind, when dropped.
 pub struct ControlPlane {
@@ -270,6 +270,8 @@ fn api_server(
         .arg("--authorization-mode=RBAC")
         // No node controller runs that would lift the taint from a new node.
         .arg("--disable-admission-plugins=TaintNodesByCondition")
+        // Nor one that would lift the finalizer from a volume.
+        .arg("--disable-admission-plugins=StorageObjectInUseProtection")
         .args(credentials::API_SERVER_FLAGS)
         .args(audit::api_server_flags(sandbox)?)
         // Trades memory for the CPU that a small machine is short of.

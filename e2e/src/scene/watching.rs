@@ -58,6 +58,12 @@ impl Scene {
         self.reach(app, count, Stage::Running).await
     }
 
+    /// Waits until exactly one pod of the app runs, and returns its node.
+    pub async fn node_of(&self, app: &str) -> Result<String> {
+        let pod = self.running(app, 1).await?[0].json();
+        Ok(text(&pod["spec"]["nodeName"]).to_owned())
+    }
+
     /// Waits until exactly `count` pods of the app are gated, all for `reason`. Returns the
     /// oldest one's waiting annotation.
     pub async fn waiting(&self, app: &str, count: usize, reason: &str) -> Result<String> {

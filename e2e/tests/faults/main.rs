@@ -7,6 +7,7 @@ mod migrate;
 mod monitoring;
 mod namespaces;
 mod neighbours;
+mod nodes;
 mod obstacles;
 mod outages;
 mod release;

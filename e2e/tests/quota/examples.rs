@@ -19,6 +19,7 @@ play!(
     borrowing,
     priority,
     flavors,
+    gpu_pools,
     fair_sharing,
     services,
     jobs,

@@ -3,6 +3,7 @@
 mod admission;
 mod budgets;
 mod day_two;
+mod devices;
 mod examples;
 mod fair_sharing;
 mod flavors;
@@ -10,6 +11,7 @@ mod gangs;
 mod jobs;
 mod live_edits;
 mod loops;
+mod nodes;
 mod preemption;
 mod replicas;
 mod resources;

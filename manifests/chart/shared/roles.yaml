@@ -19,6 +19,13 @@ rules:
 - apiGroups: [""]
   resources: [namespaces, resourcequotas]
   verbs: [get, list, watch]
+# Optional: to choose flavors by where a pod must run, and to charge the devices that it claims.
+- apiGroups: [""]
+  resources: [nodes, persistentvolumes, persistentvolumeclaims]
+  verbs: [list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses, resourceclaims, resourceclaimtemplates]
+  verbs: [list, watch]
 - apiGroups: [apps]
   resources: [deployments, replicasets, statefulsets]
   verbs: [get, list, watch]
@@ -77,6 +84,9 @@ rules:
   resources: [pods, namespaces, resourcequotas, limitranges, deployments, replicasets, statefulsets,
     jobs, cronjobs, poddisruptionbudgets, priorityclasses, preemptions, ephemeralrunners]
   verbs: [get, list, watch]
+- apiGroups: ["", resource.k8s.io]
+  resources: [nodes, persistentvolumes, persistentvolumeclaims, deviceclasses, resourceclaims, resourceclaimtemplates]
+  verbs: [get, list, watch]
 # It says which frameworks the server has turned on.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -130,6 +140,9 @@ rules:
   resources: [pods, namespaces, events, resourcequotas, limitranges, deployments, replicasets, statefulsets,
     jobs, cronjobs, poddisruptionbudgets, priorityclasses, preemptions, ephemeralrunners,
     clusterqueues, cohorts, localqueues, resourceflavors, workloadpriorityclasses]
+  verbs: [get, list, watch]
+- apiGroups: ["", resource.k8s.io]
+  resources: [nodes, persistentvolumes, persistentvolumeclaims, deviceclasses, resourceclaims, resourceclaimtemplates]
   verbs: [get, list, watch]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings]

@@ -40,6 +40,10 @@ pub enum Code {
     Uncharged,
     ChargedElsewhere,
     ReplicasAtRisk,
+    QuotaAboveNodes,
+    LargerThanNodes,
+    DevicesNotCharged,
+    FlavorShort,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

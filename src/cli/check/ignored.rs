@@ -21,6 +21,8 @@ pub fn warning(id: &ObjectId, warning: &Warning) -> Finding {
             (Code::FrameworkOff, "suspend")
         }
         Concern::FrameworkOff => (Code::FrameworkOff, names::QUEUE_LABEL),
+        Concern::DevicesNotCharged => (Code::DevicesNotCharged, "resourceClaims"),
+        Concern::FlavorShort => (Code::FlavorShort, "nodeSelector"),
         Concern::InvalidPod => (Code::InvalidSpec, "annotations"),
         Concern::OwnerNotRead => (Code::OwnerNotRead, "ownerReferences"),
         Concern::Paused | Concern::ResumedWithoutQuota | Concern::TimeLimitExceeded => {

@@ -4,13 +4,14 @@ pub mod aftermath;
 mod finding;
 mod ignored;
 mod installation;
+mod nodes;
 mod queues;
 mod rehearsal;
 #[cfg(test)]
 mod tests;
 mod workloads;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::ensure;
 
@@ -76,7 +77,8 @@ impl Command {
         } else {
             let sources = (self.inputs).read(cluster.named_namespace().unwrap_or("default"))?;
             let settings = self.settings.load()?;
-            check_files(&sources, Vec::new(), Defaults::default(), &settings)
+            let base = Vec::from_iter(Source::unknown_classes(&sources));
+            check_files(&sources, base, Defaults::default(), &settings)
         };
         let findings = Findings::new(findings);
         // A closed pipe must not turn a failure into a success.
@@ -117,6 +119,9 @@ async fn check_cluster(live: &Live) -> anyhow::Result<Vec<Finding>> {
     found.extend(installation::check(live).await);
     found.extend(queues::check(&snapshot));
     found.extend(aftermath::check(&snapshot));
+    found.extend(nodes::quotas(&snapshot.config));
+    found.extend(nodes::oversized(&snapshot, |view| (&view.workload).into()));
+    found.extend(nodes::unread(&snapshot.config));
     found.extend(workloads::stuck(&mut snapshot, |view| {
         (&view.workload).into()
     }));
@@ -224,6 +229,7 @@ fn check_files(
         let manifest = finding.object.as_ref().and_then(|id| latest.get(id));
         manifest.map(|manifest| finding.locate(manifest)).is_some()
     });
+    found.extend(quotas_in_files(&snapshot, &latest));
 
     // With an object missing, the rest would report references to it as dangling.
     if sources.iter().any(|source| !source.errors.is_empty()) {
@@ -240,6 +246,34 @@ fn check_files(
             found.push(finding.in_file(&source.name, Some(*line)));
         }
     }
+    found
+}
+
+/// The flavors that the files define or give quota in, wherever the flavor itself is.
+fn quotas_in_files(snapshot: &Snapshot, files: &BTreeMap<&ObjectId, &Manifest>) -> Vec<Finding> {
+    let groups = files
+        .values()
+        .filter_map(|manifest| match &manifest.content {
+            Content::Fact(Fact::ClusterQueue(_, Some(queue))) => Some(&queue.resource_groups),
+            Content::Fact(Fact::Cohort(_, Some(cohort))) => Some(&cohort.resource_groups),
+            _ => None,
+        });
+    let listed = BTreeSet::from_iter(
+        groups
+            .flatten()
+            .flat_map(|group| &group.flavors)
+            .map(|flavor| &flavor.name),
+    );
+    let mut found = nodes::quotas(&snapshot.config);
+    found.retain_mut(|finding| {
+        let is_listed = finding
+            .object
+            .as_ref()
+            .is_some_and(|id| listed.contains(&id.name));
+        let manifest = finding.object.as_ref().and_then(|id| files.get(id));
+        manifest.map(|manifest| finding.locate(manifest)).is_some() || is_listed
+    });
+    found.extend(nodes::unread(&snapshot.config));
     found
 }
 

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::finding::{Code, Finding};
-use super::{ignored, workloads};
+use super::{ignored, nodes, workloads};
 use crate::api::Name;
 use crate::cli::live::{Config, Snapshot, now};
 use crate::cli::manifests::{Content, Defaults, Manifest, Pods};
 use crate::cli::shared::ObjectId;
-use crate::engine::MAX_GANG_SIZE;
+use crate::engine::effects::Concern;
 use crate::engine::facts::{Fact, Job, Mark, Owner, OwnerKind, OwnerRef, Pod, Template};
 use crate::engine::settings::Settings;
+use crate::engine::{MAX_GANG_SIZE, PodView};
 
 /// One more than the largest gang.
 const MAX_GANG: u32 = MAX_GANG_SIZE as u32 + 1;
@@ -96,12 +97,22 @@ pub fn rehearse(
         (Some(owner), Some(job)) if owner.gang => Role::Pods(job.wanted.min(MAX_GANG)),
         _ => Role::Pods(1),
     });
-    found.extend(workloads::stuck(&mut samples, |view| {
-        match ids.get(&view.seat.owner) {
-            Some(&id) => id.clone(),
-            None => ObjectId::from(&view.workload),
-        }
-    }));
+    let blame = |view: &PodView| match ids.get(&view.seat.owner) {
+        Some(&id) => id.clone(),
+        None => ObjectId::from(&view.workload),
+    };
+    found.extend(workloads::stuck(&mut samples, blame));
+    found.extend(nodes::oversized(&samples, blame));
+    for warning in
+        (samples.survey.warnings.iter()).filter(|one| one.concern == Concern::DevicesNotCharged)
+    {
+        let uid = warning.object.uid.split('#').next().unwrap_or_default();
+        found.extend(
+            ids.get(uid)
+                .or(ids.get(&warning.object.uid))
+                .map(|id| ignored::warning(id, warning)),
+        );
+    }
 
     let mut services = with(&|subject| match &subject.owner {
         _ if subject.template.finite => Role::Pods(0),

@@ -34,6 +34,10 @@ pub fn stuck(snapshot: &mut Snapshot, blame: impl Fn(&PodView) -> ObjectId) -> V
                 let text = format!("{}; change the pod's placement or add a flavor", wait.text);
                 Finding::advised(Code::NeverFits, Some(&id), &text).at("nodeSelector")
             }
+            Reason::NodeNotFound => finding(Code::DanglingReference).at("nodeName"),
+            Reason::ResourceClaimNotFound | Reason::DeviceClassNotFound => {
+                finding(Code::DanglingReference).at("resourceClaims")
+            }
             Reason::RolloutDeadlock => finding(Code::RolloutDeadlock),
             _ => continue,
         };

@@ -1,6 +1,6 @@
 //! Follows a cluster through the server's own watches, for the commands that keep running.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,6 +22,7 @@ pub struct Mirror {
     live: Live,
     feeds: Feeds,
     objects: HashMap<Kind, HashMap<Name, Object>>,
+    unavailable: HashSet<Kind>,
     /// By namespace.
     unlabelled: HashMap<Name, Fact>,
     due: Instant,
@@ -34,6 +35,7 @@ impl Mirror {
             feeds: Feeds::start(&live.reader, &Vec::from_iter(Kind::all()), &metrics, RESYNC),
             live,
             objects: HashMap::new(),
+            unavailable: HashSet::new(),
             unlabelled: HashMap::new(),
             due: Instant::now() + PAUSE,
         }
@@ -72,6 +74,10 @@ impl Mirror {
         let keyed = |object: Object| (kind.key(&object.identity), object);
         match (update.change, self.objects.get_mut(&kind)) {
             (Change::List { listing, .. }, _) => {
+                match listing.is_unavailable {
+                    true => self.unavailable.insert(kind),
+                    false => self.unavailable.remove(&kind),
+                };
                 let objects = listing.objects.into_iter().map(keyed);
                 self.objects.insert(kind, objects.collect());
             }
@@ -93,6 +99,7 @@ impl Mirror {
                 Listing {
                     version: 0,
                     objects,
+                    is_unavailable: self.unavailable.contains(&kind),
                 }
                 .into_facts(kind),
             );

@@ -1,11 +1,13 @@
 //! Reads a cluster for the commands that only look. Nothing here writes.
 
+mod capacity;
 pub mod installed;
 mod mirror;
 mod snapshot;
 
 use serde_json::Value;
 
+pub use capacity::Pool;
 pub use mirror::Mirror;
 pub use snapshot::{Config, Snapshot};
 

@@ -1,10 +1,11 @@
 //! A cluster at one moment, as a new engine sees it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::api::{Labels, Name, Time, names};
 use crate::engine::effects::Record;
 use crate::engine::facts::{Fact, Owner};
+use crate::engine::items::{Item, ItemKind, Node};
 use crate::engine::settings::Settings;
 use crate::engine::spec::{ClusterQueue, Cohort, Flavor, LocalQueue};
 use crate::engine::{Engine, Survey};
@@ -26,6 +27,8 @@ pub struct Config {
     pub local_queues: BTreeMap<(Name, Name), LocalQueue>,
     pub flavors: BTreeMap<Name, Flavor>,
     pub namespaces: BTreeMap<Name, Labels>,
+    pub nodes: BTreeMap<Name, Node>,
+    pub unreadable: BTreeSet<ItemKind>,
 }
 
 impl Snapshot {
@@ -76,6 +79,8 @@ impl Config {
                 queue.as_ref(),
             ),
             Fact::Namespace(name, labels) => store(&mut self.namespaces, name, labels.as_ref()),
+            Fact::Item(_, Some(Item::Node(node))) => store(&mut self.nodes, &node.name, Some(node)),
+            Fact::Readable(kind, false) => _ = self.unreadable.insert(*kind),
             _ => {}
         }
     }

@@ -75,7 +75,9 @@ impl Defaults {
         let object = Translator::new("").translate(Kind::Pod, &pod.to_string());
         let pod = object.ok().and_then(Object::into_pod);
         let pod = pod.ok_or("the pod cannot be read; correct its metadata")?;
-        Ok(Arc::unwrap_or_clone(pod.template))
+        let mut template = Arc::unwrap_or_clone(pod.template);
+        pod.node.inspect(|node| template.pin_to(node));
+        Ok(template)
     }
 
     /// The fields of the spec that its class sets.

@@ -20,6 +20,8 @@ pub use objects::{Content, Manifest, Pods};
 
 use super::shared::read_text;
 use crate::api::Name;
+use crate::engine::facts::Fact;
+use crate::engine::items::ItemKind;
 
 const MAX_MIB: u64 = 32;
 /// Of one file. The rest are counted.
@@ -163,6 +165,16 @@ impl Source {
             });
         }
         source
+    }
+
+    /// A driver installs its DeviceClasses, so files that have none say nothing of which exist.
+    pub fn unknown_classes(sources: &[Self]) -> Option<Fact> {
+        let (kind, mut all) = (
+            ItemKind::DeviceClass,
+            sources.iter().flat_map(|source| &source.manifests),
+        );
+        (!all.any(|manifest| &*manifest.id.kind == kind.name()))
+            .then_some(Fact::Readable(kind, false))
     }
 
     /// The items of a typed list, such as a `PodList`, may leave out their own type.

@@ -21,7 +21,7 @@ pub struct Manifest {
 
 #[derive(Clone)]
 pub enum Content {
-    /// A namespace, a queue object or a disruption budget.
+    /// A namespace, a queue object, a disruption budget, a node, a volume or a claim.
     Fact(Fact),
     Pods(Box<Pods>),
     /// A ResourceQuota that limits this resource, which gated pods use up.
@@ -227,6 +227,7 @@ fn identify(
     let name = field("name").map(String::from).or_else(generated);
     let namespaced = match known {
         Some(Kind::Queue(kind)) => kueue::Kind::namespaced(kind),
+        Some(Kind::Item(kind)) => kind.is_namespaced(),
         _ => !matches!(kind, "Namespace" | "PriorityClass"),
     };
     let name = name.ok_or_else(|| SyntaxError {
@@ -307,12 +308,15 @@ fn in_plain_words(cause: &str) -> String {
     format!("{found}, expected {wanted}")
 }
 
-/// Fills in what the API server would. Status is dropped, as it is when a file is applied.
+/// Fills in what the API server would. Status is dropped, as it is when a file is applied, except
+/// for that of a Node, which brings its own.
 pub(super) fn stored(mut object: Value, id: &ObjectId) -> Value {
     let mut patch = json!({
         "metadata": {"name": id.name, "namespace": id.namespace, "uid": id.to_string()},
-        "status": null,
     });
+    if &*id.kind != "Node" {
+        patch["status"] = Value::Null;
+    }
     if &*id.kind == "Namespace" {
         patch["metadata"]["labels"] = json!({names::NAMESPACE_NAME_LABEL: id.name});
     }

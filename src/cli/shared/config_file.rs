@@ -1,13 +1,15 @@
 //! The `--config` file. Its keys are those of Kueue's `Configuration`.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail, ensure};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::read_text;
-use crate::api::{Name, Resources, duration};
+use crate::api::{Name, Resources, Table, duration};
 use crate::engine::settings::{self, FairStrategy, ReadyTimeout, Settings};
 
 const MAX_MIB: u64 = 1;
@@ -44,9 +46,18 @@ enum Strategy {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct ResourceRules {
+    device_class_mappings: Option<Vec<DeviceClassMapping>>,
     exclude_resource_prefixes: Option<Vec<Name>>,
     quota_check_strategy: Option<QuotaCheck>,
     transformations: Option<Vec<Transformation>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct DeviceClassMapping {
+    name: Name,
+    device_class_names: Vec<Name>,
+    sources: Option<Vec<IgnoredAny>>,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -162,6 +173,8 @@ impl ResourceRules {
             "resources.excludeResourcePrefixes: an empty prefix excludes everything; remove it"
         );
         settings.excluded_resource_prefixes = prefixes;
+        settings.device_classes =
+            resources_by_class(self.device_class_mappings.unwrap_or_default())?;
         settings.ignore_undeclared =
             self.quota_check_strategy == Some(QuotaCheck::IgnoreUndeclared);
         for (index, rule) in self.transformations.into_iter().flatten().enumerate() {
@@ -183,6 +196,32 @@ impl ResourceRules {
         }
         Ok(())
     }
+}
+
+fn resources_by_class(mappings: Vec<DeviceClassMapping>) -> anyhow::Result<Table<Name>> {
+    let mut resources = BTreeMap::new();
+    for (index, mapping) in mappings.into_iter().enumerate() {
+        let field = format!("resources.deviceClassMappings[{index}]");
+        ensure!(
+            !mapping.name.is_empty(),
+            "{field}.name is empty; name a resource"
+        );
+        ensure!(
+            !mapping.device_class_names.is_empty(),
+            "{field}.deviceClassNames is empty; name a DeviceClass"
+        );
+        ensure!(
+            mapping.sources.is_none_or(|sources| sources.is_empty()),
+            "{field}.sources: podgate counts whole devices, and not their counters or capacity; \
+             remove the key, and write the quota as a number of devices"
+        );
+        for class in mapping.device_class_names {
+            if let Some(earlier) = resources.insert(class.clone(), mapping.name.clone()) {
+                bail!("{field}.deviceClassNames: {class} is already mapped to {earlier}; keep one");
+            }
+        }
+    }
+    Ok(resources.into_iter().collect())
 }
 
 impl WaitForPodsReady {
@@ -231,6 +270,10 @@ mod tests {
         assert!(settings.frameworks.suspends_jobs());
         assert!(settings.frameworks.covers("example.com/v1", "Experiment"));
         assert_eq!(settings.excluded_resource_prefixes.len(), 2);
+        assert_eq!(
+            &**settings.device_classes.get("gpu.nvidia.com").unwrap(),
+            "nvidia.com/gpu"
+        );
         let rule = &settings.transformations[0];
         assert!(rule.replace);
         let output = rule.outputs.get("example.com/gpu-memory").unwrap();
@@ -283,6 +326,14 @@ mod tests {
             (
                 "waitForPodsReady: {blockAdmission: true}",
                 "set it to false",
+            ),
+            (
+                "resources: {deviceClassMappings: [{name: a, deviceClassNames: [x]}, {name: b, deviceClassNames: [x]}]}",
+                "[1].deviceClassNames: x is already mapped to a",
+            ),
+            (
+                "resources: {deviceClassMappings: [{name: a, deviceClassNames: [x], sources: [{counter: {name: m}}]}]}",
+                "[0].sources: podgate counts whole devices",
             ),
             (&"#".repeat(2 << 20), "over 1 MiB"),
         ] {

@@ -33,6 +33,12 @@ pub struct SettingsFlags {
     /// How long a surge pod may overdraw a queue whose rollout policy is Overdraft
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration::at_least(1))]
     max_overdraft: Duration,
+    /// How long a released pod may find no node before its flavor is marked short
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration::at_least(1))]
+    unschedulable_timeout: Duration,
+    /// How long the pods of its namespace then try that flavor last; 0s marks none
+    #[arg(long, value_name = "DURATION", default_value = "15m", value_parser = duration::at_least(0))]
+    short_flavor_duration: Duration,
     /// How long a finished Preemption stays as the audit trail
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration::at_least(0))]
     preemption_retention: Duration,
@@ -58,6 +64,8 @@ impl SettingsFlags {
             budget_patience: self.budget_patience,
             ignored_gates: self.ignore_gate.iter().map(|g| g.trim().into()).collect(),
             max_overdraft: self.max_overdraft,
+            unschedulable_timeout: self.unschedulable_timeout,
+            short_flavor_duration: self.short_flavor_duration,
             record_retention: self.preemption_retention,
             ..Settings::default()
         };

@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::api::{Labels, Name, Quantity};
 use crate::cli::manifests::{Content, Defaults, Manifest, Node};
 use crate::engine::facts::{Fact, Job, Owner, OwnerKind, Template, Terms};
+use crate::engine::items::ItemKind;
 use crate::sim::{Behaviour, BudgetLimit, BudgetSpec, Kind, Workload};
 
 /// `None` for a CronJob or a DaemonSet: how many pods they make is not in the manifest.
@@ -29,6 +30,15 @@ pub fn workload(manifest: &Manifest, defaults: &Defaults) -> anyhow::Result<Opti
         workload.kind = kind(owner, ordered);
         (workload.labels, workload.terms) = (owner.labels.clone(), owner.terms.clone());
         workload.replicas = wanted(owner);
+        let volumes = manifest
+            .node
+            .find(&["spec", "volumeClaimTemplates"])
+            .and_then(Node::items);
+        let names = volumes
+            .into_iter()
+            .flatten()
+            .filter_map(|one| one.find(&["metadata", "name"])?.text());
+        workload.behaviour.volume_templates = names.map(Name::from).collect();
         if let Some(job) = &owner.job {
             // The template has been given its priority above.
             workload.job = Job {
@@ -77,6 +87,28 @@ fn kind(owner: &Owner, ordered: bool) -> Kind {
             max_surge: owner.max_surge,
             max_unavailable: owner.max_unavailable,
         },
+    }
+}
+
+/// What the model does not do with such an object.
+pub fn left_out(manifest: &Manifest) -> Option<String> {
+    let Content::Fact(Fact::Item(key, _)) = &manifest.content else {
+        return None;
+    };
+    Some(limits_of(key.kind).into())
+}
+
+pub fn limits_of(kind: ItemKind) -> &'static str {
+    match kind {
+        ItemKind::Node => {
+            "nodes count by their names and labels: their size and taints are not simulated, and none is added"
+        }
+        ItemKind::Volume | ItemKind::VolumeClaim => {
+            "only a PersistentVolumeClaim with a volumeName ties a pod to nodes: no volume is bound or made"
+        }
+        ItemKind::DeviceClass | ItemKind::ClaimTemplate | ItemKind::Claim => {
+            "claims are charged as they are written: no device is allocated, and selectors and ResourceSlices are not simulated"
+        }
     }
 }
 

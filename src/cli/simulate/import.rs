@@ -10,6 +10,7 @@ use crate::controller::api_server::Failure;
 use crate::controller::facts::{Kind, is_managed};
 use crate::controller::read::for_each_item;
 use crate::engine::facts::{Fact, Owner, OwnerKind, Pod, PodPhase};
+use crate::engine::items::ItemKind;
 use crate::sim;
 
 impl World {
@@ -23,7 +24,12 @@ impl World {
                 }
                 Fact::Owner(uid, owner) => owners.extend(owner.map(|owner| (uid, *owner))),
                 Fact::Budget { .. } => {}
-                fact => self.configure(fact),
+                fact => {
+                    if matches!(&fact, Fact::Item(key, _) if key.kind == ItemKind::Node) {
+                        self.notes.insert(convert::limits_of(ItemKind::Node).into());
+                    }
+                    self.configure(fact)
+                }
             }
         }
         pods.retain(|pod| matches!(pod.phase, PodPhase::Pending | PodPhase::Running));

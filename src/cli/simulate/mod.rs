@@ -79,7 +79,12 @@ impl Command {
                 steps.push(world.settle(None, 0));
                 world
             }
-            None => World::new(self.settings.load()?, Time::default()),
+            None => {
+                let mut world = World::new(self.settings.load()?, Time::default());
+                (Source::unknown_classes(&sources).into_iter())
+                    .for_each(|fact| world.configure(fact));
+                world
+            }
         };
         let before = world.aftermath();
         if let Some(live) = live.as_ref().filter(|_| !self.deletions.is_empty()) {
@@ -133,6 +138,7 @@ impl World {
 
     fn take_in(&mut self, manifest: &Manifest) -> anyhow::Result<()> {
         let id = &manifest.id;
+        self.notes.extend(convert::left_out(manifest));
         self.defaults.learn(manifest);
         self.notes.extend(
             manifest

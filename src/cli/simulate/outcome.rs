@@ -154,6 +154,7 @@ impl Outcome {
         let touched: BTreeSet<_> = events().map(|e| (&e.namespace, &e.workload)).collect();
         let applied = world.replicas.keys().cloned();
         let mut endings: BTreeMap<_, _> = applied.map(|id| (id, Tally::default())).collect();
+        let mut notes = world.notes.clone();
         for (pod, workload) in world.model.pods() {
             let (namespace, name) = (&pod.template.namespace, &workload.name);
             let set = ObjectId::new("ReplicaSet", namespace, name);
@@ -167,6 +168,11 @@ impl Outcome {
             if !endings.contains_key(&id) && !touched.contains(&(namespace, name)) {
                 continue;
             }
+            if pod.scheduling_failure().is_some() {
+                notes.insert(format!(
+                    "{id} has a released pod that none of the nodes suits"
+                ));
+            }
             let ending = endings.entry(id).or_default();
             match (pod.deleted_at, pod.gated) {
                 (Some(_), _) => ending.stopping += 1,
@@ -177,7 +183,6 @@ impl Outcome {
                 ending.cause = pod.waiting.as_deref().map(Cause::new);
             }
         }
-        let mut notes = world.notes.clone();
         for (job, workload) in world.model.suspended_jobs() {
             let (namespace, name) = (&workload.template.namespace, &workload.name);
             let id = ObjectId::new("Job", namespace, name);

@@ -18,6 +18,7 @@ use super::shared::{Cluster, Format, SettingsFlags, output};
 use crate::api::Time;
 use crate::api::preemption::Phase;
 use crate::engine::PodState;
+use crate::engine::report::ShortFlavor;
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
@@ -44,6 +45,8 @@ pub struct Status {
     /// Each cohort is followed by what lies below it.
     pub tree: Vec<Node>,
     pub waiting_without_queue: usize,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub short_flavors: Vec<ShortFlavor>,
     /// Preemptions under way, newest first.
     pub claims: Vec<Preemption>,
 }
@@ -120,6 +123,10 @@ impl Status {
             time: survey.time,
             fair_sharing: survey.has_fair_sharing(),
             waiting_without_queue: strays.count(),
+            short_flavors: (survey.report.short_flavors.iter())
+                .filter(|mark| is_wanted(&mark.namespace))
+                .cloned()
+                .collect(),
             claims: claims.map(Preemption::from).collect(),
             tree,
         }

@@ -32,7 +32,11 @@ pub struct Victim {
 }
 
 impl From<&Record> for Preemption {
-    fn from(Record { name, spec, status }: &Record) -> Self {
+    fn from(
+        Record {
+            name, spec, status, ..
+        }: &Record,
+    ) -> Self {
         let victims = spec.victims.iter().map(|victim| Victim {
             pod: victim.pod.clone(),
             cluster_queue: victim.cluster_queue.clone(),

@@ -26,6 +26,18 @@ impl Answer for Status {
             let pods = count(self.waiting_without_queue, "waiting pod");
             page.line(format!("In no ClusterQueue: {pods}; see `podgate why -A`"));
         }
+        if !self.short_flavors.is_empty() {
+            page.heading("Short of nodes, and tried last");
+            let rows = self.short_flavors.iter().map(|mark| {
+                let left = age(mark.until.since(self.time));
+                vec![
+                    Cell::styled(WARNING, &mark.flavor),
+                    (&mark.namespace).into(),
+                    left.into(),
+                ]
+            });
+            page.table("", &["FLAVOR", "NAMESPACE", "FOR ANOTHER"], rows.collect());
+        }
         if !self.claims.is_empty() {
             page.heading("Claims under way");
             let header = ["PREEMPTION", "AGE", "QUEUE", "FOR", "VICTIMS"];

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::advice;
+use super::nodeless::Nodeless;
 use crate::api::preemption::{PodRef, Rule};
 use crate::api::{Name, Quantity, Resources, Time, names};
 use crate::cli::live::{Config, Snapshot};
 use crate::cli::shared::ObjectId;
 use crate::controller::facts::{Note, Object, is_managed};
 use crate::engine::facts::{Fact, PodPhase};
+use crate::engine::report::ShortFlavor;
 use crate::engine::{PodState, PodView, Reason, Shortage, Survey, WorkloadRef};
 
 const MAX_EVICTIONS: usize = 5;
@@ -35,6 +37,9 @@ pub struct Why {
     pub pods: Vec<Account>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// Those of the target's namespace.
+    #[serde(rename = "shortFlavors", skip_serializing_if = "Vec::is_empty")]
+    pub short_flavors: Vec<ShortFlavor>,
 }
 
 #[derive(Serialize)]
@@ -57,6 +62,8 @@ pub struct Account {
     pub evictions: u32,
     /// Those of its workload that are still on record, newest first.
     pub recent_evictions: Vec<Eviction>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodeless: Option<Nodeless>,
     #[serde(flatten)]
     pub wait: Option<Wait>,
 }
@@ -149,10 +156,20 @@ impl Why {
         for view in &views {
             let waits = view.state == PodState::Waiting;
             let cause = waits.then(|| cause(&mut snapshot.survey, scope, view));
+            let is_nodeless = view.scheduling_failure.is_some();
+            let first = pods
+                .iter_mut()
+                .find_map(|account| account.nodeless.as_mut());
+            if let Some(first) = first.filter(|_| is_nodeless) {
+                first.alike += 1;
+                continue;
+            }
             let mut told = pods.iter_mut().filter_map(|account| account.wait.as_mut());
             match told.find(|wait| cause.as_ref().is_some_and(|c| c.0 == wait.reason)) {
                 Some(wait) => wait.alike += 1,
-                None if waits || is_pod => pods.push(account(snapshot, scope, view, cause)),
+                None if waits || is_pod || is_nodeless => {
+                    pods.push(account(snapshot, scope, view, cause))
+                }
                 None => {}
             }
         }
@@ -168,6 +185,10 @@ impl Why {
                 )),
                 _ => views.is_empty().then(|| absence(&snapshot.config, object)),
             },
+            short_flavors: (snapshot.survey.report.short_flavors.iter())
+                .filter(|mark| mark.namespace == target.namespace)
+                .cloned()
+                .collect(),
             target,
             pods,
         }
@@ -229,6 +250,7 @@ fn account(
         queued_at: view.history.queued_at,
         evictions: view.history.evictions,
         recent_evictions: evictions.take(MAX_EVICTIONS).collect(),
+        nodeless: Nodeless::of(snapshot, view),
         wait: cause.map(|cause| wait(snapshot, scope, view, cause)),
     }
 }

@@ -3,6 +3,7 @@
 mod account;
 mod advice;
 mod list;
+mod nodeless;
 #[cfg(test)]
 mod tests;
 mod text;

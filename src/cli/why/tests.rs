@@ -174,6 +174,22 @@ fn suspended_job(frameworks: Frameworks, metadata: Value) -> Cluster {
     cluster
 }
 
+fn node(name: &str, cpu: u32) -> Value {
+    object(
+        "v1",
+        "Node",
+        name,
+        json!({"status": {"allocatable": {"cpu": cpu}}}),
+    )
+}
+
+fn claiming(pod: Value) -> Value {
+    with(
+        pod,
+        json!({"spec": {"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpus"}]}}),
+    )
+}
+
 fn cluster_where(reason: Reason) -> Cluster {
     let (pod, plain) = (gated("pod", 2), || json!({}));
     let full = || running("holder", 4, "main");
@@ -199,6 +215,17 @@ fn cluster_where(reason: Reason) -> Cluster {
                 Frameworks::jobs(),
                 json!({"annotations": {names::SUSPENDED_ANNOTATION: names::OUT_OF_TIME}}),
             );
+        }
+        Reason::NodeNotFound => {
+            let pinned = json!({"spec": {"nodeSelector": {names::HOSTNAME_LABEL: "retired"}}});
+            (plain(), vec![node("one", 8), with(pod, pinned)])
+        }
+        Reason::ResourceClaimNotFound => (plain(), vec![claiming(pod)]),
+        Reason::DeviceClassNotFound => {
+            let request = json!({"name": "gpu", "exactly": {"deviceClassName": "gpu.example.com"}});
+            let spec = json!({"spec": {"devices": {"requests": [request]}}});
+            let claim = object("resource.k8s.io/v1", "ResourceClaim", "gpus", spec);
+            (plain(), vec![claim, claiming(pod)])
         }
         Reason::Pending => (plain(), vec![pod]),
         Reason::InvalidPod => (
@@ -393,6 +420,9 @@ fn each_reason_is_explained() {
         Paused,
         Held,
         TimeLimitExceeded,
+        NodeNotFound,
+        ResourceClaimNotFound,
+        DeviceClassNotFound,
     ] {
         let why = cluster_where(reason).why();
         let wait = why.pods[0].wait.as_ref().unwrap();
@@ -403,6 +433,18 @@ fn each_reason_is_explained() {
         all += &format!("{}\n{}\n", "=".repeat(80), page.into_text());
     }
     insta::assert_snapshot!(all);
+}
+
+#[test]
+fn a_released_pod_without_a_node_is_explained() {
+    let failure = json!({"type": "PodScheduled", "reason": "Unschedulable", "message": "2 Insufficient cpu."});
+    let pod = with(
+        running("pod", 4, "main"),
+        json!({"status": {"phase": "Pending", "conditions": [failure]}}),
+    );
+    let mut page = Page::default();
+    (Cluster::new(json!({}), [pod, node("one", 2), node("two", 3)]).why()).render(&mut page);
+    insta::assert_snapshot!(page.into_text());
 }
 
 #[test]

@@ -35,8 +35,17 @@ impl Answer for Why {
             page.gap();
             account.render(self.time, page);
         }
-        if let Some(note) = &self.note {
+        let is_told = self.pods.iter().any(|account| account.nodeless.is_some());
+        if let Some(note) = self.note.as_ref().filter(|_| !is_told) {
             page.line(format!("{INDENT}{note}"));
+        }
+        for mark in &self.short_flavors {
+            page.gap();
+            page.line(format!(
+                "Flavor {} is short: it has left a pod of this namespace without a node, and is tried last for another {}.",
+                mark.flavor,
+                age(mark.until.since(self.time))
+            ));
         }
         if self.scope == Scope::Namespace && self.waiting > 0 {
             page.gap();
@@ -61,6 +70,12 @@ impl Account {
                 .and(WARNING, &wait.reason),
             (Some(wait), _) => title.then(" waits: ").and(WARNING, &wait.reason),
             (None, PodState::Stopping) => title.then(" is stopping, and is charged until it ends"),
+            (None, _) if let Some(nodeless) = &self.nodeless => title
+                .then(match nodeless.alike {
+                    0 => " has its quota, but ".into(),
+                    more => format!(" and {more} more have their quota, but "),
+                })
+                .and(WARNING, "the scheduler finds no node"),
             (None, _) => title.then(" does not wait: ").and(GOOD, "released"),
         });
         if let Some(wait) = &self.wait {
@@ -75,6 +90,9 @@ impl Account {
         page.table(INDENT, &[], rows.collect());
         if let Some(wait) = &self.wait {
             wait.render(page);
+        }
+        if let Some(nodeless) = &self.nodeless {
+            nodeless.render(INDENT, page);
         }
         if !self.recent_evictions.is_empty() {
             page.heading("Evictions on record");
@@ -119,6 +137,10 @@ impl Account {
                 let doubt = "if that stays, give this command the flags of `podgate run`";
                 ("On the pod", format!("{text} ({doubt})"))
             }));
+        }
+        if let Some(nodeless) = &self.nodeless {
+            facts.push(("Nodes", nodeless.cause.clone().unwrap_or_default()));
+            facts.push(("Scheduler", nodeless.message.to_string()));
         }
         if self.evictions > 0 {
             facts.push(("Evicted", count(self.evictions as usize, "time")));

@@ -3,6 +3,9 @@
 use super::{Identity, queues};
 use crate::api::{Name, kueue};
 use crate::engine::facts::{Fact, OwnerKind, OwnerRef};
+use crate::engine::items::ItemKind;
+
+const DEVICES: &str = "resource.k8s.io";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -18,6 +21,7 @@ pub enum Kind {
     PriorityClass,
     Preemption,
     Queue(kueue::Kind),
+    Item(ItemKind),
 }
 
 const OWNERS: [(Kind, OwnerKind); 5] = [
@@ -38,6 +42,7 @@ impl Kind {
                 Self::PriorityClass,
                 Self::Budget,
             ])
+            .chain(ItemKind::ALL.map(Self::Item))
             .chain(OWNERS.map(|(kind, _)| kind))
             .chain([Self::Pod, Self::Preemption])
     }
@@ -74,6 +79,17 @@ impl Kind {
             Self::PriorityClass => ("scheduling.k8s.io", "PriorityClass", "priorityclasses"),
             Self::Preemption => ("podgate.dev", "Preemption", "preemptions"),
             Self::Queue(kind) => (kueue::GROUP, kind.name(), kind.plural()),
+            Self::Item(kind) => {
+                let (group, plural) = match kind {
+                    ItemKind::Node => ("", "nodes"),
+                    ItemKind::Volume => ("", "persistentvolumes"),
+                    ItemKind::VolumeClaim => ("", "persistentvolumeclaims"),
+                    ItemKind::DeviceClass => (DEVICES, "deviceclasses"),
+                    ItemKind::ClaimTemplate => (DEVICES, "resourceclaimtemplates"),
+                    ItemKind::Claim => (DEVICES, "resourceclaims"),
+                };
+                (group, kind.name(), plural)
+            }
         }
     }
 
@@ -82,6 +98,7 @@ impl Kind {
         match self {
             Self::Queue(kind) => kind.versions(),
             Self::Runner | Self::Preemption => &["v1alpha1"],
+            _ if self.group() == DEVICES => &["v1", "v1beta2", "v1beta1"],
             _ => &["v1"],
         }
     }
@@ -95,7 +112,7 @@ impl Kind {
     pub fn is_optional(self) -> bool {
         matches!(
             self,
-            Self::Runner | Self::ResourceQuota | Self::PriorityClass
+            Self::Runner | Self::ResourceQuota | Self::PriorityClass | Self::Item(_)
         )
     }
 
@@ -122,16 +139,19 @@ impl Kind {
     /// What tells objects of this kind apart: the name where facts go by name, else the UID.
     pub fn key(self, identity: &Identity) -> Name {
         match self {
-            Self::Namespace | Self::Budget | Self::PriorityClass | Self::Queue(_) => {
-                format!("{}/{}", identity.namespace, identity.name).into()
-            }
+            Self::Item(kind) if !kind.is_namespaced() => identity.name.clone(),
+            Self::Namespace
+            | Self::Budget
+            | Self::PriorityClass
+            | Self::Queue(_)
+            | Self::Item(_) => format!("{}/{}", identity.namespace, identity.name).into(),
             _ => identity.uid.clone(),
         }
     }
 
     /// The fact that the object with this [key](Self::key) no longer exists.
     pub fn gone(self, key: &Name) -> Option<Fact> {
-        let (namespace, name) = key.split_once('/').unwrap_or_default();
+        let (namespace, name) = key.split_once('/').unwrap_or(("", key));
         Some(match self {
             Self::Pod => Fact::PodGone(key.clone()),
             Self::Namespace => Fact::Namespace(name.into(), None),
@@ -145,6 +165,7 @@ impl Kind {
             },
             Self::PriorityClass => Fact::PodPriorityClass(name.into(), None),
             Self::Queue(kind) => queues::gone(kind, namespace, name),
+            Self::Item(kind) => Fact::Item(kind.key(&namespace.into(), &name.into()), None),
             Self::ResourceQuota | Self::Preemption => return None,
         })
     }

@@ -4,6 +4,7 @@
 //! The types that are parsed name only the fields in use: whole objects cost too much at scale.
 
 mod budget;
+mod items;
 mod job;
 pub mod keys;
 mod kind;
@@ -89,6 +90,7 @@ impl Translator {
             Kind::Budget => budget::translate(json),
             Kind::ResourceQuota => resource_quota(json),
             Kind::PriorityClass => priority_class(json),
+            Kind::Item(kind) => items::translate(kind, json),
             Kind::Preemption => record(json),
             Kind::Queue(kind) => {
                 let object: DynamicObject = serde_json::from_str(json)?;
@@ -227,7 +229,9 @@ fn priority_class(json: &str) -> serde_json::Result<Object> {
 fn record(json: &str) -> serde_json::Result<Object> {
     let metadata = Metadata::of(json)?;
     let Preemption { spec, status, .. } = serde_json::from_str(json)?;
+    let marks = metadata.annotations.get(names::SHORT_FLAVORS_ANNOTATION);
     let record = Record {
+        short_flavors: (marks.and_then(|text| serde_json::from_str(text).ok())).unwrap_or_default(),
         name: metadata.name.clone(),
         spec,
         status: status.ok_or_else(|| serde::de::Error::missing_field("status"))?,

@@ -1,4 +1,4 @@
-//! Keeps one copy of what pods have in common while a list is being read.
+//! Keeps one copy of what pods or nodes have in common while a list is being read.
 //!
 //! The engine does the same, but only once it has the whole list, which is when memory peaks.
 
@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::Object;
 use crate::engine::facts::{Fact, Template};
+use crate::engine::items::Item;
 use crate::engine::pool::Parts;
 
 #[derive(Default)]
@@ -19,8 +20,10 @@ impl Sharing {
     pub fn share(&mut self, object: &mut Object) {
         let namespace = &mut object.identity.namespace;
         *namespace = self.parts.texts.intern(namespace.clone());
-        let Some(Fact::Pod(pod)) = &mut object.fact else {
-            return;
+        let pod = match &mut object.fact {
+            Some(Fact::Pod(pod)) => pod,
+            Some(Fact::Item(_, Some(Item::Node(node)))) => return self.parts.share_node(node),
+            _ => return,
         };
         self.parts.share_state(pod);
         if let Some(shared) = self.templates.get(&pod.template) {

@@ -1,5 +1,6 @@
 //! Gauges drawn from the engine's last report at each scrape, so a deleted queue leaves no series.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock};
 
@@ -132,6 +133,16 @@ impl Collector for Gauges {
             "How far a queue or cohort is past its limit.",
             overdrafts,
         )?;
+        let mut short = BTreeMap::<&str, f64>::new();
+        for mark in &report.short_flavors {
+            *short.entry(&mark.flavor).or_default() += 1.0;
+        }
+        let short = short
+            .into_iter()
+            .map(|(flavor, count)| (vec![("flavor", flavor)], count));
+        let help =
+            "Namespaces whose pods try the flavor last, since it has given one of them no node.";
+        gauge(encoder, "flavor_short_namespaces", help, short)?;
         let help = "Pods that run in an opted-in namespace, and are charged to no queue.";
         (encoder.encode_descriptor("uncharged_pods", help, None, MetricType::Gauge)?)
             .encode_gauge(&f64::from(report.uncharged))?;

@@ -20,7 +20,10 @@ impl Catalog {
         let mut served = HashMap::new();
         let mut versions = HashMap::new();
         let mut missing = Vec::new();
-        'kinds: for kind in Kind::all().filter(|k| matches!(k, Kind::Queue(_) | Kind::Preemption)) {
+        let varies = |kind: &Kind| {
+            matches!(kind, Kind::Queue(_) | Kind::Preemption) || kind.versions().len() > 1
+        };
+        'kinds: for kind in Kind::all().filter(varies) {
             for version in kind.versions() {
                 let list: &APIResourceList = match served.entry(prefix(kind, version)) {
                     Entry::Occupied(entry) => entry.into_mut(),
@@ -37,7 +40,9 @@ impl Catalog {
                     continue 'kinds;
                 }
             }
-            missing.push(format!("{}.{}", kind.plural(), kind.group()));
+            if !kind.is_optional() {
+                missing.push(format!("{}.{}", kind.plural(), kind.group()));
+            }
         }
         // `create` leaves CRDs that are already there, which may be Kueue's, as they are.
         ensure!(

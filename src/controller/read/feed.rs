@@ -18,6 +18,7 @@ use crate::controller::facts::{Kind, Object};
 use crate::controller::observe::Metrics;
 use crate::controller::retry::{Backoff, jittered};
 use crate::engine::facts::Fact;
+use crate::engine::items::ItemKind;
 
 const BACKLOG: usize = 256;
 /// A watch that is this long quiet has nothing more on its way.
@@ -71,8 +72,13 @@ impl Feeds {
             resync,
         ));
         for &kind in kinds {
+            let mut reader = reader.clone();
+            // Only its labels bear on decisions, and its status is most of a node.
+            if kind == Kind::Item(ItemKind::Node) {
+                reader.api = reader.api.metadata_only();
+            }
             let feed = Feed {
-                reader: reader.clone(),
+                reader,
                 metrics: metrics.clone(),
                 kind,
                 resync,
@@ -129,7 +135,7 @@ impl Feed {
                     if failure.code() == Some(403) && !std::mem::replace(&mut has_warned, true) {
                         warn!(error = failure.to_string(), "doing without {plural}");
                     }
-                    self.deliver(Listing::default(), 0, false).await;
+                    self.deliver(Listing::unavailable(), 0, false).await;
                     sleep(jittered(LOOK_FOR_OPTIONAL_KIND.min(self.resync))).await;
                 }
                 Err(failure) if failure.code() == Some(404) => {
@@ -271,6 +277,7 @@ mod tests {
         let mut listing = Listing {
             version: 10,
             objects: vec![pod("kept", 9), pod("changed", 3), pod("deleted", 4)],
+            ..Listing::default()
         };
         let events = vec![
             Event::Put(pod("kept", 8)),

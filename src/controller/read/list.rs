@@ -17,9 +17,18 @@ const PAGE_SIZE: usize = 250;
 pub struct Listing {
     pub version: u64,
     pub objects: Vec<Object>,
+    /// The kind is not served or may not be read, so there may be objects all the same.
+    pub is_unavailable: bool,
 }
 
 impl Listing {
+    pub fn unavailable() -> Self {
+        Self {
+            is_unavailable: true,
+            ..Self::default()
+        }
+    }
+
     pub fn into_facts(self, kind: Kind) -> Vec<Fact> {
         let objects = self.objects.into_iter();
         match kind {
@@ -27,6 +36,7 @@ impl Listing {
                 version: self.version,
                 pods: objects.filter_map(Object::into_pod).collect(),
             }],
+            Kind::Item(kind) if self.is_unavailable => vec![Fact::Readable(kind, false)],
             _ => objects.filter_map(|object| object.fact).collect(),
         }
     }
@@ -58,7 +68,11 @@ impl Reader {
             }
         })
         .await?;
-        Ok(Listing { version, objects })
+        Ok(Listing {
+            version,
+            objects,
+            is_unavailable: false,
+        })
     }
 
     pub(super) fn translate_or_warn(&self, kind: Kind, json: &str) -> Option<Object> {

@@ -45,7 +45,9 @@ impl Reader {
     ) -> anyhow::Result<Vec<Fact>> {
         let lists = Kind::all().map(|kind| async move {
             match self.list(kind, None).await {
-                Err(failure) if is_dispensable(kind, &failure) => Ok((kind, Listing::default())),
+                Err(failure) if is_dispensable(kind, &failure) => {
+                    Ok((kind, Listing::unavailable()))
+                }
                 listed => listed
                     .map(|listing| (kind, listing))
                     .with_context(|| format!("cannot list {}", kind.plural())),

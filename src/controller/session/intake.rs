@@ -12,13 +12,15 @@ use crate::controller::write::Found;
 use crate::engine::facts::{Fact, OwnerRef};
 
 impl Session {
-    /// Fails with the cause if the engine must be discarded.
-    pub(super) fn take_in(&mut self, now: Time, update: Update) -> Result<(), String> {
-        let kind = update.kind;
+    /// Returns whether the update calls for a pass, which a node's heartbeat does not. Fails with
+    /// the cause if the engine must be discarded.
+    pub(super) fn take_in(&mut self, now: Time, update: Update) -> Result<bool, String> {
+        let (kind, mut calls_for_pass) = (update.kind, true);
         let position = match update.change {
             Change::Put(object) => {
                 let version = object.identity.version;
-                self.put(now, kind, &kind.key(&object.identity), object);
+                let changed = self.put(now, kind, &kind.key(&object.identity), object);
+                calls_for_pass = !matches!(kind, Kind::Item(_)) || changed > Some(0);
                 version
             }
             Change::Delete(object) => {
@@ -38,6 +40,10 @@ impl Session {
                 };
                 if kind != Kind::Pod && listing.objects.iter().any(is_older) {
                     return Err("the cluster has gone back to an earlier state".into());
+                }
+                if let Kind::Item(kind) = kind {
+                    self.engine
+                        .handle(now, Fact::Readable(kind, !listing.is_unavailable));
                 }
                 let changed = self.replace(now, kind, listing);
                 if is_check && changed > 0 {
@@ -64,7 +70,7 @@ impl Session {
                 if kind == Kind::Pod {
                     self.context.health.note_outage(now);
                 }
-                return Ok(());
+                return Ok(true);
             }
             Change::Void(cause) => return Err(cause),
         };
@@ -72,7 +78,7 @@ impl Session {
         for fact in update.unlabelled {
             self.engine.handle(now, fact);
         }
-        Ok(())
+        Ok(calls_for_pass)
     }
 
     pub(super) fn take_in_owner(&mut self, now: Time, wanted: &OwnerRef, found: Found) {
@@ -122,20 +128,20 @@ impl Session {
             self.remove(now, kind, key);
         }
         let listed = keys.iter().zip(listing.objects);
-        let news = listed.map(|(key, object)| usize::from(self.put(now, kind, key, object)));
+        let news =
+            listed.map(|(key, object)| usize::from(self.put(now, kind, key, object).is_some()));
         missing.len() + news.sum::<usize>()
     }
 
-    /// Returns whether it was news.
-    fn put(&mut self, now: Time, kind: Kind, key: &Name, object: Object) -> bool {
+    /// `None` if this version is known. Otherwise, how many pods or items it has changed.
+    fn put(&mut self, now: Time, kind: Kind, key: &Name, object: Object) -> Option<usize> {
         let versions = self.versions.entry(kind).or_default();
         if kind != Kind::Pod && !versions.admit(key, object.identity.version) {
-            return false;
+            return None;
         }
         self.warnings.put(kind, key, &object);
         self.statuses.put(kind, key, &object);
-        self.tell(now, object.fact);
-        true
+        Some(object.fact.map_or(0, |fact| self.engine.handle(now, fact)))
     }
 
     fn remove(&mut self, now: Time, kind: Kind, key: &Name) {

@@ -5,13 +5,13 @@ mod dispatch;
 mod intake;
 mod versions;
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 use tokio::task::{JoinError, JoinSet};
-use tokio::time::{sleep_until, timeout};
+use tokio::time::{Sleep, sleep_until, timeout};
 use tracing::info;
 
 use self::clock::Clock;
@@ -115,6 +115,15 @@ impl Session {
                 alarm.as_mut().reset(wake.into());
             }
 
+            if let Err(cause) = self.wait_for_news(alarm.as_mut()).await {
+                return cause;
+            }
+        }
+    }
+
+    /// Takes in all that has arrived by then, so that one pass serves it.
+    async fn wait_for_news(&mut self, mut alarm: Pin<&mut Sleep>) -> Result<(), String> {
+        loop {
             let mut update = None;
             tokio::select! {
                 Some(joined) = self.decisions.join_next() => self.join(joined),
@@ -122,15 +131,17 @@ impl Session {
                 received = self.feeds.updates.recv() => update = received,
                 () = &mut alarm => {}
             }
-            // One pass serves everything that has arrived.
+            let mut has_news = update.is_none();
             while let Some(joined) = self.decisions.try_join_next() {
                 self.join(joined);
+                has_news = true;
             }
             let now = self.clock.now();
             while let Some(update) = update.take().or_else(|| self.feeds.updates.try_recv().ok()) {
-                if let Err(cause) = self.take_in(now, update) {
-                    return cause;
-                }
+                has_news |= self.take_in(now, update)?;
+            }
+            if has_news {
+                return Ok(());
             }
         }
     }

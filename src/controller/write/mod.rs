@@ -24,8 +24,8 @@ use super::facts::{Kind, Object};
 use super::observe::Metrics;
 use super::read::Reader;
 use super::retry::jittered;
-use crate::api::Frameworks;
 use crate::api::preemption::Preemption;
+use crate::api::{Frameworks, names};
 use crate::engine::effects::{Effect, Outcome, Record};
 use crate::engine::facts::Reading;
 use crate::engine::printable;
@@ -110,6 +110,14 @@ impl Writer {
     async fn save_record(&self, record: &Record) -> Result<Outcome, Failure> {
         let mut object = Preemption::new(&record.name, record.spec.clone());
         object.status = Some(record.status.clone());
+        // A new field would be refused under the CRD of an earlier release.
+        if !record.short_flavors.is_empty() {
+            let marks = (
+                names::SHORT_FLAVORS_ANNOTATION.into(),
+                json!(record.short_flavors).to_string(),
+            );
+            object.metadata.annotations = Some([marks].into());
+        }
         let path = format!("{}?force=true", self.record_path(&record.name));
         match self.write(Verb::Apply, &path, &object).await {
             // Not the record but its CRD is missing.

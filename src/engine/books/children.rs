@@ -32,7 +32,17 @@ pub fn drawn<'a>(books: &'a Books, roster: &Roster, child: MemberId) -> Option<&
     let (share, at) = (entry.grant.as_ref()?.from_parent.as_ref()?, &entry.position);
     let is_charged = at.is_placed() || at.is_running() || at.is_stopping();
     let parent = paying_parent(books, roster, child).filter(|_| is_charged)?;
-    (roster[parent].fact().uid == share.parent).then_some(&share.amounts)
+    // Either may have been found on a node of another flavor since.
+    let (own, theirs) = (
+        &entry.assignment()?.flavors,
+        &books[parent].assignment()?.flavors,
+    );
+    let is_in_room = (share.amounts.iter()).all(|(resource, _)| {
+        theirs
+            .get(resource)
+            .is_none_or(|flavor| own.get(resource) == Some(flavor))
+    });
+    (roster[parent].fact().uid == share.parent && is_in_room).then_some(&share.amounts)
 }
 
 /// The part of the parent's room that no other child uses.

@@ -8,6 +8,7 @@ mod line;
 mod notes;
 mod position;
 mod posting;
+mod sharers;
 mod tree;
 
 use std::collections::BTreeSet;
@@ -21,6 +22,7 @@ pub use position::{Entry, Place, Position, Release};
 use posting::Filing;
 pub use posting::{Posting, Sources};
 use rustc_hash::FxHashMap;
+use sharers::Sharers;
 pub use tree::{Doubt, TreeBooks};
 
 use super::config::{Config, Edit};
@@ -34,6 +36,7 @@ pub struct Books {
     trees: FxHashMap<TreeId, TreeBooks>,
     /// The trees that need a pass.
     changed: BTreeSet<TreeId>,
+    sharers: Sharers,
     charges: Pool<Charge>,
     last_step: Step,
 }
@@ -54,17 +57,18 @@ impl Books {
     /// entry after a change to the member's facts. Returns whether the ledgers or indexes changed.
     pub fn transition(&mut self, sources: Sources, id: MemberId, entry: Option<Entry>) -> bool {
         let old = (self.accounts.remove(id)).and_then(|account| account.posting);
-        let mut new = None;
         if let Some(entry) = entry {
             let posting = None;
             self.accounts.insert(id, Account { entry, posting });
-            let mut charges = std::mem::take(&mut self.charges);
-            new = posting::derive(self, sources, id, |charge| match &old {
-                Some(old) if *old.charge == charge => old.charge.clone(),
-                _ => charges.intern(Arc::new(charge)),
-            });
-            self.charges = charges;
         }
+        let mut new = self.derive(sources, id, old.as_ref());
+        let ripple = self.sharers.involves(sources, id).then(|| {
+            let released_at = self[id].grant.as_ref().map(|grant| grant.released_at);
+            let ripple =
+                (self.sharers).file(sources, id, new.as_ref(), released_at.unwrap_or_default());
+            new = self.derive(sources, id, old.as_ref());
+            ripple
+        });
         let is_changed = old != new;
         if is_changed {
             self.refile(id, old.as_ref(), new.as_ref());
@@ -72,7 +76,25 @@ impl Books {
         if let Some(account) = self.accounts.get_mut(id) {
             account.posting = new;
         }
+        if let Some(ripple) = ripple {
+            for other in ripple.bearers {
+                self.transition(sources, other, Some(self[other].clone()));
+            }
+            let queues = ripple.waiters.iter().filter_map(|other| self[*other].queue);
+            self.changed
+                .extend(Vec::from_iter(queues.map(|queue| queue.tree)));
+        }
         is_changed
+    }
+
+    fn derive(&mut self, sources: Sources, id: MemberId, old: Option<&Posting>) -> Option<Posting> {
+        let mut charges = std::mem::take(&mut self.charges);
+        let new = posting::derive(self, sources, id, |charge| match old {
+            Some(old) if *old.charge == charge => old.charge.clone(),
+            _ => charges.intern(Arc::new(charge)),
+        });
+        self.charges = charges;
+        new
     }
 
     fn refile(&mut self, id: MemberId, old: Option<&Posting>, new: Option<&Posting>) {

@@ -164,5 +164,9 @@ fn charge(books: &Books, sources: Sources, id: MemberId, queue: QueueId) -> Opti
     }
     let loan = grant.overdraft.as_ref().map(|loan| &loan.amounts);
     let paid_by_others = loan.or_else(|| children::drawn(books, sources.roster, id));
-    Some(paid_by_others.map_or(charge.clone(), |amounts| charge.minus(&price(amounts))))
+    if let Some(amounts) = paid_by_others {
+        charge.remove_all(&price(amounts));
+    }
+    (books.borne_by(sources, id)).for_each(|(_, claim)| charge.add_all(&claim));
+    Some(charge)
 }

@@ -106,7 +106,13 @@ fn write_down(
         .iter()
         .filter(has_heir)
         .map(|victim| victim.pod.uid.clone());
+    let timed_out = victims
+        .first()
+        .filter(|victim| victim.rule == Rule::PodsReadyTimeout);
+    let marks = model.inventory.short_flavors();
     Some(Record {
+        short_flavors: (timed_out.and_then(|victim| marks.of(&victim.pod.namespace)))
+            .unwrap_or_default(),
         name: format!("{}-{sequence}", stem.trim_end_matches(['.', '-'])).into(),
         status: PreemptionStatus {
             phase: Phase::InProgress,

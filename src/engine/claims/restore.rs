@@ -69,6 +69,11 @@ impl Claims {
                 Phase::InProgress => self.resume(model, &record.spec, id).err(),
                 _ => None,
             });
+            if let Some(victim) = record.spec.victims.first() {
+                for (flavor, until) in &record.short_flavors {
+                    model.mark_short(&victim.pod.namespace, flavor, *until, None);
+                }
+            }
             for (index, victim) in record.spec.victims.iter().enumerate() {
                 let (uid, is_filled) = (
                     &victim.pod.uid,

@@ -20,7 +20,7 @@ use super::facts::PodPriority;
 use super::ids::{NodeId, QueueId, TreeId};
 use super::quota::Pairs;
 use super::spec::{ClusterQueue, Cohort, Fault, Flavor, LocalQueue};
-use crate::api::{Assignment, Name};
+use crate::api::{Assignment, Labels, Name};
 
 #[derive(Default)]
 pub struct Config {
@@ -168,6 +168,13 @@ impl Config {
 
     pub fn flavor(&self, name: &str) -> Option<&Flavor> {
         self.catalog.flavors.get(name).map(|flavor| &**flavor)
+    }
+
+    /// Those that stand for some nodes and not for others.
+    pub fn labelled_flavors(&self) -> impl Iterator<Item = (&Name, &Labels)> {
+        let all = self.catalog.flavors.iter();
+        all.map(|(name, flavor)| (name, &flavor.node_labels))
+            .filter(|(_, labels)| !labels.is_empty())
     }
 
     pub fn priority_class(&self, name: &str) -> Option<i32> {

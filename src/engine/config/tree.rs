@@ -90,15 +90,17 @@ impl Queue {
 
     /// A resource that `flavors` does not name, because the queue came to cover it later or the
     /// pod was resized, goes to a flavor that the pod already has, or else to the first.
-    pub fn price(&self, pairs: &Pairs, flavors: &Table<Name>, amounts: &Resources) -> Charge {
-        let stand_in = |resource: &Name| {
+    pub fn flavor_of<'a>(&'a self, flavors: &'a Table<Name>, resource: &str) -> Option<&'a Name> {
+        flavors.get(resource).or_else(|| {
             let listed = &self.group_of(resource)?.flavors;
             let is_held = |entry: &&GroupFlavor| flavors.iter().any(|f| f.1 == entry.name);
-            let entry = listed.iter().find(is_held).or(listed.first())?;
-            Some(&entry.name)
-        };
+            Some(&listed.iter().find(is_held).or(listed.first())?.name)
+        })
+    }
+
+    pub fn price(&self, pairs: &Pairs, flavors: &Table<Name>, amounts: &Resources) -> Charge {
         let priced = amounts.iter().filter_map(|(resource, amount)| {
-            let flavor = flavors.get(resource).or_else(|| stand_in(resource))?;
+            let flavor = self.flavor_of(flavors, resource)?;
             Some((pairs.find(flavor, resource)?, amount.millis()))
         });
         priced.collect()

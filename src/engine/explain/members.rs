@@ -28,6 +28,9 @@ pub struct PodView {
     pub recorded: Option<Name>,
     /// From 1, among the pods of its ClusterQueue that wait for quota.
     pub position: Option<u32>,
+    pub is_bound: bool,
+    /// Why the scheduler finds no node for it.
+    pub scheduling_failure: Option<Name>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -89,6 +92,8 @@ pub fn views(model: &Model) -> Vec<PodView> {
             history: member.ticket().history,
             pods,
             requests: fact.template.requests.times(pods),
+            is_bound: fact.node.is_some(),
+            scheduling_failure: fact.scheduling_failure().cloned(),
             recorded: fact.waiting.clone(),
             position: in_line.then_some(last.1),
         });

@@ -121,6 +121,7 @@ pub fn summarize(model: &Model, explainer: &Explainer) -> Report {
     let mut report = Report {
         waiting: waiting.into_iter().collect(),
         uncharged,
+        short_flavors: model.inventory.short_flavors().report(),
         ..Report::default()
     };
     for tree in model.config.tree_ids() {

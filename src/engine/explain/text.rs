@@ -12,7 +12,7 @@ use crate::engine::policy::preemption::size::MAX_RECORD_BYTES;
 use crate::engine::policy::{Ask, Block, Mode, Progress, Verdict, View, rollouts, route};
 use crate::engine::quota::{Charge, Pair};
 use crate::engine::reason::{Reason, Wait};
-use crate::engine::roster::{Kind, Mismatch, Spending};
+use crate::engine::roster::{Kind, Mismatch, Spending, Tie};
 use crate::engine::spec::{Reclaim, RolloutPolicy, Within};
 
 fn quantity(millis: i128) -> Quantity {
@@ -188,7 +188,7 @@ fn explain_flavors(view: &View, id: MemberId, queue: NodeId, group: usize) -> Wa
     let queue = &view.queue(queue);
     let parts = queue.groups[group].flavors.iter().take(8).map(|entry| {
         let flavor = &entry.name;
-        match view.model.roster[id].demand().mismatch(&entry.flavor) {
+        match view.model.roster[id].demand().mismatch(entry) {
             Some(Mismatch::Taint(key)) => {
                 format!("{flavor} has the taint {key}, which the pod does not tolerate")
             }
@@ -197,6 +197,15 @@ fn explain_flavors(view: &View, id: MemberId, queue: NodeId, group: usize) -> Wa
             }
             Some(Mismatch::Affinity) => {
                 format!("{flavor} does not satisfy the pod's node affinity")
+            }
+            Some(Mismatch::Tie(Tie::Node)) => {
+                format!("{flavor} does not have the node that the pod is pinned to")
+            }
+            Some(Mismatch::Tie(Tie::Volume)) => {
+                format!("{flavor} has no node that reaches the pod's volume")
+            }
+            Some(Mismatch::Tie(Tie::Device)) => {
+                format!("{flavor} has no node that reaches the pod's device")
             }
             None => format!("{flavor} contradicts the node labels of the pod's other flavor"),
         }

@@ -1,8 +1,9 @@
 //! What podgate says about owners and Jobs that it will not act on.
 
-use crate::api::{Frameworks, Name, names};
+use crate::api::{Frameworks, Name, Time, names};
 use crate::engine::effects::{Concern, Warning};
 use crate::engine::facts::{Job, Mark, OwnerKind, OwnerRef, Reading, Terms, Unread};
+use crate::engine::policy::circumstances::Uncharged;
 use crate::engine::policy::jobs::GITOPS_RULE;
 use crate::engine::reason::{Reason, Wait, printable};
 use crate::engine::roster::{Break, Kind, MAX_OWNERS, Member};
@@ -126,4 +127,34 @@ pub fn on_unwritten_reason(member: &Member, wait: &Wait, error: &str) -> Option<
         let text = format!("{}. This could not be written on it: {error}", wait.text);
         on_member(member, Concern::InvalidPod, printable(&text))
     })
+}
+
+/// The pods of one controller all have the same claims, so it gets the warning.
+pub fn on_uncharged_devices(member: &Member, cause: &Uncharged) -> Warning {
+    let text = match cause {
+        Uncharged::Unmapped(class) => format!(
+            "its devices of DeviceClass {} are not charged; to limit them, add the class to resources.deviceClassMappings in podgate's configuration",
+            printable(class)
+        ),
+        Uncharged::Unreadable(kind) => format!(
+            "its devices are not charged, since podgate may not read a {}; apply the ClusterRole podgate of this release",
+            kind.name()
+        ),
+    };
+    let warning = on_member(member, Concern::DevicesNotCharged, text);
+    Warning {
+        object: member
+            .template()
+            .controller
+            .clone()
+            .unwrap_or(warning.object),
+        ..warning
+    }
+}
+
+pub fn on_short_flavor(member: &Member, flavor: &Name, until: Time) -> Warning {
+    let text = format!(
+        "it has found no node in flavor {flavor}, so the pods of its namespace try other flavors first until {until}; add nodes, or recreate the pod to move it"
+    );
+    on_member(member, Concern::FlavorShort, text)
 }

@@ -1,11 +1,14 @@
 //! Whether a workload can have quota: as things stand, by preemption, or not at all.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
-use super::flavors::{self, Choice, Fit, NoFlavor};
+use super::flavors::{self, Choice, Fit, NoFlavor, together};
 use super::preemption::{self, Obstacles, Plan};
-use super::{View, lineup};
-use crate::api::Name;
+use super::{View, circumstances, lineup};
+use crate::api::{Assignment, Name, Resources};
 use crate::engine::books::children;
 use crate::engine::ids::{MemberId, Members, NodeId, QueueId};
 use crate::engine::quota::Charge;
@@ -27,6 +30,10 @@ pub struct Ask {
     /// What the view supposes gone of the quota that is never preempted.
     pub unpinned: Charge,
     pub flavors: FlavorBias,
+    /// Whose flavors go first: its predecessor's, its parent's, or those of a pod with its devices.
+    pub beside: Option<Arc<Assignment>>,
+    /// No others will do, as far as those suit it.
+    pub must_be_beside: bool,
     /// A plan is dropped if the workload would not keep its place.
     pub looks_ahead: bool,
     /// What has just been held against the plan for this charge, which need not be made again.
@@ -47,7 +54,7 @@ pub enum Mode {
     Supposed,
 }
 
-/// Each resource group picks its flavor alone. Where the picks fail together, these are tried.
+/// Each resource group plans its victims alone. Where the plans fail together, these are tried.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FlavorBias {
     None,
@@ -80,6 +87,8 @@ pub struct PodSet {
     pub members: Members,
     pub pods: usize,
     pub demand: SharedDemand,
+    /// Of each shared claim that nobody pays for yet.
+    pub shared: Vec<Resources>,
     /// (resource group, flavor) by position in the queue.
     pub flavors: SmallVec<[(usize, usize); 2]>,
 }
@@ -138,7 +147,10 @@ impl Ask {
         if quorum.is_empty() {
             quorum.push(member);
         }
+        let (beside, must_be_beside) = circumstances::companion(model, member).unzip();
         Self {
+            beside,
+            must_be_beside: must_be_beside == Some(true),
             queue,
             leader: quorum[0],
             quorum,
@@ -150,6 +162,15 @@ impl Ask {
             looks_ahead: mode != Mode::Supposed,
             objection: None,
         }
+    }
+
+    /// For the successor of a seat, or the pods of a Job's room.
+    pub fn succeeding(mut self, view: &View, room: MemberId) -> Self {
+        let held = view.model.books[room].grant.as_ref();
+        if let Some(held) = held.filter(|_| !self.must_be_beside) {
+            self.beside.clone_from(&held.charged_to);
+        }
+        self
     }
 
     pub fn with_credit(self, credit: Charge) -> Self {
@@ -166,11 +187,18 @@ pub fn assess(view: &View, ask: &Ask) -> Verdict {
     let mut gross = Charge::default();
     let mut worst: Option<Choice> = None;
     for set in &mut sets {
+        let mut joint =
+            together::is_needed(queue).then(|| together::choose(view, ask, set, &gross));
         for group in 0..queue.groups.len() {
-            let choice = match flavors::choose(view, ask, set, group, &gross) {
+            let choice = match &mut joint {
+                Some(Ok(choices)) => Ok(choices[group].take()),
+                Some(Err(NoFlavor(group))) => Err(NoFlavor(*group)),
+                None => flavors::choose(view, ask, set, group, &gross),
+            };
+            let choice = match choice {
                 Ok(Some(choice)) => choice,
                 Ok(None) => continue,
-                Err(NoFlavor) => {
+                Err(NoFlavor(group)) => {
                     let member = set.members[0];
                     return Verdict::Blocked(Block::NoFlavor { group, member });
                 }
@@ -309,6 +337,7 @@ fn withheld_elsewhere(view: &View, queue: NodeId, charge: &Charge) -> Option<Mem
 
 fn pod_sets(view: &View, ask: &Ask) -> SmallVec<[PodSet; 1]> {
     let mut sets = SmallVec::<[PodSet; 1]>::new();
+    let mut claims = BTreeSet::new();
     for &id in &ask.quorum {
         let member = &view.model.roster[id];
         let (demand, pods) = (member.demand(), member.pods() as usize);
@@ -324,6 +353,13 @@ fn pod_sets(view: &View, ask: &Ask) -> SmallVec<[PodSet; 1]> {
                 members: [id].into(),
                 pods,
                 demand: demand.clone(),
+                shared: (demand.circumstances.shared.iter())
+                    .filter(|(claim, _)| {
+                        view.model.books.sharers().holders(claim).next().is_none()
+                            && claims.insert(claim)
+                    })
+                    .map(|(_, amounts)| amounts.clone())
+                    .collect(),
                 flavors: SmallVec::new(),
             }),
         }

@@ -43,6 +43,7 @@ pub fn draft(model: &Model, id: MemberId, queue: &Queue, flavors: Table<Name>) -
         cohort: queue.spec.cohort.clone(),
         flavors,
         reserved_for_children: member.demand().reserve.clone(),
+        devices: member.demand().circumstances.devices.clone(),
         never_preempt: member.demand().never_preempt,
     };
     Reservation {
@@ -84,6 +85,7 @@ pub fn seal(model: &Model, id: MemberId) -> Option<Arc<Reservation>> {
         priority: member.priority(),
         history: member.ticket().history,
         replaces: member.ticket().origin.as_ref().map(|origin| origin.key()),
+        short_flavors: (model.inventory.short_flavors().of(member.namespace())).map(Box::new),
         job: job_run(model, id).map(Box::new),
         ..Reservation::clone(entry.grant.as_ref()?)
     };

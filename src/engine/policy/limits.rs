@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use crate::api::preemption::Rule;
 use crate::api::{Time, names};
-use crate::engine::books::Position;
+use crate::engine::books::{Entry, Position};
 use crate::engine::facts::Readiness;
 use crate::engine::ids::MemberId;
 use crate::engine::model::Model;
 use crate::engine::reason::{Reason, Wait};
+use crate::engine::settings::ReadyTimeout;
 use crate::engine::spec::StopPolicy;
 
 /// How long after its `deletionTimestamp` a pod stays charged when its node never answers.
@@ -77,11 +78,38 @@ pub fn expulsion(model: &Model, id: MemberId) -> Option<(Time, Rule)> {
     imposed.chain(own).min_by_key(|(due, _)| *due)
 }
 
+/// When a released pod that finds no node shows its flavors to be short. The time of its condition
+/// would not do: that has been false since the pod was gated.
+pub fn stranded_at(model: &Model, id: MemberId, entry: &Entry) -> Option<Time> {
+    let fact = model.roster[id].fact();
+    fact.scheduling_failure()?;
+    Some(
+        entry
+            .grant
+            .as_ref()
+            .or(fact.reservation.as_ref())?
+            .released_at
+            + model.settings.unschedulable_timeout,
+    )
+}
+
+/// How long the successor waits after that many time-outs in a row.
+pub fn backoff(limit: &ReadyTimeout, timeouts: u32) -> Duration {
+    let pause = (limit.backoff_base).saturating_mul(1 << timeouts.saturating_sub(1).min(31));
+    pause.min(limit.backoff_max)
+}
+
 /// When the member next needs a look although none of its facts has changed.
 pub fn deadline(model: &Model, id: MemberId) -> Option<Time> {
     let deadline = match model.books[id].position {
         Position::Stopping { .. } => write_off(model, model.roster[id].fact().deleted_at?),
-        Position::Running { .. } => expulsion(model, id)?.0,
+        Position::Running { .. } => {
+            let stranded = stranded_at(model, id, &model.books[id]).filter(|at| *at > model.now);
+            let expelled = expulsion(model, id)
+                .map(|(at, _)| at)
+                .filter(|at| *at > model.now);
+            stranded.into_iter().chain(expelled).min()?
+        }
         Position::Parked(_) => backoff_end(model, id)?,
         Position::Held { until } => until?,
         _ => return None,
@@ -101,8 +129,7 @@ fn backoff_end(model: &Model, id: MemberId) -> Option<Time> {
     let limit = model.settings.ready_timeout.as_ref()?;
     let evicted_at = follows_eviction(model, id, Rule::PodsReadyTimeout)?;
     let timeouts = model.roster[id].ticket().history.ready_timeouts;
-    let pause = (limit.backoff_base).saturating_mul(1 << timeouts.saturating_sub(1).min(31));
-    Some(evicted_at + pause.min(limit.backoff_max))
+    Some(evicted_at + backoff(limit, timeouts))
 }
 
 pub(super) fn ready_backoff(model: &Model, id: MemberId) -> Option<Wait> {

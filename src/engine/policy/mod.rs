@@ -1,6 +1,7 @@
 //! The rules. Everything here reads the model and returns a verdict; nothing writes.
 
 pub mod assess;
+pub mod circumstances;
 pub mod flavors;
 pub mod grant;
 pub mod jobs;

@@ -23,6 +23,11 @@ pub fn due(view: &View, id: MemberId) -> Option<Members> {
     if members.first() != Some(&id) || !lineup::unrehearsed(model, &members, false).is_empty() {
         return None;
     }
+    let mut claims =
+        (members.iter()).flat_map(|id| &model.roster[*id].demand().circumstances.shared);
+    if !claims.all(|(claim, _)| model.books.sharers().is_borne_with(claim, &members)) {
+        return None;
+    }
     let charge = model.books.charge_of(&members);
     let first = books.queue(queue).first_placed();
     let in_turn =

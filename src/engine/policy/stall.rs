@@ -90,7 +90,7 @@ fn tightest_charges(view: &View, queue: NodeId, id: MemberId) -> Option<SmallVec
     let in_group = |group: &FlavorGroup| -> SmallVec<[Charge; 1]> {
         let flavors = group.flavors.iter();
         flavors
-            .map(|flavor| needs(group, flavor, demand, pods as usize))
+            .map(|flavor| needs(group, flavor, &demand.total, pods as usize))
             .collect()
     };
     let groups = view.queue(queue).groups.iter().map(in_group);

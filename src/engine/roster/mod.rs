@@ -27,7 +27,7 @@ use std::sync::Arc;
 pub use ancestry::{Break, MAX_OWNERS};
 pub use budgets::{Budgets, Spending};
 use demand::Templates;
-pub use demand::{Demand, Mismatch, SharedDemand, conflict};
+pub use demand::{Circumstances, Demand, Mismatch, SharedDemand, Tie, add as add_amount, conflict};
 pub use identity::Identity;
 use jobs::JobState;
 pub use member::{Kind, Member, Rank, Refusal, Role, Sighting};

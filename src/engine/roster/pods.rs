@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::{Kind, Member, Roster, Sighting};
+use super::{Circumstances, Kind, Member, Roster, Sighting};
 use crate::api::{Name, Time};
 use crate::engine::facts::Pod;
 use crate::engine::ids::MemberId;
@@ -122,6 +122,14 @@ impl Roster {
         }
         self.changed.extend(&ids);
         ids.len()
+    }
+
+    pub fn set_circumstances(&mut self, id: MemberId, circumstances: Circumstances) {
+        let member = self.store.get_mut(id);
+        if let Some(member) = member.filter(|own| own.demand.circumstances != circumstances) {
+            member.demand =
+                (self.templates).amend(&member.demand, &member.fact.template, circumstances);
+        }
     }
 
     /// Returns whether the fact was news.

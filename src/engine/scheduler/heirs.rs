@@ -153,10 +153,12 @@ fn heir_of(view: &View, seat: MemberId) -> Option<(MemberId, Members)> {
 fn in_seats(view: &View, heir: MemberId, seats: &[MemberId]) -> Option<(Verdict, usize)> {
     let books = &view.model.books;
     let queue = view.node(books[heir].queue)?;
-    let mut ask = Ask::new(view, heir, queue, Mode::Ahead).with_credit(Charge::default());
+    let mut ask = Ask::new(view, heir, queue, Mode::Ahead)
+        .with_credit(Charge::default())
+        .succeeding(view, *seats.first()?);
     let mut trial = view.settled.fork();
     for (used, &seat) in (1..).zip(seats) {
-        let charge = books.charge_of(&[seat]);
+        let charge = books.own_charge(view.model.sources(), seat);
         trial.remove(queue, &charge);
         ask.inherited.add_all(&charge);
         if books[seat].is_pinned() {

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Scheduler, owners};
+use super::{Scheduler, owners, placement};
 use crate::api::Name;
 use crate::engine::facts::Fact;
 use crate::engine::ids::MemberId;
 use crate::engine::model::Model;
 use crate::engine::outbox::Task;
 
-/// Returns how many pods changed.
+/// Returns how many pods or items changed.
 pub fn take_in(scheduler: &mut Scheduler, fact: Fact) -> usize {
     let model = &mut scheduler.model;
     let (roster, config) = (&mut model.roster, &mut model.config);
@@ -58,6 +58,11 @@ pub fn take_in(scheduler: &mut Scheduler, fact: Fact) -> usize {
             if config.store_pod_priority(name, class) {
                 roster.mark(Vec::from_iter(roster.suspended_jobs()));
             }
+        }
+        Fact::Item(key, item) => return placement::take_item(model, key, item).into(),
+        Fact::Readable(kind, is_readable) => {
+            let impact = model.inventory.set_readable(kind, is_readable);
+            placement::follow(model, impact);
         }
         Fact::Record(record) => scheduler.claims.take_stored(*record),
     }

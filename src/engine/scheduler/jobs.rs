@@ -1,13 +1,16 @@
 //! Keeps the room of a running Job: the quota for the pods of its quorum that it does not have.
 
+use std::sync::Arc;
+
 use super::Scheduler;
 use super::places::accept;
-use crate::api::History;
+use crate::api::{History, Reservation};
 use crate::engine::books::{Entry, Position};
 use crate::engine::facts::Readiness;
 use crate::engine::ids::MemberId;
 use crate::engine::model::Model;
 use crate::engine::policy::assess::assess;
+use crate::engine::policy::flavors::still_suit;
 use crate::engine::policy::{Ask, Block, Mode, Verdict, View, jobs};
 use crate::engine::quota::{Charge, Ledger};
 
@@ -47,6 +50,9 @@ pub fn review_room(scheduler: &mut Scheduler, room: MemberId) {
         return model.drop_room(room);
     }
     let demand = lead.map(|lead| model.roster[lead].demand().clone());
+    let grant = lead
+        .and_then(|lead| in_own_flavors(model, room, lead))
+        .or(grant);
     model.roster.set_room(room, missing, demand);
     model.timers.set_deadline(room, until);
     model.transition(
@@ -57,6 +63,35 @@ pub fn review_room(scheduler: &mut Scheduler, room: MemberId) {
             grant,
         },
     );
+}
+
+/// The lead's grant with the room's flavors, if those differ and would do. An extra may run in
+/// another flavor, which need not have quota for more.
+fn in_own_flavors(model: &Model, room: MemberId, lead: MemberId) -> Option<Arc<Reservation>> {
+    let (own, other) = (&model.books[room], &model.books[lead]);
+    let (flavors, queue) = (
+        &own.assignment()?.flavors,
+        model.config.queue(other.queue?)?,
+    );
+    let is_kept = own.queue == other.queue
+        && *flavors != other.assignment()?.flavors
+        && still_suit(&model.settings, queue, model.roster[lead].demand(), flavors);
+    is_kept.then(|| Some(Arc::new(other.grant.as_ref()?.in_flavors(flavors.clone()))))?
+}
+
+/// Points an empty room at the flavors in which the pod of `entry` is about to free quota.
+pub fn note_departure(model: &mut Model, pod: MemberId, entry: &Entry) {
+    let is_empty = |room: &MemberId| {
+        let own = &model.books[*room];
+        own.position.is_held() && own.queue == entry.queue && model.roster[*room].pods() == 0
+    };
+    let room = model.roster.job_member(pod).filter(is_empty);
+    if let Some((room, granted)) = room.zip(entry.assignment()) {
+        let own = model.books[room].clone();
+        let grant =
+            (own.grant.as_ref()).map(|own| Arc::new(own.in_flavors(granted.flavors.clone())));
+        model.transition(room, Entry { grant, ..own });
+    }
 }
 
 /// How many of the Job's pods need no room. Once one runs, those include any that an edit has put
@@ -78,7 +113,10 @@ fn supplied(model: &Model, room: MemberId, lead: Option<&MemberId>) -> u32 {
 /// Whether there is quota for that many more pods like this one.
 fn fits(model: &Model, pod: MemberId, count: u32) -> bool {
     model.books.posting(pod).is_some_and(|posting| {
-        let (queue, charge) = (posting.queue, posting.charge.times(count));
+        let (queue, charge) = (
+            posting.queue,
+            model.books.own_charge(model.sources(), pod).times(count),
+        );
         (model.books.tree(queue.tree))
             .is_some_and(|books| books.ledger(Ledger::Settled).fits(queue.node, &charge))
     })
@@ -154,9 +192,13 @@ fn in_room(view: &View, room: MemberId, leader: MemberId, pods: u32) -> Option<V
         i128::from(model.roster[room].pods()),
     );
     let share = |(pair, amount)| (pair, amount / all * i128::from(pods));
-    let freed: Charge = books.charge_of(&[room]).iter().map(share).collect();
+    let freed: Charge = books
+        .own_charge(model.sources(), room)
+        .iter()
+        .map(share)
+        .collect();
     let view = view.supposing(view.settled.without(queue, &freed));
-    let mut ask = Ask::new(&view, leader, queue, Mode::Ahead);
+    let mut ask = Ask::new(&view, leader, queue, Mode::Ahead).succeeding(&view, room);
     ask.inherited = freed.clone();
     if books[room].is_pinned() {
         ask.unpinned = freed;

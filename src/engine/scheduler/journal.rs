@@ -26,6 +26,8 @@ pub struct Decision {
     pub at: Time,
     pub claimant: Party,
     pub request: Amounts,
+    /// Each kind of pod in it, with its flavors.
+    pub sets: Vec<(Arc<Template>, Vec<Name>)>,
     /// The seats or the room that it took over, which are no longer among the holders.
     pub inherited: Amounts,
     /// It did not wait its turn, on the ground that the quota was its own already.
@@ -55,6 +57,8 @@ pub struct Waiter {
     pub party: Party,
     /// What each pod of its quorum is charged for.
     pub pods: Vec<(Resources, Arc<Template>)>,
+    /// It has a parent's flavor to try first, or a short one to try last.
+    pub has_preference: bool,
 }
 
 pub struct Displaced {
@@ -115,6 +119,17 @@ pub fn describe(model: &Model, offer: &Offer, victims: &[Candidate]) -> Decision
         at: model.now,
         claimant: party(offer.sets[0].members[0]),
         request: amounts(&offer.charge),
+        sets: Vec::from_iter(offer.sets.iter().filter_map(|set| {
+            let groups = &model.config.queue(offer.queue)?.groups;
+            let flavors = set
+                .flavors
+                .iter()
+                .map(|(group, flavor)| groups[*group].flavors[*flavor].name.clone());
+            Some((
+                roster[set.members[0]].fact().template.clone(),
+                flavors.collect(),
+            ))
+        })),
         inherited: amounts(&offer.inherited),
         is_ahead: offer.mode != Mode::Scan,
         never_evicts: roster[offer.sets[0].members[0]].template().never_evicts,
@@ -132,6 +147,8 @@ pub fn describe(model: &Model, offer: &Offer, victims: &[Candidate]) -> Decision
             .filter(|id| books.line_of(*id).is_some() && !lineup::is_outdated(model, *id)))
         .map(|id| Waiter {
             party: party(id),
+            has_preference: roster[id].parent().is_some()
+                || (model.inventory.short_flavors().of(roster[id].namespace())).is_some(),
             pods: roster
                 .workload(id)
                 .quorum()

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Scheduler, answers, places};
+use super::{Scheduler, answers, jobs, placement, places};
 use crate::api::preemption::Phase;
 use crate::api::{History, Reservation, Time};
 use crate::engine::books::{Entry, Position, Release};
@@ -42,15 +42,21 @@ pub fn refresh(scheduler: &mut Scheduler, id: MemberId) {
     );
     let (former_parent, is_job) = (member.parent(), member.kind() == Kind::Job);
 
+    let (earlier, has_left) = (member.demand().clone(), over || fact.deleted_at.is_some());
+
     let was_filed = model.books.posting(id).is_some();
     let is_reidentified = !gone && identify(model, id);
+    let missing = (!over).then(|| placement::shape(model, id, &earlier.circumstances));
     let mut entry = model.books[id].clone();
     if !gated && (entry.position.is_waiting() || matches!(entry.position, Position::Releasing(_))) {
         note_release(scheduler, id, &mut entry);
     }
+    if !gated {
+        placement::judge_delivery(&mut scheduler.model, id, &entry, has_left);
+    }
     let entry = match (over, gated) {
         (true, _) => ended_entry(scheduler, id, entry),
-        (false, true) => gated_entry(scheduler, id, entry),
+        (false, true) => gated_entry(scheduler, id, entry, missing.flatten()),
         (false, false) if is_job => resumed_entry(scheduler, id, entry),
         (false, false) => released_entry(scheduler, id, entry),
     };
@@ -123,7 +129,7 @@ fn ended_entry(scheduler: &mut Scheduler, id: MemberId, entry: Entry) -> Entry {
     }
 }
 
-/// A running Job is its room, which [`super::jobs::review_room`] sizes.
+/// A running Job is its room, which [`jobs::review_room`] sizes.
 fn resumed_entry(scheduler: &mut Scheduler, id: MemberId, mut entry: Entry) -> Entry {
     let Scheduler { model, claims, .. } = scheduler;
     if !entry.position.is_held() && !claims.is_victim(id) {
@@ -185,7 +191,7 @@ fn settle_grant(scheduler: &mut Scheduler, id: MemberId, entry: &mut Entry) -> b
         && record
             .as_ref()
             .is_some_and(|record| record.charged_to.is_none());
-    let unsaved = is_adopted
+    let mut unsaved = is_adopted
         || (entry.position == Position::Running { unsaved: true } && record != entry.grant);
     if let Some(record) = record.as_ref().filter(|_| !unsaved) {
         if entry.grant.as_ref() != Some(record) {
@@ -204,6 +210,7 @@ fn settle_grant(scheduler: &mut Scheduler, id: MemberId, entry: &mut Entry) -> b
         }
         entry.grant = grant.or(entry.grant.take());
     }
+    unsaved |= opted_in && placement::follow_node(scheduler, id, entry);
     let model = &mut scheduler.model;
     let member = &model.roster[id];
     let unwritten = entry.grant.is_some() && (member.is_unlabelled() || entry.grant != record);
@@ -218,7 +225,7 @@ fn adoption(scheduler: &mut Scheduler, id: MemberId) -> Option<Reservation> {
     let queue = find_queue(&mut scheduler.model, id)?;
     let view = scheduler.view(queue.tree)?;
     let member = &view.model.roster[id];
-    let flavors = flavors::likely(&view, queue.node, member.demand());
+    let flavors = flavors::running::likely(&view, queue.node, id);
     Some(Reservation {
         released_at: view.model.now,
         priority: member.priority(),
@@ -264,7 +271,13 @@ fn follow_grant(model: &mut Model, id: MemberId, entry: &mut Entry) {
     }
 }
 
-fn gated_entry(scheduler: &mut Scheduler, id: MemberId, mut entry: Entry) -> Entry {
+/// `missing` is a node, claim or class that the member needs.
+fn gated_entry(
+    scheduler: &mut Scheduler,
+    id: MemberId,
+    mut entry: Entry,
+    missing: Option<Wait>,
+) -> Entry {
     let model = &mut scheduler.model;
     model.roster.set_departed(id, false);
     let is_reshaped = model.roster.take_reshaped(id);
@@ -290,7 +303,10 @@ fn gated_entry(scheduler: &mut Scheduler, id: MemberId, mut entry: Entry) -> Ent
     }
 
     entry.queue = find_queue(model, id);
-    let route = route::route(model, id);
+    let route = match (route::route(model, id), missing) {
+        (Ok(Route::Line(_)), Some(wait)) => Err(wait),
+        (route, _) => route,
+    };
     let has_same_terms = |queue| {
         (entry.assignment().zip(model.config.queue(queue))).is_some_and(|(granted, queue)| {
             granted.cluster_queue == queue.name
@@ -376,6 +392,7 @@ fn depart(scheduler: &mut Scheduler, id: MemberId, entry: &Entry) {
     if model.roster.set_departed(id, true) || unseen_end {
         return;
     }
+    jobs::note_departure(model, id, entry);
     let mut evicted = claims.ticket_of(id);
     // It finished before its eviction could land, so it leaves nothing to a successor.
     if let Some(origin) = (evicted.take_if(|_| is_own_end)).and_then(|ticket| ticket.origin) {

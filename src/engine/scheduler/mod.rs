@@ -12,6 +12,7 @@ pub mod journal;
 mod lifecycle;
 mod lines;
 mod owners;
+mod placement;
 mod places;
 pub mod requests;
 
@@ -197,6 +198,10 @@ impl Scheduler {
                 Timer::Record(id) => self.claims.retire(model, id),
                 Timer::Resave(id) => model.submit(Task::SaveRecord(id)),
                 Timer::Patience(queue) => model.revisit_queue(&queue),
+                Timer::ShortFlavors => {
+                    model.inventory.short_flavors_mut().expire(model.now);
+                    model.touch();
+                }
                 Timer::Newcomers => self.explainer.enqueue_newcomers(model),
                 Timer::Explain(id) => self.explainer.enqueue(model, id),
                 Timer::Review => self.explainer.review(model),

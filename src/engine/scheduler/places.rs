@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Scheduler, jobs};
+use super::{Scheduler, jobs, placement};
 use crate::api::preemption::{Phase, Rule};
 use crate::api::{Reservation, Time};
 use crate::engine::books::{Doubt, Entry, Position, Release};
@@ -241,6 +241,13 @@ pub fn expel_overdue(scheduler: &mut Scheduler) {
             rehearse_eviction(&mut scheduler.model, refused);
         } else {
             scheduler.overdue.remove(&id);
+            for id in candidate
+                .members
+                .iter()
+                .filter(|_| candidate.rule == Rule::PodsReadyTimeout)
+            {
+                placement::note_timeout(&mut scheduler.model, *id);
+            }
             (scheduler.claims).open(&mut scheduler.model, queue, &[], &[candidate]);
         }
     }

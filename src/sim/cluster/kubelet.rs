@@ -44,6 +44,9 @@ impl Cluster {
                 .add(self.now + pause, Task::SetController(number, owner));
         }
         let name = name.unwrap_or_else(|| format!("{}-{}", owned.spec.name, owned.created).into());
+        for volume in &owned.spec.behaviour.volume_templates {
+            (Arc::make_mut(&mut template).volume_claims).push(format!("{volume}-{name}").into());
+        }
         let pod = Pod {
             uid: format!("pod-{number}").into(),
             name,
@@ -87,15 +90,17 @@ impl Cluster {
         }
     }
 
-    fn behaviour(&self, number: PodNumber) -> &Behaviour {
+    pub(super) fn behaviour(&self, number: PodNumber) -> &Behaviour {
         let stored = &self.pods[&number];
         &self.workloads[stored.workload].generations[stored.generation].behaviour
     }
 
     pub(super) fn start(&mut self, number: PodNumber) {
-        let Some(stored) = self.pods.get(&number) else {
+        if !self.pods.contains_key(&number) || !self.bind(number) {
             return;
-        };
+        }
+        let stored = &self.pods[&number];
+        let node = stored.pod.node.clone();
         let (parent, behaviour) = (stored.pod.name.clone(), self.behaviour(number).clone());
         let readiness = if behaviour.becomes_ready {
             Readiness::Ready
@@ -111,6 +116,9 @@ impl Cluster {
         child.name = format!("{parent}-{}", child.name).into();
         child.replicas = 0;
         Arc::make_mut(&mut child.template).parent = Some(parent);
+        if let Some(node) = node.filter(|_| child.behaviour.follows_parent) {
+            Arc::make_mut(&mut child.template).pin_to(&node);
+        }
         let (name, workload) = (child.name.clone(), self.apply(*child));
         let child = self.create_pod(workload, 0, Some(name), None);
         self.pods

@@ -5,6 +5,7 @@ mod budgets;
 mod jobs;
 mod kubelet;
 mod owners;
+mod scheduler;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use super::model::{BudgetSpec, Entry, Event, Workload};
 use crate::api::preemption::PodRef;
 use crate::api::{Name, Time, names};
 use crate::engine::facts::{Fact, OwnerRef, Pod};
+use crate::engine::items::ItemKind;
 
 /// Numbers pods in the order of their creation.
 pub type PodNumber = u64;
@@ -124,6 +126,7 @@ impl Cluster {
             "LocalQueue",
             "Flavor",
             "PriorityClass",
+            "Node",
         ]
         .contains(&key.0)
             && (self.objects.contains_key(&key) || !self.timeline.is_empty())
@@ -145,6 +148,10 @@ impl Cluster {
             Fact::Namespace(ref name, _) if changed => {
                 self.published.extend(self.sweep(name));
                 self.published.push(fact);
+            }
+            Fact::Item(ref key, _) if changed && key.kind == ItemKind::Node => {
+                self.published.push(fact);
+                self.retry_unschedulable();
             }
             _ => self.published.extend(changed.then_some(fact)),
         }
@@ -311,6 +318,18 @@ pub fn key(fact: &Fact) -> Option<(Key, bool)> {
             &reading.owner.uid,
             true,
         ),
+        Fact::Item(key, item) => (
+            key.kind.name(),
+            Some(&key.namespace),
+            &key.name,
+            item.is_some(),
+        ),
+        Fact::Readable(kind, is_readable) => {
+            return Some((
+                ("Readable", Name::default(), kind.name().into()),
+                !is_readable,
+            ));
+        }
         Fact::Record(record) => ("Record", None, &record.name, true),
         Fact::Pod(_) | Fact::PodGone(_) | Fact::PodList { .. } | Fact::UnlabelledPods { .. } => {
             return None;

@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use crate::api::{Labels, Name, Quantity, Resources, Time, names};
 use crate::engine::facts::{Fact, Group, Job, OwnerKind, OwnerRef, Template, Terms};
+use crate::engine::items::{
+    ClaimSource, DeviceClaim, DeviceClass, DeviceRequest, Item, ItemKind, Node,
+};
 use crate::engine::selector::{Requirement, Selector, Test};
 use crate::engine::spec::{ClusterQueue, Cohort, FlavorQuotas, LocalQueue, Quota, ResourceGroup};
 use crate::sim::{Behaviour, BudgetLimit, BudgetSpec, Kind, Workload};
@@ -107,6 +110,73 @@ pub fn elsewhere(mut fact: Fact) -> Fact {
         *namespace = OTHER_NAMESPACE.into();
     }
     fact
+}
+
+pub fn item(kind: ItemKind, name: &str, item: Option<Item>) -> Fact {
+    Fact::Item(kind.key(&NAMESPACE.into(), &name.into()), item)
+}
+
+pub fn node(name: &str, own: &[(&str, &str)]) -> Fact {
+    let all = labels(&[own, &[(names::HOSTNAME_LABEL, name)]].concat());
+    let node = Node::new(name.into(), &all, Resources::default());
+    item(ItemKind::Node, name, Some(Item::Node(node)))
+}
+
+/// A node affinity for one value of one label.
+pub fn only(key: &str, value: &str) -> Vec<Selector> {
+    let (key, test) = (key.into(), Test::In(vec![value.into()]));
+    vec![Selector(vec![Requirement { key, test }])]
+}
+
+/// A volume and its claim, which have the same name.
+pub fn volume(name: &str, affinity: Vec<Selector>) -> [Fact; 2] {
+    [
+        item(ItemKind::Volume, name, Some(Item::Volume(affinity))),
+        item(
+            ItemKind::VolumeClaim,
+            name,
+            Some(Item::VolumeClaim(Some(name.into()))),
+        ),
+    ]
+}
+
+/// The name of a DeviceClass, and of the resource that the tests map it to.
+pub const GPU: &str = "gpu";
+
+pub fn device_class(name: &str, extended_resource: Option<&str>) -> Fact {
+    let class = DeviceClass {
+        extended_resource: extended_resource.map(Name::from),
+        ..DeviceClass::default()
+    };
+    item(ItemKind::DeviceClass, name, Some(Item::DeviceClass(class)))
+}
+
+/// One request, with a class and a count for each of its alternatives.
+pub fn devices(alternatives: &[(&str, u32)]) -> DeviceClaim {
+    let request = |&(class, count): &(&str, u32)| DeviceRequest {
+        class: class.into(),
+        count,
+    };
+    DeviceClaim {
+        requests: vec![alternatives.iter().map(request).collect()],
+        allocation: None,
+    }
+}
+
+/// A ResourceClaim or a template.
+pub fn claim(kind: ItemKind, name: &str, claim: DeviceClaim) -> Fact {
+    item(kind, name, Some(Item::Claim(Box::new(claim))))
+}
+
+/// Has plenty of CPU.
+pub fn gpu_queue(cohort: Option<&str>, gpus: i128) -> ClusterQueue {
+    let quotas = vec![quota("cpu", 1_000_000), quota(GPU, 1000 * gpus)];
+    ClusterQueue {
+        resource_groups: vec![ResourceGroup {
+            flavors: vec![flavor_quotas(FLAVOR, quotas)],
+        }],
+        ..queue(cohort, 0)
+    }
 }
 
 /// Covers the pods of one workload.
@@ -254,6 +324,34 @@ impl Workload {
         ));
         self.runs_for(1)
             .with(|template| template.reserve_for_children = resources(&[("cpu", reserved)]))
+    }
+
+    pub fn pinned_to(self, node: &str) -> Self {
+        self.with(|template| template.pin_to(&node.into()))
+    }
+
+    pub fn mounting(self, claim: &str) -> Self {
+        self.with(|template| template.volume_claims = vec![claim.into()])
+    }
+
+    /// Each pod gets a claim of its own, under the template's name.
+    pub fn claiming(self, template: &str) -> Self {
+        let (entry, template) = (template.into(), template.into());
+        self.with(|own| {
+            own.device_claims
+                .push(ClaimSource::Template { entry, template })
+        })
+    }
+
+    pub fn sharing(self, claim: &str) -> Self {
+        self.with(|own| own.device_claims.push(ClaimSource::Shared(claim.into())))
+    }
+
+    /// Each replica gets a volume that reaches as far as this label's value on its first node.
+    pub fn with_volumes_by(mut self, label: &str) -> Self {
+        self.behaviour.volume_templates = vec!["data".into()];
+        self.behaviour.volumes_bind_to = Some(label.into());
+        self
     }
 
     pub fn next_version(&self) -> Self {

@@ -8,6 +8,7 @@ use crate::engine::MAX_REASON_BYTES;
 /// That of an object's name.
 pub const MAX_NAME_LEN: usize = 253;
 const MAX_RESOURCES: usize = 64;
+const MAX_DEVICE_CLAIMS: usize = 64;
 const MAX_AFFINITY_VALUES: usize = 20_000;
 /// The API server allows 256 KiB, and the reason and the record must fit beside the pod's own.
 const MAX_ANNOTATION_BYTES: usize = (256 << 10) - 2 * MAX_REASON_BYTES;
@@ -16,9 +17,12 @@ pub(super) fn check(metadata: &Metadata, spec: &Spec, requests: &Resources) -> R
     metadata.check_controller()?;
     let required = spec.affinity.node_affinity.required.iter();
     let terms = required.flat_map(|selector| &selector.node_selector_terms);
-    let tests = terms
-        .clone()
-        .flat_map(|term| term.match_expressions.iter().flatten());
+    let tests = terms.clone().flat_map(|term| {
+        term.match_expressions
+            .iter()
+            .chain(&term.match_fields)
+            .flatten()
+    });
     let values = tests.map(|test| test.values.as_ref().map_or(0, Vec::len).max(1));
     let own = (metadata.annotations.iter())
         .filter(|(key, _)| !names::RECORD_ANNOTATIONS.contains(&&**key));
@@ -65,6 +69,18 @@ pub(super) fn check(metadata: &Metadata, spec: &Spec, requests: &Resources) -> R
             "spec.tolerations",
             spec.tolerations.len(),
             MAX_LIST_LEN,
+            "entries",
+        ),
+        (
+            "spec.volumes",
+            spec.volumes.as_ref().map_or(0, Vec::len),
+            MAX_LIST_LEN,
+            "entries",
+        ),
+        (
+            "spec.resourceClaims",
+            spec.resource_claims.as_ref().map_or(0, Vec::len),
+            MAX_DEVICE_CLAIMS,
             "entries",
         ),
         (

@@ -1,5 +1,6 @@
 //! Pods. Whatever cannot be read becomes the pod's own fault and troubles no other.
 
+mod claims;
 pub(super) mod limits;
 
 use std::sync::Arc;
@@ -8,13 +9,17 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::{NodeSelector, PodSchedulingGate, Toleration};
 use serde::Deserialize;
 
+use self::claims::{DeviceClaim, DeviceClaimStatus, Volume};
 use super::keys::{self, Place};
 use super::metadata::timestamp;
 use super::requests::{Container, ContainerStatus, Demand, RawAmounts, Requirements};
 use super::{Metadata, Note, Object, queues};
 use crate::api::names::MIRROR_ANNOTATION;
 use crate::api::{Labels, Name, Reservation, Resources, Time, names};
-use crate::engine::facts::{Fact, Group, OwnerKind, Pod, PodPhase, Readiness, Template};
+use crate::engine::facts::{
+    Fact, Group, OwnerKind, Pod, PodPhase, Readiness, Scheduling, Template,
+};
+use crate::engine::printable;
 use crate::engine::selector::Selector;
 
 const DEFAULT_GRACE_SECONDS: i64 = 30;
@@ -40,6 +45,9 @@ struct Spec {
     priority: Option<i32>,
     priority_class_name: Option<Name>,
     preemption_policy: Option<String>,
+    node_name: Option<Name>,
+    volumes: Option<Vec<Volume>>,
+    resource_claims: Option<Vec<DeviceClaim>>,
     node_selector: Labels,
     affinity: Affinity,
     tolerations: Vec<Toleration>,
@@ -68,6 +76,7 @@ struct Status {
     container_statuses: Vec<ContainerStatus>,
     init_container_statuses: Vec<ContainerStatus>,
     resources: Option<Requirements>,
+    resource_claim_statuses: Vec<DeviceClaimStatus>,
 }
 
 #[derive(Default, Deserialize)]
@@ -99,7 +108,7 @@ pub(super) fn estimate(json: &str) -> (Template, Metadata, Name) {
     // Other controllers remove their gates from pods, so a Job cannot wait for that.
     let template = Template {
         other_gates: Vec::new(),
-        ..pod.template(Faults(fault))
+        ..pod.unbound_template(Faults(fault))
     };
     (
         template,
@@ -139,7 +148,15 @@ impl RawPod<Spec> {
         let annotation = |key| metadata.annotations.get(key);
         let created_at = metadata.creation_timestamp.unwrap_or_default();
         let template = self.template(Faults(fault));
+        let scheduling = Scheduling {
+            failure: (status.condition("PodScheduled"))
+                .filter(|scheduled| scheduled.reason == "Unschedulable")
+                .map(|scheduled| printable(&scheduled.message).into()),
+            claims: claims::made_for_pod(&status.resource_claim_statuses),
+        };
         let pod = Pod {
+            node: spec.node_name.clone().filter(|name| !name.is_empty()),
+            scheduling: (scheduling != Scheduling::default()).then(|| Box::new(scheduling)),
             uid: metadata.uid.clone(),
             name: metadata.name.clone(),
             version: metadata.resource_version,
@@ -167,10 +184,8 @@ impl RawPod<Spec> {
         };
 
         let holds_quota = (pod.reservation.as_ref()).is_some_and(|r| r.charged_to.is_some());
-        let note = status
-            .condition("PodScheduled")
-            .filter(|scheduled| holds_quota && scheduled.reason == "Unschedulable")
-            .map(|scheduled| Note::Unschedulable(scheduled.message.as_str().into()));
+        let failure = pod.scheduling_failure().filter(|_| holds_quota);
+        let note = failure.cloned().map(Note::Unschedulable);
         // A static pod's mirror never meets the gate, and evicting it would stop nothing.
         let is_mirror =
             annotation(MIRROR_ANNOTATION).is_some() && !super::is_managed(&metadata.labels);
@@ -188,6 +203,16 @@ impl RawPod<Spec> {
         gate.name == names::GATE
             || (gate.name.starts_with(names::KUEUE_PREFIX)
                 && self.metadata.is_set(names::MIGRATED_ANNOTATION))
+    }
+
+    /// The webhook will turn a node's name into an affinity.
+    fn unbound_template(&self, faults: Faults) -> Template {
+        let mut template = self.template(faults);
+        self.spec
+            .node_name
+            .iter()
+            .for_each(|node| template.pin_to(node));
+        template
     }
 
     fn template(&self, mut faults: Faults) -> Template {
@@ -223,6 +248,10 @@ impl RawPod<Spec> {
             node_selector: spec.node_selector.clone(),
             node_affinity: faults.check(node_affinity(&spec.affinity)),
             tolerations: spec.tolerations.iter().map(queues::toleration).collect(),
+            volume_claims: claims::of_volumes(spec.volumes.as_deref().unwrap_or_default()),
+            device_claims: faults.check(claims::of_devices(
+                spec.resource_claims.as_deref().unwrap_or_default(),
+            )),
             other_gates: (spec.scheduling_gates.iter())
                 .filter(|gate| !self.is_ours(gate))
                 .map(|gate| gate.name.as_str().into())
@@ -272,19 +301,8 @@ fn index(metadata: &Metadata, controller: OwnerKind) -> Option<u32> {
     text.parse().ok()
 }
 
-/// `matchFields` names nodes, which flavors know nothing of.
 fn node_affinity(affinity: &Affinity) -> Result<Vec<Selector>, String> {
-    let required = affinity.node_affinity.required.iter();
-    required
-        .flat_map(|selector| &selector.node_selector_terms)
-        .map(|term| {
-            let requirements = term.match_expressions.iter().flatten().map(|test| {
-                let values = test.values.as_deref().unwrap_or_default();
-                queues::requirement(&test.key, &test.operator, values)
-            });
-            requirements.collect::<Result<_, _>>().map(Selector)
-        })
-        .collect::<Result<_, _>>()
+    queues::node_terms(affinity.node_affinity.required.as_ref())
         .map_err(|error| format!("spec.affinity.nodeAffinity: {error}"))
 }
 

@@ -19,7 +19,7 @@ use crate::api::kueue::{self, Kind};
 use crate::engine::facts::Fact;
 use crate::engine::spec::{self, Reclaim, StopPolicy, Weight, Within};
 use faults::Faults;
-pub use selectors::{requirement, selector, toleration};
+pub use selectors::{node_terms, selector, toleration};
 
 pub fn fact(kind: Kind, object: &DynamicObject) -> Fact {
     let namespace = object.metadata.namespace.as_deref().unwrap_or_default();

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-use crate::api::Name;
+use crate::api::{Name, names};
 use crate::engine::selector::{Requirement, Selector, Taint, Test, Toleration};
 
 pub fn selector(spec: &LabelSelector) -> Result<Selector, String> {
@@ -16,8 +16,29 @@ pub fn selector(spec: &LabelSelector) -> Result<Selector, String> {
     (labels.chain(expressions).collect::<Result<_, _>>()).map(Selector)
 }
 
+/// The terms of a node affinity. The error continues a sentence that starts with the field's name.
+pub fn node_terms(selector: Option<&core::NodeSelector>) -> Result<Vec<Selector>, String> {
+    let term = |term: &core::NodeSelectorTerm| {
+        let labels = (term.match_expressions.iter().flatten()).map(|test| (&*test.key, test));
+        // The name is the only field that Kubernetes lets a term test.
+        let fields = (term.match_fields.iter().flatten()).map(|test| (names::NODE_NAME_KEY, test));
+        let requirements = labels.chain(fields).map(|(key, test)| {
+            requirement(
+                key,
+                &test.operator,
+                test.values.as_deref().unwrap_or_default(),
+            )
+        });
+        requirements.collect::<Result<_, _>>().map(Selector)
+    };
+    let terms = selector
+        .iter()
+        .flat_map(|selector| &selector.node_selector_terms);
+    terms.map(term).collect()
+}
+
 /// The error continues a sentence that starts with the field's name.
-pub fn requirement(key: &str, operator: &str, values: &[String]) -> Result<Requirement, String> {
+fn requirement(key: &str, operator: &str, values: &[String]) -> Result<Requirement, String> {
     let names = || values.iter().map(|value| value.as_str().into()).collect();
     let number = || match values {
         [value] => value.parse().ok(),

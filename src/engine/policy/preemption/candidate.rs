@@ -1,5 +1,6 @@
 //! What can be displaced, and what displacing it would cost.
 
+use super::shared;
 use crate::api::Time;
 use crate::api::preemption::Rule;
 use crate::engine::books::{Entry, Position, children};
@@ -84,6 +85,7 @@ impl Candidate {
         let member = &roster[holder];
         let is_alone = member.kind() == Kind::Pod
             && !member.is_in_gang()
+            && member.demand().circumstances.shared.is_empty()
             && roster.children_of(holder).next().is_none();
         match is_alone && matches!(books[holder].position, Position::Running { .. }) {
             true => Self::of_lone_pod(view.model, holder, queue),
@@ -142,7 +144,9 @@ impl Candidate {
                 || (children::drawn(books, roster, *id).is_none() && !workload.is_extra(*id))
         };
         let payers: Members = members.iter().copied().filter(pays).collect();
-        let left_behind = children::left_behind(books, model.sources(), &members);
+        let mut left_behind = children::left_behind(books, model.sources(), &members);
+        (shared::kept_by_others(model, &members))
+            .for_each(|(_, charge)| left_behind.add_all(&charge));
         let orphans = members.iter().flat_map(|id| roster.children_of(*id));
         let orphans =
             orphans.filter(|id| !members.contains(id) && books[*id].position.is_running());

@@ -7,6 +7,7 @@ mod foresight;
 mod loss;
 pub mod rule;
 mod search;
+mod shared;
 mod shortlist;
 pub mod size;
 mod sources;

@@ -218,7 +218,12 @@ pub fn chain(model: &Model, id: MemberId) -> &[Name] {
 fn is_kin(view: &View, ask: &Ask, candidate: &Candidate) -> bool {
     let roster = &view.model.roster;
     ask.quorum.iter().any(|id| {
-        (candidate.members.iter()).any(|member| roster[*member].has_owner_of(&roster[*id]))
+        let (own, mut theirs) = (
+            &roster[*id],
+            candidate.members.iter().map(|id| &roster[*id]),
+        );
+        theirs
+            .any(|other| other.has_owner_of(own) || own.demand().shares_claim_with(other.demand()))
             || (roster.ancestors(*id)).any(|ancestor| candidate.members.contains(&ancestor))
     })
 }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::rule::{self, Protection, Source};
 use super::sources::Sources;
-use super::{Candidate, Obstacles};
+use super::{Candidate, Obstacles, shared};
 use crate::engine::policy::{Ask, View};
 use crate::engine::quota::Charge;
 
@@ -124,21 +124,22 @@ fn gather(
     {
         let source = &sources[index];
         let id = holding.member.0;
-        let candidate =
-            (!seen.contains(&id) && !is_gone(id) && !rule::is_senior(view, ask, source, id))
-                .then(|| {
-                    let candidate = Candidate::of(view, id, source.queue);
-                    seen.extend(candidate.mates(view, id));
-                    candidate
-                })
-                .filter(|candidate| candidate.frees.overlaps(contested))
-                .and_then(|candidate| {
+        let before = found.len();
+        if !seen.contains(&id) && !is_gone(id) && !rule::is_senior(view, ask, source, id) {
+            let candidate = Candidate::of(view, id, source.queue);
+            seen.extend(candidate.mates(view, id));
+            let larger = shared::with_other_users(view, &candidate);
+            let mut offer = |candidate: Candidate| {
+                if candidate.frees.overlaps(contested) {
                     let judged = rule::judge(view, ask, source, candidate);
                     obstacles.kinship |= matches!(judged, Err(Protection::SameWorkload));
-                    judged.ok()
-                });
-        heads.extend(next_of(index, turn + usize::from(candidate.is_some())));
-        found.extend(candidate);
+                    found.extend(judged.ok());
+                }
+            };
+            offer(candidate);
+            larger.into_iter().for_each(offer);
+        }
+        heads.extend(next_of(index, turn + usize::from(found.len() > before)));
     }
     let arrived = view
         .supposed

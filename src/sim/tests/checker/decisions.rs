@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::oracle::Oracle;
-use super::{Checker, edits, ensure, policies, turns};
+use super::{Checker, edits, ensure, nodes, policies, turns};
 use crate::api::Name;
 use crate::engine::facts::{Fact, Pod, Readiness};
 use crate::engine::journal::{Decision, Displaced};
@@ -29,6 +29,7 @@ impl Checker {
             oracle.post(&holder.queue, amounts, 1);
         }
         let fair = sim.driver.settings.fair_sharing.as_deref();
+        nodes::check_flavors(decision, &oracle)?;
         policies::check(decision, &oracle, fair)?;
         edits::check_heir(sim, decision, &oracle)?;
         match decision.is_ahead {

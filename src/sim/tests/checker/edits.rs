@@ -48,17 +48,6 @@ impl Checker {
             return;
         }
         let mut in_use = self.in_use(sim, &Name::default(), sim.now());
-        // A pod counts from its adoption on, although its record is written later.
-        let unwritten = sim
-            .pods()
-            .filter(|(pod, _)| occupies(sim, pod) && grant(pod).is_none());
-        for (pod, _) in unwritten {
-            let adoption = adoptions.iter().rfind(|one| one.1 == pod.uid);
-            if let Some(granted) = adoption.and_then(|one| one.2.charged_to.as_ref()) {
-                let amounts = priced(&granted.flavors, &pod.template.requests, 1);
-                in_use.post(&granted.cluster_queue, &amounts, 1);
-            }
-        }
         for owned in sim
             .cluster
             .workloads

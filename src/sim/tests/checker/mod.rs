@@ -7,6 +7,7 @@ mod claims;
 mod decisions;
 mod edits;
 mod jobs;
+mod nodes;
 mod oracle;
 mod policies;
 mod settled;
@@ -17,7 +18,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use oracle::{Charges, Oracle, is_in_doubt, occupies, priced};
+pub use oracle::occupies;
+use oracle::{Charges, Oracle, is_in_doubt, priced};
 
 use crate::api::preemption::{Rule, Victim};
 use crate::api::{Name, Reservation, Resources, Time};
@@ -65,7 +67,7 @@ pub struct Checker {
     records: BTreeMap<i64, Record>,
 }
 
-fn ensure(holds: bool, complaint: impl FnOnce() -> String) -> Result<(), String> {
+pub fn ensure(holds: bool, complaint: impl FnOnce() -> String) -> Result<(), String> {
     if holds { Ok(()) } else { Err(complaint()) }
 }
 
@@ -112,9 +114,15 @@ impl Checker {
             .pods()
             .filter(|(other, _)| other.uid != *except && occupies(sim, other))
         {
-            oracle.charge(other, &other.template.requests, 1);
+            // A pod counts from its adoption or its move on, although its record is written later.
+            let adoptions = &sim.driver.witness.adoptions;
+            let adoption = adoptions
+                .iter()
+                .rfind(|one| one.1 == other.uid && one.0 <= at);
+            let record = adoption.map(|one| &one.2).or(other.reservation.as_ref());
+            oracle.charge_as(record, &other.template.requests, 1);
             if let Some((loan, _)) = self.loans.get(&other.uid).filter(|loan| at <= loan.1) {
-                oracle.charge(other, loan, -1);
+                oracle.charge_as(record, loan, -1);
             }
         }
         oracle

@@ -2,10 +2,12 @@
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use num_bigint::BigInt;
 
-use crate::api::{Name, Resources, Table};
+use super::nodes::Sites;
+use crate::api::{Labels, Name, Reservation, Resources, Table, names};
 use crate::engine::facts::{Fact, Pod, PodPhase, Template};
 use crate::engine::journal::Amounts;
 use crate::engine::spec::{ClusterQueue, Flavor, Quota, ResourceGroup, StopPolicy, Weight};
@@ -21,6 +23,7 @@ pub struct Oracle<'a> {
     nodes: BTreeMap<&'a str, Node<'a>>,
     pub queues: BTreeMap<&'a str, &'a ClusterQueue>,
     flavors: BTreeMap<&'a str, &'a Flavor>,
+    pub sites: Sites<'a>,
     charges: Charges,
     /// An overdraft counts only beyond what it is with these.
     excused: Option<Box<Self>>,
@@ -110,10 +113,12 @@ impl<'a> Oracle<'a> {
             nodes: BTreeMap::new(),
             queues: BTreeMap::new(),
             flavors: BTreeMap::new(),
+            sites: Sites::default(),
             charges: BTreeMap::new(),
             excused: None,
         };
         for fact in facts {
+            oracle.sites.learn(fact);
             let (name, parent, groups, weight) = match fact {
                 Fact::ClusterQueue(name, Some(spec)) => {
                     oracle.queues.insert(name, spec);
@@ -179,6 +184,20 @@ impl<'a> Oracle<'a> {
         (has_flavors && spec.stop == StopPolicy::None).then_some((name, spec))
     }
 
+    pub fn labels_of(&self, flavor: &str) -> Option<&'a Labels> {
+        Some(&self.flavors.get(flavor)?.node_labels)
+    }
+
+    /// Whether there is a node in those flavors for each of the pods that is tied to some.
+    pub fn can_host<'b>(
+        &self,
+        amounts: &Amounts,
+        mut pods: impl Iterator<Item = &'b Template>,
+    ) -> bool {
+        let flavors = Vec::from_iter(amounts.iter().filter_map(|entry| self.labels_of(&entry.0)));
+        pods.all(|pod| self.sites.can_host(pod, &flavors))
+    }
+
     /// Whether its pods may be preempted: it is active, or has been deleted.
     pub fn gives_way(&self, name: &str) -> bool {
         self.active(name).is_some() || !self.queues.contains_key(name)
@@ -202,11 +221,16 @@ impl<'a> Oracle<'a> {
 
     /// Where the pod's record says.
     pub fn charge(&mut self, pod: &'a Pod, resources: &Resources, times: i128) {
-        if let Some(granted) = pod
-            .reservation
-            .as_ref()
-            .and_then(|record| record.charged_to.as_ref())
-        {
+        self.charge_as(pod.reservation.as_ref(), resources, times);
+    }
+
+    pub fn charge_as(
+        &mut self,
+        record: Option<&'a Arc<Reservation>>,
+        resources: &Resources,
+        times: i128,
+    ) {
+        if let Some(granted) = record.and_then(|record| record.charged_to.as_ref()) {
             self.keep_deleted(&granted.cluster_queue, granted.cohort.as_deref());
             self.post(
                 &granted.cluster_queue,
@@ -395,7 +419,7 @@ impl<'a> Oracle<'a> {
     /// The ways to give all these pods the same flavors, with what they then need. It leaves out
     /// those where taints or affinity have a say, which the random scenarios do not draw.
     pub fn options(&self, queue: &str, pods: &[(Resources, &Template)]) -> Vec<Amounts> {
-        let (spec, mut options) = (self.queues[queue], vec![(Amounts::new(), false)]);
+        let (spec, mut options) = (self.queues[queue], vec![Amounts::new()]);
         let asked = |resource: &Name| -> i128 {
             pods.iter()
                 .filter_map(|pod| pod.0.get(resource))
@@ -405,7 +429,8 @@ impl<'a> Oracle<'a> {
         let suits = |flavor: &Flavor| {
             let agrees = |own: &Template| {
                 flavor.node_labels.iter().all(|(key, value)| {
-                    own.node_affinity.is_empty()
+                    (own.node_affinity.iter().flat_map(|term| &term.0))
+                        .all(|one| &*one.key == names::NODE_NAME_KEY)
                         && own.node_selector.get(key).is_none_or(|own| own == value)
                 })
             };
@@ -430,13 +455,18 @@ impl<'a> Oracle<'a> {
                     extended.extend(options.iter().filter(|_| needs.is_empty()).cloned());
                     continue;
                 };
-                let has_labels = !flavor.node_labels.is_empty();
-                let open = options
-                    .iter()
-                    .filter(|(_, is_placed)| !(has_labels && *is_placed));
-                extended.extend(open.map(|(so_far, is_placed)| {
-                    ([&so_far[..], &needs].concat(), has_labels || *is_placed)
-                }));
+                let agrees = |so_far: &&Amounts| {
+                    let mut labels = so_far
+                        .iter()
+                        .filter_map(|entry| self.labels_of(&entry.0))
+                        .flatten();
+                    labels.all(|(key, value)| {
+                        flavor.node_labels.get(key).is_none_or(|own| own == value)
+                    })
+                };
+                extended.extend(
+                    (options.iter().filter(agrees)).map(|so_far| [&so_far[..], &needs].concat()),
+                );
             }
             options = extended;
         }
@@ -447,10 +477,6 @@ impl<'a> Oracle<'a> {
                 .filter(|(name, amount)| &**name != "pods" && amount.millis() > 0);
             requested.all(|(name, _)| amounts.iter().any(|entry| entry.1 == *name))
         };
-        options
-            .into_iter()
-            .map(|option| option.0)
-            .filter(is_covered)
-            .collect()
+        options.into_iter().filter(is_covered).collect()
     }
 }

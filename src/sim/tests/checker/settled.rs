@@ -1,8 +1,7 @@
 //! The promises that must hold once a run has come to rest.
 
 use super::oracle::{Oracle, occupies};
-use super::waiters;
-use super::{Checker, ensure};
+use super::{Checker, ensure, nodes, waiters};
 use crate::api::Name;
 use crate::engine::facts::{Fact, Pod};
 use crate::sim::cluster::Owned;
@@ -16,6 +15,7 @@ impl Checker {
         self.check_held_quota(sim)?;
         self.check_jobs(sim)?;
         self.check_books(sim)?;
+        nodes::check_charges(sim)?;
         self.check_waiters(sim)?;
         self.check_records(sim)
     }

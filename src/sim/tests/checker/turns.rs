@@ -26,7 +26,8 @@ pub fn check(decision: &Decision, oracle: &Oracle, is_fair: bool) -> Result<(), 
         let goes_first = if other.queue == claimant.queue {
             rank(other) < rank(claimant)
                 && match is_strict {
-                    true => !case.options(waiter, &oracle.idle(), false).is_empty(),
+                    true => (case.options(waiter, &oracle.idle(), false).iter())
+                        .any(|amounts| case.has_node(waiter, amounts)),
                     false => takes_free_quota && !case.free_options(waiter).is_empty(),
                 }
         } else {
@@ -63,9 +64,19 @@ impl Case<'_> {
                 .map(|(resources, template)| (resources.clone(), &**template)),
         );
         // Pods that differ get their flavors one kind after the other, which may miss a way.
-        let are_alike = pods
-            .iter()
-            .all(|pod| (&pod.0, &pod.1.node_selector) == (&pods[0].0, &pods[0].1.node_selector));
+        let are_alike = pods.iter().all(|pod| {
+            (
+                &pod.0,
+                &pod.1.node_selector,
+                &pod.1.node_affinity,
+                &pod.1.volume_claims,
+            ) == (
+                &pods[0].0,
+                &pods[0].1.node_selector,
+                &pods[0].1.node_affinity,
+                &pods[0].1.volume_claims,
+            )
+        });
         let mut options = state.options(queue, &pods);
         options.retain(|amounts| {
             are_alike
@@ -75,19 +86,23 @@ impl Case<'_> {
         options
     }
 
+    fn has_node(&self, waiter: &Waiter, amounts: &Amounts) -> bool {
+        (self.oracle).can_host(amounts, waiter.pods.iter().map(|pod| &*pod.1))
+    }
+
     /// Those that it would take at once.
     fn free_options(&self, waiter: &Waiter) -> Vec<Amounts> {
-        let (queue, options) = (
-            &*waiter.party.queue,
-            self.options(waiter, self.oracle, true),
-        );
+        let queue = &*waiter.party.queue;
+        let mut options = self.options(waiter, self.oracle, true);
         let spec = self.oracle.queues[queue];
         let has_choice = spec
             .resource_groups
             .iter()
             .any(|group| group.flavors.len() > 1);
         let may_rather_preempt = has_choice
-            && (spec.fungibility.stop_at_preemption || spec.fungibility.prefer_preemption);
+            && (waiter.has_preference
+                || spec.fungibility.stop_at_preemption
+                || spec.fungibility.prefer_preemption);
         let borrows = options
             .iter()
             .any(|amounts| !self.oracle.within_nominal(queue, amounts));
@@ -104,6 +119,7 @@ impl Case<'_> {
                 }
             }
         };
+        options.retain(|amounts| self.has_node(waiter, amounts));
         match may_rather_preempt || self.decision.waiters.iter().any(is_collected_for) {
             true => Vec::new(),
             false => options,

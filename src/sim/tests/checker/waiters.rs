@@ -193,6 +193,11 @@ impl Waiter<'_> {
             .count();
         let is_true = match reason {
             "OtherGate" => !template.other_gates.is_empty(),
+            "NodeNotFound" => oracle.sites.lacks_node_of(template),
+            "NoMatchingFlavor" => {
+                let ways = oracle.options(queue, &[(template.requests.clone(), template)]);
+                !(ways.iter()).any(|amounts| oracle.can_host(amounts, [template].into_iter()))
+            }
             "PriorityClassNotFound" => priority_of(sim, template).is_none(),
             "ReadyBackoff" => {
                 let own = sim
@@ -259,6 +264,7 @@ impl Waiter<'_> {
                 .map(|amounts| (Resources::clone(amounts), *own))
         });
         let mut options = oracle.options(queue, &Vec::from_iter(totals));
+        options.retain(|amounts| oracle.can_host(amounts, asking.iter().copied()));
         if template.never_preempt {
             let mut pinned = oracle.idle();
             for other in running.iter().filter(|other| other.template.never_preempt) {
@@ -346,7 +352,8 @@ impl Waiter<'_> {
     }
 }
 
-const NOT_IN_LINE: [&str; 8] = [
+const NOT_IN_LINE: [&str; 9] = [
+    "NodeNotFound",
     "ReleaseRefused",
     "LocalQueueNotFound",
     "PriorityClassNotFound",

@@ -5,6 +5,8 @@
 
 mod actions;
 mod cohorts;
+mod devices;
+mod nodes;
 mod scenario;
 mod script;
 
@@ -157,19 +159,8 @@ fn failure(scenario: &Scenario) -> Option<(String, Run)> {
         .map(|error| (error, run))
 }
 
-/// Drops steps and faults one at a time for as long as the scenario still fails.
-fn shrink(mut scenario: Scenario) -> Scenario {
-    while let Some(smaller) = scenario
-        .simplifications()
-        .find(|smaller| failure(smaller).is_some())
-    {
-        scenario = smaller;
-    }
-    scenario
-}
-
 fn describe(seed: u64) -> String {
-    let scenario = shrink(Scenario::generate(seed));
+    let scenario = Scenario::generate(seed).shrunk(|smaller| failure(smaller).is_some());
     let Some((error, run)) = failure(&scenario) else {
         return format!("seed {seed} failed once and then passed: the run is not deterministic");
     };

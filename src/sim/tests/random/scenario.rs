@@ -17,8 +17,8 @@ use crate::sim::{BudgetSpec, Workload};
 pub const ZONE: &str = "zone";
 pub const FLAVORS: [&str; 2] = [FLAVOR, "spot"];
 pub const PRIORITY_CLASS: &str = "urgent";
-/// They have no node labels, so they go with either of the others.
-const MEMORY_FLAVORS: [&str; 2] = ["fast", "slow"];
+/// Unless a scenario has nodes they have no labels, and go with either of the others.
+pub const MEMORY_FLAVORS: [&str; 2] = ["fast", "slow"];
 
 #[derive(Clone)]
 pub struct Scenario {
@@ -31,6 +31,7 @@ pub struct Scenario {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a script has a few dozen")]
 pub enum Action {
     Apply(Workload),
     Protect(BudgetSpec),
@@ -90,6 +91,7 @@ pub fn zone(name: &str) -> Fact {
 impl Scenario {
     pub fn generate(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
+        let has_nodes = seed.is_multiple_of(4);
         let rivals = rng.u32(0..4) == 0;
         let mut level = |percent: u32| if rng.bool() && !rivals { percent } else { 0 };
         let (exotic, edits, churn, faults) = (level(15), level(22), level(35), level(8));
@@ -104,8 +106,12 @@ impl Scenario {
             cohorts: rng.usize(1..=3),
             queues: rng.usize(if rivals { 2..=3 } else { 1..=4 }),
             rivals,
-            flavors: if rng.u32(0..4) == 0 { 2 } else { 1 },
-            memory: rng.u32(0..4) == 0,
+            flavors: if rng.u32(0..4) == 0 || has_nodes {
+                2
+            } else {
+                1
+            },
+            memory: rng.u32(0..if has_nodes { 2 } else { 4 }) == 0,
             rng,
             exotic,
             edits,
@@ -119,16 +125,29 @@ impl Scenario {
             let pause = Duration::from_millis(dice.pick(&[0, 0, 3, 20, 300, 1500, 6000, 40_000]));
             script.push((pause, dice.action(&mut workloads)));
         }
-        Self {
+        let scenario = Self {
             seed,
             settings,
             faults: dice.faults(&workloads),
             configuration,
             script,
+        };
+        if has_nodes {
+            scenario.with_nodes()
+        } else {
+            scenario
         }
     }
 
-    pub fn simplifications(&self) -> impl Iterator<Item = Self> + use<> {
+    /// Drops steps and faults one at a time for as long as it still fails.
+    pub fn shrunk(mut self, fails: impl Fn(&Self) -> bool) -> Self {
+        while let Some(smaller) = self.simplifications().find(&fails) {
+            self = smaller;
+        }
+        self
+    }
+
+    fn simplifications(&self) -> impl Iterator<Item = Self> + use<> {
         let mut smaller = Vec::new();
         for index in (0..self.script.len()).rev() {
             let mut scenario = self.clone();

@@ -1,6 +1,7 @@
 //! One rule of the engine per test.
 
 mod admission;
+mod devices;
 mod edits;
 mod faults;
 mod flavors;
@@ -9,6 +10,7 @@ mod jobs;
 mod limits;
 mod loops;
 mod neighbours;
+mod nodes;
 mod owners;
 mod preemption;
 mod replicas;
