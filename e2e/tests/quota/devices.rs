@@ -64,7 +64,7 @@ async fn holds(t: &Scene, count: usize) -> Result<()> {
             .filter_map(|claim| claim["status"]["allocation"]["devices"]["results"].as_array());
         let allocated = results.flatten().count();
         ensure!(
-            *charged == count.to_string() && allocated == count,
+            *charged == json!(count.to_string()) && allocated == count,
             "{charged} are charged, {allocated} allocated"
         );
         Ok(())

@@ -10,7 +10,6 @@ use crate::engine::facts::Readiness;
 use crate::engine::ids::MemberId;
 use crate::engine::model::Model;
 use crate::engine::policy::assess::assess;
-use crate::engine::policy::flavors::still_suit;
 use crate::engine::policy::{Ask, Block, Mode, Verdict, View, jobs};
 use crate::engine::quota::{Charge, Ledger};
 
@@ -69,13 +68,10 @@ pub fn review_room(scheduler: &mut Scheduler, room: MemberId) {
 /// another flavor, which need not have quota for more.
 fn in_own_flavors(model: &Model, room: MemberId, lead: MemberId) -> Option<Arc<Reservation>> {
     let (own, other) = (&model.books[room], &model.books[lead]);
-    let (flavors, queue) = (
-        &own.assignment()?.flavors,
-        model.config.queue(other.queue?)?,
-    );
+    let (flavors, theirs) = (&own.assignment()?.flavors, &other.assignment()?.flavors);
     let is_kept = own.queue == other.queue
-        && *flavors != other.assignment()?.flavors
-        && still_suit(&model.settings, queue, model.roster[lead].demand(), flavors);
+        && flavors != theirs
+        && (theirs.iter()).all(|(resource, _)| flavors.get(resource).is_some());
     is_kept.then(|| Some(Arc::new(other.grant.as_ref()?.in_flavors(flavors.clone()))))?
 }
 

@@ -57,6 +57,8 @@ pub struct Waiter {
     pub party: Party,
     /// What each pod of its quorum is charged for.
     pub pods: Vec<(Resources, Arc<Template>)>,
+    /// A Job that goes pod by pod has no quorum, and only this.
+    pub template: Arc<Template>,
     /// It has a parent's flavor to try first, or a short one to try last.
     pub has_preference: bool,
 }
@@ -147,6 +149,7 @@ pub fn describe(model: &Model, offer: &Offer, victims: &[Candidate]) -> Decision
             .filter(|id| books.line_of(*id).is_some() && !lineup::is_outdated(model, *id)))
         .map(|id| Waiter {
             party: party(id),
+            template: roster[id].fact().template.clone(),
             has_preference: roster[id].parent().is_some()
                 || (model.inventory.short_flavors().of(roster[id].namespace())).is_some(),
             pods: roster

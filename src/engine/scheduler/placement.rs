@@ -8,7 +8,7 @@ use crate::engine::books::{Entry, Position};
 use crate::engine::explain::warnings;
 use crate::engine::ids::MemberId;
 use crate::engine::inventory::Impact;
-use crate::engine::items::{Item, ItemKey, ItemKind};
+use crate::engine::items::{Item, ItemKey, ItemKind, Node};
 use crate::engine::model::Model;
 use crate::engine::policy::circumstances::{self, Findings};
 use crate::engine::policy::flavors::running;
@@ -18,17 +18,18 @@ use crate::engine::roster::Circumstances;
 
 /// Returns whether it was news.
 pub fn take_item(model: &mut Model, key: ItemKey, item: Option<Item>) -> bool {
-    let known = Some(&key.name).filter(|_| key.kind == ItemKind::Node);
-    if let (Some(old), Some(Item::Node(new))) = (
-        known.and_then(|name| model.inventory.nodes().get(name)),
-        &item,
-    ) && (model.config.labelled_flavors()).any(|(_, labels)| old.has(labels) != new.has(labels))
-    {
+    let old = (model.inventory.nodes().get(&key.name)).filter(|_| key.kind == ItemKind::Node);
+    // The pods of a node that has gone must hear if it comes back in another flavor.
+    let may_move = |old: &Node, labels| match &item {
+        Some(Item::Node(new)) => old.has(labels) != new.has(labels),
+        _ => true,
+    };
+    if old.is_some_and(|old| {
+        (model.config.labelled_flavors()).any(|(_, labels)| may_move(old, labels))
+    }) {
         // This is rare enough to need no index of the pods on each node.
-        let there = model
-            .roster
-            .iter()
-            .filter(|(_, pod)| pod.fact().node.as_ref() == known);
+        let there =
+            (model.roster.iter()).filter(|(_, pod)| pod.fact().node.as_ref() == Some(&key.name));
         model.roster.mark(Vec::from_iter(there.map(|(id, _)| id)));
     }
     let impact = model.inventory.store(key, item);

@@ -236,7 +236,7 @@ pub(super) fn by_resource(
 }
 
 /// Whether flavors that were chosen under an earlier configuration would still do.
-pub fn still_suit(
+pub(super) fn still_suit(
     settings: &Settings,
     queue: &Queue,
     demand: &Demand,

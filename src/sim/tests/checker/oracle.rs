@@ -198,6 +198,13 @@ impl<'a> Oracle<'a> {
         pods.all(|pod| self.sites.can_host(pod, &flavors))
     }
 
+    /// Whether the pod could run in some flavors of the queue, quota apart.
+    pub fn has_flavors_for(&self, queue: &str, pod: &Template) -> bool {
+        let ways = self.options(queue, &[(pod.requests.clone(), pod)]);
+        ways.iter()
+            .any(|amounts| self.can_host(amounts, [pod].into_iter()))
+    }
+
     /// Whether its pods may be preempted: it is active, or has been deleted.
     pub fn gives_way(&self, name: &str) -> bool {
         self.active(name).is_some() || !self.queues.contains_key(name)

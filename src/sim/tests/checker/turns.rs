@@ -87,7 +87,9 @@ impl Case<'_> {
     }
 
     fn has_node(&self, waiter: &Waiter, amounts: &Amounts) -> bool {
-        (self.oracle).can_host(amounts, waiter.pods.iter().map(|pod| &*pod.1))
+        self.oracle
+            .has_flavors_for(&waiter.party.queue, &waiter.template)
+            && (self.oracle).can_host(amounts, waiter.pods.iter().map(|pod| &*pod.1))
     }
 
     /// Those that it would take at once.

@@ -194,10 +194,7 @@ impl Waiter<'_> {
         let is_true = match reason {
             "OtherGate" => !template.other_gates.is_empty(),
             "NodeNotFound" => oracle.sites.lacks_node_of(template),
-            "NoMatchingFlavor" => {
-                let ways = oracle.options(queue, &[(template.requests.clone(), template)]);
-                !(ways.iter()).any(|amounts| oracle.can_host(amounts, [template].into_iter()))
-            }
+            "NoMatchingFlavor" => !oracle.has_flavors_for(queue, template),
             "PriorityClassNotFound" => priority_of(sim, template).is_none(),
             "ReadyBackoff" => {
                 let own = sim

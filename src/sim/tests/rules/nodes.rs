@@ -268,12 +268,15 @@ fn a_pool_that_scales_from_zero_gets_its_first_pod() {
 }
 
 #[test]
-fn a_pod_whose_node_has_gone_keeps_its_charge() {
+fn a_pod_whose_node_has_gone_keeps_its_charge_until_the_node_is_back() {
     let mut world = two_nodes(100);
     world.run(bare("orphan", "a", 1, 100));
     world.0.configure(item(ItemKind::Node, "x-1", None));
-    world.restart();
+    world.pass(4);
     assert_eq!((world.flavor_of("orphan"), world.used("a")), ("x", 100));
+    world.0.configure(node("x-1", &[(POOL, "y")]));
+    world.pass(4);
+    assert_eq!(world.flavor_of("orphan"), "y");
 }
 
 #[test]
