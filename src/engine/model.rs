@@ -60,8 +60,10 @@ impl Model {
             self.config.learn_flavors(new);
         }
         let has_moved = old.position != entry.position;
-        let pays_differently =
-            old.position.is_running() != entry.position.is_running() || old.queue != entry.queue;
+        let pays_differently = old.position.is_running() != entry.position.is_running()
+            || old.queue != entry.queue
+            || (old.assignment().zip(entry.assignment()))
+                .is_some_and(|(old, new)| !std::ptr::eq(old, new) && old.flavors != new.flavors);
         self.roster.set_role(id, entry.role());
         if !(self.write(id, Some(entry)) || has_moved) {
             return;

@@ -252,6 +252,12 @@ impl Index<MemberId> for Books {
 }
 
 fn doubt_after(old: Option<&Posting>, new: &Posting) -> Option<Doubt> {
+    // A victim whose charge has moved with its node may yet be spared.
+    if old.is_some_and(|old| {
+        matches!(old.filing, Filing::Stop { .. }) && new.charge.exceeds(&old.charge)
+    }) {
+        return Some(Doubt::Imposed);
+    }
     let is_settled =
         |one: &Posting| one.queue == new.queue && one.ledgers.contains(Ledger::Settled);
     let has_grown = match old.filter(|old| is_settled(old)) {

@@ -64,6 +64,13 @@ pub enum FlavorBias {
     Nominal,
 }
 
+impl FlavorBias {
+    /// The last try takes flavors that may lack nodes like any others, since none is ruled out.
+    pub(super) fn heeds_nodes(self) -> bool {
+        self != Self::Nominal
+    }
+}
+
 pub enum Verdict {
     Fits(Offer),
     Preempts(Offer, Plan),
@@ -265,7 +272,7 @@ fn with_other_flavors(view: &View, ask: &Ask) -> Option<Verdict> {
                 },
             )
         })
-        .find(|verdict| !matches!(verdict, Verdict::Blocked(_)))
+        .find(|verdict| !matches!(verdict, Verdict::Blocked(block) if !matches!(block, Block::Deferred)))
 }
 
 /// How one particular charge fares.

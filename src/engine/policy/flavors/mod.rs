@@ -132,6 +132,7 @@ fn prospects(
             let namespace = || model.roster[ask.leader].namespace();
             found.push(Prospect {
                 is_short: flavors.len() > 1
+                    && ask.flavors.heeds_nodes()
                     && model
                         .inventory
                         .short_flavors()

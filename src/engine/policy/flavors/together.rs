@@ -34,6 +34,7 @@ struct Merit {
 struct Search<'a> {
     view: &'a View<'a>,
     set: &'a PodSet,
+    heeds_nodes: bool,
     /// For each group that the pods draw on, its number and its flavors with their labels.
     groups: Vec<(usize, Vec<(Choice, &'a Labels)>)>,
     /// One position in each of the first of those.
@@ -63,6 +64,7 @@ pub fn choose(
     let mut search = Search {
         view,
         set,
+        heeds_nodes: ask.flavors.heeds_nodes(),
         groups,
         path: Vec::new(),
         steps: 0,
@@ -123,7 +125,8 @@ impl Search<'_> {
                 .is_some()
         };
         // A flavor that has no node at all may be a pool that scales from zero.
-        let is_disjoint = !has_node(labels) && chosen().all(|(_, own)| has_node(own));
+        let is_disjoint =
+            self.heeds_nodes && !has_node(labels) && chosen().all(|(_, own)| has_node(own));
         let is_blocked = scores().any(|score| score.is_blocked);
         let doubts = scores().filter(|score| score.is_short).count() + usize::from(is_disjoint);
         Merit {

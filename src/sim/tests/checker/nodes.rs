@@ -67,6 +67,15 @@ impl<'a> Sites<'a> {
             })
     }
 
+    /// Whether each of the flavors has nodes, and none is in all of them.
+    pub fn are_disjoint(&self, flavors: &[&Labels]) -> bool {
+        let is_in_all = |node: &Node| flavors.iter().all(|labels| node.has(labels));
+        flavors
+            .iter()
+            .all(|labels| self.nodes().any(|node| node.has(labels)))
+            && !self.nodes().any(is_in_all)
+    }
+
     pub fn lacks_node_of(&self, pod: &Template) -> bool {
         let is_missing = |(key, name): (&Name, _)| {
             is_about_one_node(key) && self.nodes().all(|node| node.label(key) != Some(name))

@@ -121,7 +121,15 @@ impl Case<'_> {
                 }
             }
         };
-        options.retain(|amounts| self.has_node(waiter, amounts));
+        options.retain(|amounts| {
+            let flavors = Vec::from_iter(
+                amounts
+                    .iter()
+                    .filter_map(|entry| self.oracle.labels_of(&entry.0)),
+            );
+            self.has_node(waiter, amounts)
+                && (flavors.is_empty() || !self.oracle.sites.are_disjoint(&flavors))
+        });
         match may_rather_preempt || self.decision.waiters.iter().any(is_collected_for) {
             true => Vec::new(),
             false => options,
