@@ -19,8 +19,8 @@ patches:
 - target: {kind: MutatingWebhookConfiguration, name: podgate}
   patch: |
     - op: add
-      path: /metadata/annotations
-      value: {cert-manager.io/inject-ca-from: podgate-system/podgate-serving}
+      path: /metadata/annotations/cert-manager.io~1inject-ca-from
+      value: podgate-system/podgate-serving
 # podgate then needs no Secret of its own, and no right to any.
 - target: {kind: Role, name: podgate}
   patch: |

@@ -45,7 +45,7 @@ fn expect_firing(
 ) -> Result<()> {
     let sandbox = t.control_plane().sandbox();
     let rules = documents(&fs::read_to_string(
-        repository().join("manifests/monitoring/alerts.yaml"),
+        repository().join("manifests/chart/monitoring/alerts.yaml"),
     )?)?;
     let series = incident.iter().map(|(series, value)| {
         let before = calm.iter().find(|other| other.0 == *series).map_or("_", |other| &other.1);

@@ -1,4 +1,5 @@
-# The chart's objects with its default values. `cargo kind --render-only` checks that they agree.
+# Made from the chart by manifests/generate.sh. Do not edit.
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -45,22 +46,6 @@ rules:
   resourceNames: [podgate-webhook-tls]
   verbs: [get, list, watch, update]
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: podgate
-  namespace: "podgate-system"
-  labels:
-    app.kubernetes.io/name: podgate
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: podgate
-subjects:
-- kind: ServiceAccount
-  name: podgate
-  namespace: "podgate-system"
----
 # Logs, and the dry run with which `podgate check` tries the webhook.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -76,6 +61,22 @@ rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podgate
+  namespace: "podgate-system"
+  labels:
+    app.kubernetes.io/name: podgate
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: podgate
+subjects:
+- kind: ServiceAccount
+  name: podgate
+  namespace: "podgate-system"
 ---
 # Renewals of the Lease do not queue behind other requests when the API server is saturated.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
@@ -137,8 +138,6 @@ spec:
       priorityClassName: podgate
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       enableServiceLinks: false
@@ -216,6 +215,9 @@ metadata:
   name: podgate
   labels:
     app.kubernetes.io/name: podgate
+  annotations:
+    # AKS would add to each namespaceSelector, and the next upgrade would conflict with that.
+    admissions.enforcer/disabled: "true"
 webhooks:
 - name: pods.podgate.dev
   admissionReviewVersions: [v1]
@@ -228,12 +230,12 @@ webhooks:
       namespace: "podgate-system"
       path: /mutate
   reinvocationPolicy: IfNeeded
-  rules:
-  - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
   namespaceSelector:
     matchLabels: {podgate.dev/managed: "true"}
     matchExpressions:
     - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, "podgate-system"]}
+  rules:
+  - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
 # The dry run of a labelled Lease shows whether API servers can reach the webhook.
 - name: probe.podgate.dev
   admissionReviewVersions: [v1]

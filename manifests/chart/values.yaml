@@ -13,6 +13,8 @@ replicas: 2
 # whole. This also grants the rights that they need, which the same flag in extraArgs would not.
 frameworks: []
 fairSharing: false
+# A pod without a queue waits, where it would run uncharged.
+requireQueue: false
 # More flags for `podgate run`, such as --budget-patience=10m.
 extraArgs: []
 # The contents of the --config file.
@@ -27,6 +29,15 @@ resources:
 nodeSelector: {}
 tolerations: []
 podAnnotations: {}
+
+# Leaves out the hook that runs `podgate crds --apply`.
+skipCRDs: false
+
+# A ServiceMonitor, alert rules and a Grafana dashboard. They need the Prometheus Operator.
+monitoring:
+  enabled: false
+  # kube-prometheus-stack selects them by `release: ITS-RELEASE-NAME`.
+  labels: {}
 
 tls:
   # A kubernetes.io/tls Secret to serve. If empty, podgate makes and renews its own certificate.

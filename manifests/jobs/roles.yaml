@@ -1,3 +1,5 @@
+# Made from the chart by manifests/generate.sh. Do not edit.
+---
 # Every ClusterRole with this label adds to the owners that podgate may read.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -38,7 +40,7 @@ metadata:
     app.kubernetes.io/name: podgate
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podgate-owners}
 subjects:
-- {kind: ServiceAccount, name: podgate, namespace: podgate-system}
+- {kind: ServiceAccount, name: podgate, namespace: "podgate-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -48,4 +50,4 @@ metadata:
     app.kubernetes.io/name: podgate
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podgate-jobs}
 subjects:
-- {kind: ServiceAccount, name: podgate, namespace: podgate-system}
+- {kind: ServiceAccount, name: podgate, namespace: "podgate-system"}

@@ -33,7 +33,7 @@ tests:
               summary: No podgate replica decides, so new pods stay gated.
   - interval: 1m
     input_series:
-      - series: podgate_kueue_detected
+      - series: podgate_waiting_pods{reason="KueueRunning"}
         values: 0x10 1x30
     alert_rule_test:
       - {alertname: PodgateKueueRunning, eval_time: 11m}
@@ -42,7 +42,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: Kueue is running, so podgate decides nothing.
+              summary: Pods wait because Kueue runs and is not kept apart from podgate.
   - interval: 1m
     input_series:
       - series: podgate_certificate_expiry_timestamp_seconds{certificate="serving"}

@@ -5,10 +5,11 @@ cd "$(dirname "$0")"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-sed '1,/^spec:/d' alerts.yaml >"$work/rules.yaml"
+sed '1,/^spec:/d' ../chart/monitoring/alerts.yaml >"$work/rules.yaml"
 {
   echo 'groups: [{name: dashboard, rules: ['
-  sed -n 's/\[[$]__rate_interval\]/[5m]/g; s/.*"expr": \(".*"\), "[a-zA-Z]*": .*/{expr: \1, record: panel},/p' dashboard.json
+  sed -n 's/\[[$]__rate_interval\]/[5m]/g; s/.*"expr": \(".*"\), "[a-zA-Z]*": .*/{expr: \1, record: panel},/p' \
+    ../chart/monitoring/dashboard.json
   echo ']}]'
 } >"$work/dashboard.yaml"
 cp alerts-test.yaml "$work"

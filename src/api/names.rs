@@ -7,6 +7,8 @@ pub const APP_LABEL: &str = "app.kubernetes.io/name";
 
 /// Opts a namespace in, and marks the pods that podgate accounts for. Its value is `true`.
 pub const MANAGED_LABEL: &str = "podgate.dev/managed";
+/// Its value on a namespace whose pods are only counted.
+pub const OBSERVE: &str = "observe";
 pub const GATE: &str = "podgate.dev/quota";
 
 // Written by podgate on pods and Jobs.
@@ -75,6 +77,9 @@ pub const PODS_RESOURCE: &str = "pods";
 pub const LEASE: &str = "podgate";
 /// On [`LEASE`], the leader's `--frameworks`, for the commands that predict its decisions.
 pub const FRAMEWORKS_ANNOTATION: &str = "podgate.dev/frameworks";
+/// On the Lease, whether the leader has these flags.
+pub const FAIR_SHARING_ANNOTATION: &str = "podgate.dev/fair-sharing";
+pub const REQUIRE_QUEUE_ANNOTATION: &str = "podgate.dev/require-queue";
 /// On [`LEASE`], why its holder does not decide.
 pub const NOT_DECIDING_ANNOTATION: &str = "podgate.dev/not-deciding";
 /// A ClusterRole with this label adds to the owners that podgate may read.

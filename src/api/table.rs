@@ -41,6 +41,15 @@ impl<V> Table<V> {
 }
 
 impl Resources {
+    pub fn plus(&self, other: &Self) -> Self {
+        let of = |all: &Self, name: &Name| all.get(name).map_or(0, |own| own.millis());
+        let sum = |name| Quantity::from_millis(of(self, name) + of(other, name));
+        self.iter()
+            .chain(other)
+            .map(|(name, _)| (name.clone(), sum(name)))
+            .collect()
+    }
+
     pub fn times(&self, factor: u32) -> Self {
         let multiplied = |(name, amount): &(Name, Quantity)| {
             (

@@ -14,6 +14,7 @@ mod run;
 mod shared;
 mod simulate;
 mod status;
+mod suggest;
 mod why;
 
 use std::process::ExitCode;
@@ -42,15 +43,17 @@ enum Command {
     Check(check::Command),
     /// Show who would start and who would be evicted if manifests were applied
     Simulate(simulate::Command),
+    /// Print flavors and queues that cover what runs now. Needs no CRD and no running podgate
+    Suggest(suggest::Command),
     /// Serve a read-only page of queues, waiting pods and preemptions on this machine
     Dashboard(dashboard::Command),
     /// Serve the webhook and, while leading, decide which pods start
     Run(Box<run::Run>),
-    /// Print the CustomResourceDefinitions
-    Crds,
+    /// Print or install the CustomResourceDefinitions
+    Crds(crds::Command),
     /// Remove the gate from pods, whatever the quota says. Needs no running podgate
     Release(release::Release),
-    /// Take over what a stopped Kueue has left behind
+    /// Move a namespace or a tree to podgate, or take over all that a stopped Kueue has left
     Migrate(migrate::Migrate),
     /// Print a shell's completion script
     Completion(completion::Command),
@@ -74,7 +77,8 @@ pub fn main() -> ExitCode {
         Command::Dashboard(dashboard) => block_on(dashboard.run(&cluster)),
         Command::Completion(completion) => completion.run(Cli::command()),
         Command::Run(run) => return run.run(&cluster),
-        Command::Crds => crds::run(),
+        Command::Crds(crds) => block_on(crds.run(&cluster)),
+        Command::Suggest(suggest) => block_on(suggest.run(&cluster)),
         Command::Release(release) => block_on(release.run(&cluster)),
         Command::Migrate(migrate) => block_on(migrate.run(&cluster)),
     };

@@ -35,12 +35,12 @@ pub struct Release {
 
 impl Release {
     pub async fn run(self, cluster: &Cluster) -> anyhow::Result<()> {
-        let config = cluster.config().await?;
-        let namespace = &*config.default_namespace;
+        let access = cluster.access().await?;
+        let namespace = &*access.config.default_namespace;
         let scope = Some(namespace).filter(|_| !self.all_namespaces);
         let pods = Catalog::default().collection(Kind::Pod, scope);
         let jobs = Catalog::default().collection(Kind::Job, scope);
-        let mut editor = Editor::new(ApiServer::connect(&config)?, self.dry_run);
+        let mut editor = Editor::new(ApiServer::connect(&access)?, self.dry_run);
 
         if self.all {
             match editor.edit_all(&jobs, resume).await {

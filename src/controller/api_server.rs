@@ -8,11 +8,12 @@ use anyhow::anyhow;
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Method, Request, header};
-use kube::client::{Body, ClientBuilder};
-use kube::{Client, Config};
+use kube::Client;
+use kube::client::Body;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::Access;
 use super::lease::Fence;
 use crate::api::names;
 
@@ -31,7 +32,7 @@ pub struct ApiServer {
 }
 
 struct Pool {
-    config: Config,
+    access: Access,
     fence: Option<Fence>,
     client: Mutex<(Client, Instant)>,
 }
@@ -60,25 +61,25 @@ pub enum Verb {
 
 impl ApiServer {
     /// Each value made here has its own connections, which its clones share.
-    pub fn connect(config: &Config) -> kube::Result<Self> {
-        Self::new(config, None)
+    pub fn connect(access: &Access) -> kube::Result<Self> {
+        Self::new(access, None)
     }
 
     /// Sends nothing once `fence` has closed, not even a request that was begun before.
-    pub(super) fn connect_fenced(config: &Config, fence: Fence) -> kube::Result<Self> {
-        Self::new(config, Some(fence))
+    pub(super) fn connect_fenced(access: &Access, fence: Fence) -> kube::Result<Self> {
+        Self::new(access, Some(fence))
     }
 
-    fn new(config: &Config, fence: Option<Fence>) -> kube::Result<Self> {
-        let mut config = config.clone();
+    fn new(access: &Access, fence: Option<Fence>) -> kube::Result<Self> {
+        let mut access = access.clone();
         // kube would otherwise repeat a refused eviction or a timed-out write for many minutes.
-        config.default_retry = false;
+        access.config.default_retry = false;
         let agent = HeaderValue::from_static(concat!("podgate/", env!("CARGO_PKG_VERSION")));
-        config.headers.push((header::USER_AGENT, agent));
-        let client = Mutex::new((client(&config, fence.as_ref())?, Instant::now()));
+        access.config.headers.push((header::USER_AGENT, agent));
+        let client = Mutex::new((access.fenced_client(fence.as_ref())?, Instant::now()));
         Ok(Self {
             pool: Arc::new(Pool {
-                config,
+                access,
                 fence,
                 client,
             }),
@@ -92,7 +93,7 @@ impl ApiServer {
     pub(super) fn distrust_connections(&self, since: Instant) {
         let mut current = self.pool.current();
         if current.1 <= since
-            && let Ok(fresh) = client(&self.pool.config, self.pool.fence.as_ref())
+            && let Ok(fresh) = self.pool.access.fenced_client(self.pool.fence.as_ref())
         {
             *current = (fresh, Instant::now());
         }
@@ -226,13 +227,6 @@ impl Pool {
     }
 }
 
-fn client(config: &Config, fence: Option<&Fence>) -> kube::Result<Client> {
-    match fence {
-        Some(fence) => Ok(ClientBuilder::try_from((config.clone(), fence.clone()))?.build()),
-        None => config.clone().try_into(),
-    }
-}
-
 impl Failure {
     pub fn code(&self) -> Option<u16> {
         match self {
@@ -334,7 +328,8 @@ mod tests {
     async fn a_throttled_request_tells_how_long_to_wait() {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let api = ApiServer::connect(&Config::new(url.parse().unwrap())).unwrap();
+        let access = Access::new(kube::Config::new(url.parse().unwrap())).unwrap();
+        let api = ApiServer::connect(&access).unwrap();
         for (header, seconds) in [("32", 32), ("86400", 60), ("soon", 0)] {
             let serve = async {
                 let (mut connection, _) = listener.accept().await.unwrap();

@@ -2,15 +2,19 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
+use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Namespace;
 use serde::de::DeserializeOwned;
 
 use super::api_server::{ApiServer, Failure, escape};
+use super::facts::queues;
 use super::read::for_each_item;
+use crate::api::kueue::GROUP;
 use crate::api::{Time, names};
+use crate::engine::selector::Selector;
+use crate::engine::settings::Kueue;
 
 const LEASE_NAME: &str = "c1f6bfd2.kueue.x-k8s.io";
 /// Every release has this, whatever prefix its chart gives the configuration.
@@ -20,10 +24,10 @@ const USUAL_HOME: &str = "kueue-system";
 /// Allows for clocks that disagree, and for a hand-over between Kueue's replicas.
 const LEASE_SLACK: Duration = Duration::from_secs(15);
 
-/// The sign that gives Kueue away, if there is one. The Lease finds it under any name, and the
+/// The Lease finds it under any name, and the
 /// Deployment finds it with leader election off. Any tenant can make either, so they count only
 /// in a namespace of Kueue's own.
-pub async fn detect(api: &ApiServer) -> Result<Option<String>, Failure> {
+pub async fn detect(api: &ApiServer) -> Result<Option<Kueue>, Failure> {
     let path =
         format!("/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3D{LEASE_NAME}");
     let mut signs = list(api, &path, |lease: Lease| {
@@ -59,9 +63,17 @@ pub async fn detect(api: &ApiServer) -> Result<Option<String>, Failure> {
         return Ok(None);
     }
 
-    match homes(api).await {
-        Ok(homes) => {
-            signs.retain(|(namespace, _)| namespace == USUAL_HOME || homes.contains(namespace))
+    let mut selectors = Vec::new();
+    match registrations(api).await {
+        Ok(registered) => {
+            let is_home = |namespace: &String| {
+                registered
+                    .iter()
+                    .any(|own| own.0.as_ref() == Some(namespace))
+            };
+            signs.retain(|(namespace, _)| namespace == USUAL_HOME || is_home(namespace));
+            selectors.extend(registered.into_iter().flat_map(|own| own.1));
+            selectors.dedup();
         }
         // An earlier release's role lacks that right. Tenants of podgate's are still told apart.
         Err(failure) if failure.code() == Some(403) => {
@@ -77,18 +89,46 @@ pub async fn detect(api: &ApiServer) -> Result<Option<String>, Failure> {
         }
         Err(failure) => return Err(failure),
     }
-    Ok(signs.into_iter().next().map(|(_, sign)| sign))
+    let first = signs.into_iter().next();
+    Ok(first.map(|(namespace, sign)| Kueue {
+        namespace: namespace.into(),
+        sign,
+        selectors,
+    }))
 }
 
-/// The namespaces that Kueue's webhook configuration names, which only an administrator can write.
-async fn homes(api: &ApiServer) -> Result<Vec<String>, Failure> {
+/// Kueue's namespace as its webhook configuration names it, which only an administrator can write,
+/// and the selectors of its webhooks for workloads.
+async fn registrations(api: &ApiServer) -> Result<Vec<(Option<String>, Vec<Selector>)>, Failure> {
     let path = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations?";
-    let home = |configuration: MutatingWebhookConfiguration| {
-        let own = (configuration.webhooks?.into_iter())
+    let read = |configuration: MutatingWebhookConfiguration| {
+        let webhooks = configuration.webhooks?;
+        let own = webhooks
+            .iter()
             .find(|webhook| webhook.name == MUTATING_WEBHOOK)?;
-        Some(own.client_config.service?.namespace)
+        let is_for_workloads = |webhook: &&MutatingWebhook| {
+            let mut groups = webhook
+                .rules
+                .iter()
+                .flatten()
+                .flat_map(|rule| rule.api_groups.iter().flatten());
+            groups.any(|group| group != GROUP)
+        };
+        let selectors = webhooks.iter().filter(is_for_workloads).map(|webhook| {
+            let written = webhook.namespace_selector.as_ref();
+            written
+                .and_then(|written| queues::selector(written).ok())
+                .unwrap_or_default()
+        });
+        Some((
+            own.client_config
+                .service
+                .clone()
+                .map(|service| service.namespace),
+            selectors.collect(),
+        ))
     };
-    list(api, path, home).await
+    list(api, path, read).await
 }
 
 /// From the API server's cache: this is asked often, and etcd would scan every object each time.

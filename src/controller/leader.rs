@@ -8,14 +8,13 @@ use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
 use super::api_server::ApiServer;
-use super::facts::{Kind, Object};
 use super::lease::Fence;
 use super::read::Reader;
 use super::retry::{Backoff, jittered};
 use super::session::Session;
-use super::write::{Complaints, Event, Events, Writer};
+use super::write::{Complaints, Writer};
 use super::{Context, kueue};
-use crate::engine::effects::Outcome;
+use crate::engine::settings::Kueue;
 
 const LOOK_FOR_KUEUE: Duration = Duration::from_secs(10);
 
@@ -48,15 +47,21 @@ async fn serve_term(
     let reads = ApiServer::connect_fenced(&context.cluster, fence.clone())?;
     let writes = ApiServer::connect_fenced(&context.cluster, fence)?;
     let writes = writes.with_timeout(context.settings.write_timeout);
-    while let Some((reader, writer)) = stop
+    while let Some((reader, writer, kueue)) = stop
         .run_until_cancelled(prepare(&context, &reads, &writes))
         .await
     {
-        let mut session = Session::new(context.clone(), &reader, writer);
+        context.metrics.kueue_detected.set(kueue.is_some().into());
+        if let Some(Kueue { sign, .. }) = &kueue {
+            warn!(
+                "Kueue is running ({sign}), so podgate serves only labelled trees, and writes no status"
+            );
+        }
+        let mut session = Session::new(context.clone(), &reader, writer, kueue.clone());
         tokio::select! {
             biased;
             () = stop.cancelled() => {}
-            () = kueue_appears(&context, &reads) => {}
+            () = kueue_changes(&context, &reads, kueue.as_ref()) => info!("Kueue has started, stopped or changed"),
             cause = session.run() => warn!(cause, "reading the cluster afresh"),
         }
         session.close().await;
@@ -65,27 +70,24 @@ async fn serve_term(
     Ok(())
 }
 
-/// Waits until the CRDs are there and Kueue is not.
+/// Waits until the CRDs are there.
 async fn prepare(
     context: &Context,
     reads: &ApiServer,
     writes: &ApiServer,
-) -> (Reader, Arc<Writer>) {
+) -> (Reader, Arc<Writer>, Option<Kueue>) {
     let mut backoff = Backoff::default();
     loop {
         let attempt = async {
             let reader = Reader::discover(reads.clone(), &context.namespace).await?;
             let writer = Arc::new(Writer {
-                reader: Reader {
-                    api: writes.clone(),
-                    ..reader.clone()
-                },
+                reader: reader.through(writes.clone()),
                 metrics: context.metrics.clone(),
                 complaints: Complaints::default(),
                 frameworks: context.settings.frameworks.clone(),
             });
-            outwait_kueue(context, &reader, &writer).await?;
-            anyhow::Ok((reader, writer))
+            let kueue = kueue::detect(&reader.api).await?;
+            anyhow::Ok((reader, writer, kueue))
         };
         match attempt.await {
             Ok(prepared) => return prepared,
@@ -98,49 +100,14 @@ async fn prepare(
     }
 }
 
-async fn outwait_kueue(context: &Context, reader: &Reader, writer: &Writer) -> anyhow::Result<()> {
-    let detected = &context.metrics.kueue_detected;
-    let mut events = Events::default();
-    while let Some(sign) = kueue::detect(&reader.api).await? {
-        let message = format!(
-            "Kueue is running ({sign}), and two engines cannot share a quota. podgate decides \
-             nothing until Kueue is stopped; then run `podgate migrate`"
-        );
-        if detected.set(1) == 0 {
-            error!("{message}");
-        }
-        for object in reader.list(Kind::Pod, None).await?.objects {
-            let pod = (&object.identity).into();
-            if Object::into_pod(object).is_some_and(|pod| pod.gated) {
-                events.push(Event::on_pod(
-                    &pod,
-                    "KueueRunning",
-                    "Release",
-                    message.clone(),
-                ));
-            }
-        }
-        while let Some(event) = events.pop() {
-            let outcome = writer.publish(&event).await;
-            events.finish(event, !matches!(outcome, Outcome::Unknown(_)));
-        }
-        sleep(kueue_interval(context)).await;
-    }
-    if detected.set(0) == 1 {
-        info!("Kueue has stopped");
-    }
-    Ok(())
-}
-
-async fn kueue_appears(context: &Context, api: &ApiServer) {
+/// Which sign gives it away makes no difference.
+async fn kueue_changes(context: &Context, api: &ApiServer, known: Option<&Kueue>) {
     loop {
-        sleep(kueue_interval(context)).await;
-        if let Ok(Some(_)) = kueue::detect(api).await {
+        sleep(jittered(LOOK_FOR_KUEUE.min(context.resync))).await;
+        if let Ok(found) = kueue::detect(api).await
+            && found.as_ref().map(|own| &own.selectors) != known.map(|own| &own.selectors)
+        {
             return;
         }
     }
-}
-
-fn kueue_interval(context: &Context) -> Duration {
-    jittered(LOOK_FOR_KUEUE.min(context.resync))
 }

@@ -5,6 +5,7 @@
 //!                                                   \---> observe
 //! ```
 
+mod access;
 pub mod api_server;
 pub mod facts;
 pub mod kueue;
@@ -20,9 +21,11 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
+pub use access::Access;
 pub use lease::Timing;
 pub use write::{resuming_patch, ungating_patch, verdict};
 
@@ -33,7 +36,7 @@ use crate::api::names;
 use crate::engine::settings::Settings;
 
 pub struct Context {
-    pub cluster: kube::Config,
+    pub cluster: Access,
     /// podgate's own namespace.
     pub namespace: String,
     pub settings: Settings,
@@ -42,16 +45,28 @@ pub struct Context {
     pub resync: Duration,
     pub metrics: Arc<Metrics>,
     pub health: Arc<Health>,
+    /// Whether this replica leads, and some namespace is labelled for observation.
+    pub is_observing: watch::Sender<bool>,
 }
 
 /// Stands for election until `shutdown`. Each term begins with a new engine and a fresh read.
 pub async fn run(context: Context, shutdown: CancellationToken) -> anyhow::Result<()> {
     let context = Arc::new(context);
     let api = ApiServer::connect(&context.cluster)?;
-    let election = Election::new(api, &context.namespace, context.lease).announcing(
-        names::FRAMEWORKS_ANNOTATION,
-        context.settings.frameworks.to_string(),
-    );
+    let settings = &context.settings;
+    let election = Election::new(api, &context.namespace, context.lease)
+        .announcing(
+            names::FRAMEWORKS_ANNOTATION,
+            settings.frameworks.to_string(),
+        )
+        .announcing(
+            names::FAIR_SHARING_ANNOTATION,
+            settings.fair_sharing.is_some().to_string(),
+        )
+        .announcing(
+            names::REQUIRE_QUEUE_ANNOTATION,
+            settings.require_queue.to_string(),
+        );
     while let Some(mut term) = shutdown.run_until_cancelled(election.acquire()).await {
         info!(identity = election.identity, "leading");
         context.metrics.leader.set(1);

@@ -50,8 +50,12 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
+pub use config::is_observed;
 use effects::{Outcome, Request, RequestId, Warning};
-pub use explain::{Diagnosis, Exposure, Hazard, Holder, PodState, PodView, Shortage, WorkloadRef};
+pub use explain::{
+    Diagnosis, Exposure, Hazard, Holder, KUEUE_EXCLUSION, Overlap, PodState, PodView, Shortage,
+    WorkloadRef,
+};
 use facts::Fact;
 pub use policy::lineup::MAX_GANG_SIZE;
 pub use policy::preemption::rule::Protection;
@@ -114,6 +118,11 @@ impl Engine {
             ..
         } = self.at(now);
         explainer.next_request(model, claims)
+    }
+
+    /// It looks at every pair of queue and namespace, so ask seldom.
+    pub fn overlaps(&self) -> Vec<Overlap> {
+        explain::overlaps(&self.0.model)
     }
 
     /// What there has been to warn of since the last call.

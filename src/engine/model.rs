@@ -34,6 +34,7 @@ pub struct Model {
 impl Model {
     pub fn new(settings: Settings) -> Self {
         Self {
+            config: Config::new(&settings),
             roster: Roster::new(&settings),
             settings,
             ..Self::default()

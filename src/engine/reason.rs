@@ -44,6 +44,7 @@ pub enum Reason {
     NodeNotFound,
     ResourceClaimNotFound,
     DeviceClassNotFound,
+    KueueRunning,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -18,6 +18,7 @@ pub struct Report {
     pub waiting: Vec<(Reason, u32)>,
     /// Pods that run in an opted-in namespace, and are charged to no queue.
     pub uncharged: u32,
+    pub has_observed_namespaces: bool,
     pub overdrafts: Vec<OverdraftReport>,
     pub short_flavors: Vec<ShortFlavor>,
     /// How often a chain has kept a pod from evicting, since this engine started.
@@ -107,6 +108,14 @@ pub struct Usage {
     pub used: Quantity,
     /// Once everything under way has finished.
     pub reserved: Quantity,
+}
+
+impl QueueReport {
+    pub fn is_left_to_kueue(&self) -> bool {
+        self.fault
+            .as_ref()
+            .is_some_and(|fault| fault.reason == Fault::KUEUE_RUNNING)
+    }
 }
 
 impl Usage {

@@ -1,14 +1,19 @@
-//! What flags and the configuration file decide. Fixed for the life of an engine.
+//! What flags and the configuration file decide, and whether Kueue runs. Fixed for the life of an engine.
 
 use std::time::Duration;
 
-use crate::api::{Frameworks, Name, Resources, Table};
+use super::selector::Selector;
+use crate::api::{Frameworks, Labels, Name, Resources, Table};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
     pub frameworks: Frameworks,
     /// The preemption strategies in order, or `None` without fair sharing.
     pub fair_sharing: Option<Vec<FairStrategy>>,
+    /// A pod that names no queue waits for the LocalQueue `default`, and does not run uncharged.
+    pub require_queue: bool,
+    /// While it runs, only labelled trees are podgate's.
+    pub kueue: Option<Kueue>,
     /// Frees a pod's quota when its deletion begins, while it may still run.
     pub release_on_delete: bool,
     /// The longest grace period that a victim gets.
@@ -46,6 +51,16 @@ pub enum FairStrategy {
     LessThanInitialShare,
 }
 
+/// A Kueue that runs in the same cluster.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Kueue {
+    pub namespace: Name,
+    /// What gives it away.
+    pub sign: String,
+    /// The `namespaceSelector` of each of its webhooks for workloads.
+    pub selectors: Vec<Selector>,
+}
+
 /// Charges `input` times each factor in `outputs`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Transformation {
@@ -54,6 +69,8 @@ pub struct Transformation {
     pub replace: bool,
     pub multiply_by: Option<Name>,
     pub outputs: Resources,
+    /// The negative factors. They offset what transformations charge, and never a request itself.
+    pub allowances: Resources,
 }
 
 /// Evicts a released pod that stays unready.
@@ -73,6 +90,8 @@ impl Default for Settings {
         Self {
             frameworks: Frameworks::default(),
             fair_sharing: None,
+            require_queue: false,
+            kueue: None,
             release_on_delete: false,
             max_grace: Duration::from_secs(15 * 60),
             budget_patience: Duration::from_secs(5 * 60),
@@ -90,6 +109,15 @@ impl Default for Settings {
             reading_life: Some(Duration::from_secs(30)),
             shortlist: 128,
         }
+    }
+}
+
+impl Kueue {
+    /// Whether it gates pods in a namespace with these labels.
+    pub fn acts_in(&self, labels: &Labels) -> bool {
+        self.selectors
+            .iter()
+            .any(|selector| selector.matches(labels))
     }
 }
 

@@ -18,6 +18,8 @@ pub struct ClusterQueue {
     pub weight: Weight,
     pub rollout: RolloutPolicy,
     pub max_bypass: MaxBypass,
+    /// It has the label that makes it podgate's although Kueue runs.
+    pub is_managed: bool,
     /// Why the queue cannot be used as written. It still lends whatever quota could be read.
     pub fault: Option<Fault>,
 }
@@ -52,6 +54,10 @@ pub struct Flavor {
 pub struct Fault {
     pub reason: &'static str,
     pub message: String,
+}
+
+impl Fault {
+    pub const KUEUE_RUNNING: &str = "KueueRunning";
 }
 
 /// Resources that must come from the same flavor. Every flavor lists the same resources.

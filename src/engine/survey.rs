@@ -1,7 +1,8 @@
 //! A look at a cluster through an engine that has only just read it, and whose requests go nowhere.
 
 use super::effects::Warning;
-use super::explain::{self, Diagnosis, Exposure, PodView};
+use super::explain::{self, Diagnosis, Exposure, Overlap, PodView};
+use super::items::ItemKey;
 use super::policy::assess::assess;
 use super::policy::flavors::running;
 use super::policy::{Ask, Block, Mode, Verdict};
@@ -69,6 +70,21 @@ impl Survey {
     pub fn diagnose(&self, uid: &str) -> Option<Diagnosis> {
         let Scheduler { model, claims, .. } = &self.scheduler;
         explain::diagnose(model, claims, model.roster.find(uid)?)
+    }
+
+    pub fn overlaps(&self) -> Vec<Overlap> {
+        explain::overlaps(&self.scheduler.model)
+    }
+
+    pub fn is_beside_kueue(&self) -> bool {
+        self.scheduler.model.settings.kueue.is_some()
+    }
+
+    /// What the pod is charged for, and what each claim is that others may share with it.
+    pub fn charges(&self, uid: &str) -> Option<(&Resources, &[(ItemKey, Resources)])> {
+        let roster = &self.scheduler.model.roster;
+        let demand = roster.get(roster.find(uid)?)?.demand();
+        Some((&demand.total, &demand.circumstances.shared))
     }
 
     pub fn exposures(&self) -> Vec<Exposure> {

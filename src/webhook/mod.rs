@@ -50,10 +50,12 @@ pub async fn start(
     registry: &mut Registry,
     shutdown: CancellationToken,
 ) -> anyhow::Result<Webhook> {
-    let listener = TcpListener::bind(options.listen).await.with_context(|| {
-        let address = options.listen;
-        format!("cannot listen on {address}; choose another address with --listen")
-    })?;
+    let listener = TcpListener::bind(&options.listen[..])
+        .await
+        .with_context(|| {
+            let address = options.listen[0];
+            format!("cannot listen on {address}; choose another address with --listen")
+        })?;
     let metrics = Metrics::register(registry);
     let watchdog = watchdog::run(
         Registration::new(client.clone(), namespace),

@@ -16,9 +16,14 @@ const DEFAULT_PATH: &str = "/mutate";
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "webhook")]
 pub struct Options {
-    /// The address of the webhook's TLS server
-    #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:9443")]
-    pub(super) listen: SocketAddr,
+    /// The address of the webhook's TLS server. Of several, the first that works
+    #[arg(
+        long,
+        value_name = "ADDR",
+        value_delimiter = ',',
+        default_value = "[::]:9443,0.0.0.0:9443"
+    )]
+    pub(super) listen: Vec<SocketAddr>,
 
     /// Run outside the cluster, and register the webhook under this https URL
     #[arg(long, value_name = "URL")]

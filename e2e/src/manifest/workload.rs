@@ -56,6 +56,12 @@ impl Workload {
         self
     }
 
+    /// In place of the scene's own.
+    pub fn in_namespace(self, namespace: &str) -> Self {
+        let metadata = json!({"metadata": {"namespace": namespace}});
+        self.template(metadata.clone()).owner(metadata)
+    }
+
     /// Also a Job's parallelism and completions.
     pub fn replicas(mut self, replicas: u32) -> Self {
         self.replicas = replicas;

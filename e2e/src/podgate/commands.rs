@@ -13,6 +13,15 @@ pub struct Output {
 }
 
 impl Output {
+    pub async fn of(command: &mut tokio::process::Command) -> Result<Self> {
+        let output = tokio::time::timeout(PATIENCE, command.output()).await??;
+        Ok(Self {
+            succeeded: output.status.success(),
+            stdout: String::from_utf8(output.stdout)?,
+            stderr: String::from_utf8(output.stderr)?,
+        })
+    }
+
     pub fn success(self) -> Result<String> {
         ensure!(self.succeeded, "it failed: {}{}", self.stdout, self.stderr);
         Ok(self.stdout)
@@ -33,13 +42,7 @@ pub fn command(kubeconfig: &Path, words: &str) -> Result<tokio::process::Command
 }
 
 pub async fn run_with(kubeconfig: &Path, words: &str) -> Result<Output> {
-    let output = command(kubeconfig, words)?.output();
-    let output = tokio::time::timeout(PATIENCE, output).await??;
-    Ok(Output {
-        succeeded: output.status.success(),
-        stdout: String::from_utf8(output.stdout)?,
-        stderr: String::from_utf8(output.stderr)?,
-    })
+    Output::of(&mut command(kubeconfig, words)?).await
 }
 
 /// Runs a command as the cluster's administrator.

@@ -102,6 +102,17 @@ impl Replica {
         .await
     }
 
+    /// Waits until its metrics hold each of these texts.
+    pub async fn exports(&self, texts: &[&str]) -> Result<()> {
+        crate::eventually("the metrics are as expected", async || {
+            let (_, page) = self.admin("/metrics").await?;
+            let missing = texts.iter().find(|text| !page.contains(**text));
+            anyhow::ensure!(missing.is_none(), "they lack {missing:?}");
+            Ok(())
+        })
+        .await
+    }
+
     /// Sends SIGKILL and waits for the end.
     pub fn kill(&self) {
         self.service.remove_backend(self.webhook);

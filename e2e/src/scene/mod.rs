@@ -81,6 +81,14 @@ impl Scene {
         Ok(name)
     }
 
+    /// Sets the value of a namespace's label `podgate.dev/managed`.
+    pub async fn label_namespace(&self, name: &str, value: Option<&str>) -> Result<()> {
+        let patch = json!({"metadata": {"labels": {crate::MANAGED_LABEL: value}}});
+        self.patch(&manifest::namespace(name, false), patch)
+            .await
+            .map(drop)
+    }
+
     /// Applies on the server side, by default in the scene's namespace. `close` removes it.
     pub async fn apply(&self, object: &Value) -> Result<Value> {
         let stored = match text(&object["kind"]) {

@@ -1,5 +1,7 @@
 use podgate_e2e::scenarios::reclaim_one_replica;
-use podgate_e2e::{Result, Test, Value, Workload, assert_says, json, run, run_with, shared};
+use podgate_e2e::{
+    Queue, Result, Stage, Test, Value, Workload, assert_says, json, run, run_with, shared,
+};
 
 async fn why(t: &Test, words: &str) -> Result<String> {
     run(t, &format!("why -n {} {words}", t.namespace()))
@@ -79,5 +81,27 @@ fn a_pod_outside_podgates_reach_is_told_so() -> Result<()> {
             .success()?;
         assert_says(&answer, &["lacks the label podgate.dev/managed=true"]);
         Ok(())
+    })
+}
+
+#[test]
+fn a_stateful_sets_pod_that_its_template_has_outgrown_is_to_be_deleted() -> Result<()> {
+    shared(async |t| {
+        t.queue(&Queue::new("a", 100)).await?;
+        t.stateful_set(&Workload::new("database", "a", 500)).await?;
+        t.waiting("database", 1, "ExceedsMaximumQuota").await?;
+        let why = async || {
+            run(t, &format!("why -n {} sts/database", t.namespace()))
+                .await?
+                .success()
+        };
+        assert_says(&why().await?, &["  - ask for less"]);
+
+        t.stateful_set(&Workload::new("database", "a", 100)).await?;
+        t.settle().await?;
+        assert_says(&why().await?, &["kubectl delete pod", "database-0"]);
+        t.delete(&t.pods().at("database", Stage::Gated)[0].reference())
+            .await?;
+        t.running("database", 1).await.map(drop)
     })
 }

@@ -54,6 +54,15 @@ fn the_page_follows_the_cluster_and_keeps_text_as_text() -> Result<()> {
             .await?;
         assert_eq!(page.evaluate(rows).await?, 1);
 
+        let shop = t.add_namespace("shop", false).await?;
+        t.label_namespace(&shop, Some("observe")).await?;
+        t.local_queue(&shop, "default", "lender").await?;
+        t.pod(&Workload::unqueued("huge", 5000).in_namespace(&shop))
+            .await?;
+        page.shows("#namespaces", "5 cpu").await?;
+        page.shows("#charged", "lender").await?;
+        page.shows("#held", "ExceedsMaximumQuota").await?;
+
         let loaded = "performance.getEntriesByType('resource').map(entry => entry.name)";
         let foreign = format!("{loaded}.filter(url => !url.startsWith(location.origin))");
         assert_eq!(page.evaluate(&foreign).await?, json!([]));

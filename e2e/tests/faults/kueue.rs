@@ -1,7 +1,7 @@
 //! Two engines cannot share a quota.
 
 use podgate_e2e::{
-    Queue, Result, Setup, Stage, Test, Value, Workload, assert_says, exclusive, json, reference,
+    Queue, Result, Setup, Test, Value, Workload, assert_says, exclusive, json, reference,
 };
 
 use crate::support::{metric, until_metric};
@@ -68,12 +68,11 @@ async fn nothing_is_decided(t: &Test, sign: &str) -> Result<()> {
     );
     assert_says(&leader.log(), &["Kueue is running", sign]);
     assert_eq!(metric(&leader, "podgate_deciding").await?, 0.0);
-    assert_eq!(t.pods().count("web", Stage::Gated), 1);
-    Ok(())
+    t.waiting("web", 1, "KueueRunning").await.map(drop)
 }
 
 #[test]
-fn podgate_stands_down_while_kueues_lease_is_renewed() -> Result<()> {
+fn podgate_leaves_an_unlabelled_tree_alone_while_kueues_lease_is_renewed() -> Result<()> {
     exclusive(watchful(), async |t| {
         t.queue(&Queue::new("a", 100)).await?;
         let home = kueues_home(t).await?;

@@ -5,6 +5,7 @@ mod failover;
 mod kueue;
 mod migrate;
 mod monitoring;
+mod moving;
 mod namespaces;
 mod neighbours;
 mod nodes;

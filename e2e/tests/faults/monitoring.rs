@@ -39,9 +39,15 @@ fn every_metric_that_is_named_is_in_a_real_scrape() -> Result<()> {
         .await?;
         leader.link().cut();
 
-        let mut named = metric_names(&read("manifests/monitoring/alerts.yaml")?);
-        named.extend(metric_names(&read("manifests/monitoring/dashboard.json")?));
+        let mut named = metric_names(&read("manifests/chart/monitoring/alerts.yaml")?);
+        named.extend(metric_names(&read(
+            "manifests/chart/monitoring/dashboard.json",
+        )?));
         named.extend(metric_names(&read("docs/operations.md")?));
+        // The tests of observing and of short flavors read these.
+        named.retain(|name| {
+            !name.starts_with("podgate_observed_") && !name.starts_with("podgate_flavor_")
+        });
         ensure!(named.len() > 20);
         eventually("the scrape has them all", async || {
             let (_, page) = leader.admin("/metrics").await?;
@@ -76,7 +82,7 @@ fn every_metric_that_is_named_is_in_a_real_scrape() -> Result<()> {
 fn every_alert_has_a_runbook_entry_and_a_rule_test() -> Result<()> {
     let manual = read("docs/operations.md")?;
     let tests = read("manifests/monitoring/alerts-test.yaml")?;
-    let rules = read("manifests/monitoring/alerts.yaml")?;
+    let rules = read("manifests/chart/monitoring/alerts.yaml")?;
     let alerts: Vec<_> = rules
         .lines()
         .filter_map(|line| line.trim().strip_prefix("- alert: "))

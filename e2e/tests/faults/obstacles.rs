@@ -1,11 +1,12 @@
 //! Other controllers and policies that stand in a pod's way.
 
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use podgate_e2e::{
-    GATE, Proxy, Queue, Result, Scene, Setup, Stage, Value, Workload, assert_says, ensure,
-    eventually, exclusive, free_address, json, reference, refusal, shared,
+    GATE, Proxy, Queue, Result, Scene, Setup, Stage, StubWebhook, Value, Workload, assert_says,
+    ensure, eventually, exclusive, free_address, json, reference, refusal, shared,
 };
 
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
@@ -251,5 +252,51 @@ fn a_claimant_that_may_not_have_the_flavor_evicts_nobody() -> Result<()> {
         t.waiting("denied", 1, "ReleaseRefused").await?;
         t.settle().await?;
         t.expect_evicted(&[])
+    })
+}
+
+#[test]
+fn a_rehearsed_eviction_reaches_a_webhook_as_a_dry_run() -> Result<()> {
+    shared(async |t| {
+        t.queue(&Queue::new("a", 100).within("LowerPriority"))
+            .await?;
+        t.pod(&Workload::new("low", "a", 100)).await?;
+        t.running("low", 1).await?;
+        // It gives way only to a request that it can tell is a rehearsal, and from then on.
+        let is_rehearsed = AtomicBool::new(false);
+        let guard = StubWebhook::start(move |request| {
+            let is_dry = request["dryRun"] == true;
+            json!({"allowed": is_rehearsed.fetch_or(is_dry && request["userInfo"]["username"] == "podgate", Ordering::Relaxed)})
+        })
+        .await?;
+        let rules = json!([{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods/eviction"]}]);
+        let own = json!({"rules": rules, "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": t.namespace()}}});
+        let mut configuration = reference(
+            "admissionregistration.k8s.io/v1",
+            "ValidatingWebhookConfiguration",
+            "",
+            t.namespace(),
+        );
+        configuration["webhooks"] = json!([guard.entry("guard.example.com", own)]);
+        t.apply(&configuration).await?;
+        eventually("the webhook is in force", async || {
+            let path = format!(
+                "/api/v1/namespaces/{}/pods/low/eviction?dryRun=All",
+                t.namespace()
+            );
+            let eviction =
+                serde_json::to_vec(&reference("policy/v1", "Eviction", t.namespace(), "low"))?;
+            refusal(
+                t.client()
+                    .request::<Value>(http::Request::post(path).body(eviction)?)
+                    .await,
+            )
+        })
+        .await?;
+
+        t.pod(&Workload::new("urgent", "a", 100).priority(102))
+            .await?;
+        t.running("urgent", 1).await?;
+        t.expect_evicted(&["low"])
     })
 }

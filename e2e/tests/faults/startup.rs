@@ -38,7 +38,7 @@ fn each_obstacle_to_starting_is_named_with_the_way_out() -> Result<()> {
 
         let line: Value = serde_json::from_str(&refusal("--log-format json").await?)?;
         assert_eq!(line["level"], "ERROR");
-        let advice = ["clusterqueues.kueue.x-k8s.io", "podgate crds | kubectl"];
+        let advice = ["clusterqueues.kueue.x-k8s.io", "podgate crds --apply"];
         assert_says(line["message"].as_str().unwrap(), &advice);
 
         plane.install_crds().await?;

@@ -1,10 +1,11 @@
 //! Which pod is released when, with no preemption.
 
 use podgate_e2e::{
-    QUEUE_LABEL, Queue, RESERVATION_ANNOTATION, Result, Scene, Stage, Value, Workload, json, shared,
+    QUEUE_LABEL, Queue, RESERVATION_ANNOTATION, Result, Scene, Setup, Stage, Value, Workload,
+    assert_says, exclusive, json, run, shared,
 };
 
-use crate::{LONG, assert_says};
+use crate::LONG;
 
 #[test]
 fn a_pod_that_fits_costs_one_write() -> Result<()> {
@@ -322,4 +323,25 @@ async fn borrow_within_limits(t: &Scene, version: &'static str) -> Result<()> {
     t.running("owner", 1).await?;
     t.expect_evicted(&["capped", "greedy", "greedy"])?;
     t.expect_peak(400)
+}
+
+#[test]
+fn with_kueues_configuration_a_pod_without_a_queue_can_be_made_to_wait() -> Result<()> {
+    let config = "{apiVersion: config.kueue.x-k8s.io/v1beta2, kind: Configuration, manageJobsWithoutQueueName: true, webhook: {port: 1}}";
+    exclusive(Setup::default().config(config), async |t| {
+        t.queue(&Queue::new("a", 100)).await?;
+        t.pod(&Workload::unqueued("stray", 100)).await?;
+        assert_says(
+            &t.waiting("stray", 1, "LocalQueueNotFound").await?,
+            &["default"],
+        );
+        let why = run(t, &format!("why -n {} stray", t.namespace())).await?;
+        assert_says(&why.success()?, &["LocalQueueNotFound"]);
+        let log = t.podgate().leader().await?.log();
+        assert_eq!(log.matches("webhook has no effect").count(), 1);
+
+        t.local_queue(t.namespace(), "default", "a").await?;
+        t.running("stray", 1).await?;
+        t.reports_usage("a", "100m").await.map(drop)
+    })
 }

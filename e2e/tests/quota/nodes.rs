@@ -193,6 +193,9 @@ fn a_flavor_without_nodes_is_marked_and_explained_until_it_gets_one() -> Result<
             &["warning[QuotaAboveNodes]", &x],
         );
 
+        let series = format!("podgate_flavor_short_namespaces{{flavor=\"{x}\"}} 1");
+        t.podgate().leader().await?.exports(&[&series]).await?;
+
         let mut new = node(&t.name("new"));
         new["metadata"]["labels"][CAPACITY] = json!("sold-out");
         t.create(&new).await?;

@@ -234,3 +234,35 @@ fn no_later_webhook_can_take_the_gate_off_while_podgates_is_registered() -> Resu
         Ok(())
     })
 }
+
+#[test]
+fn a_cluster_wide_scheduler_may_copy_a_pods_annotations_into_its_binding() -> Result<()> {
+    shared(async |t| {
+        t.queue(&Queue::new("a", 100)).await?;
+        t.pod(&Workload::new("p", "a", 100).spec(json!({"schedulerName": "other"})))
+            .await?;
+        let pod = t.reach("p", 1, Stage::Released).await?[0].json();
+        let mut right = reference(
+            "rbac.authorization.k8s.io/v1",
+            "ClusterRoleBinding",
+            "",
+            &t.name("other"),
+        );
+        right["roleRef"] = json!({"kind": "ClusterRole", "name": "system:kube-scheduler"});
+        right["subjects"] = json!([{"kind": "User", "name": t.name("other")}]);
+        t.apply(&right).await?;
+
+        let mut binding = reference("v1", "Binding", t.namespace(), "p");
+        binding["metadata"]["annotations"] = pod["metadata"]["annotations"].clone();
+        binding["target"] = json!({"name": "node-2"});
+        let scheduler = t.client_as(&t.name("other"), &[])?;
+        eventually("the pod is bound", async || {
+            let path = format!("/api/v1/namespaces/{}/pods/p/binding", t.namespace());
+            let request = http::Request::post(path).body(serde_json::to_vec(&binding)?)?;
+            Ok(scheduler.request::<Value>(request).await?)
+        })
+        .await?;
+        assert_eq!(t.node_of("p").await?, "node-2");
+        t.reports_usage("a", "100m").await.map(drop)
+    })
+}

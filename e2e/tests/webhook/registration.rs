@@ -9,14 +9,11 @@ use crate::{admit, configuration, is_gated, pod};
 #[test]
 fn the_registered_webhooks_are_those_of_the_manifests() -> Result<()> {
     exclusive(Setup::jobs(), async |t| {
-        let base = std::fs::read_to_string(repository().join("manifests/base/podgate.yaml"))?;
-        let shipped = documents(&base)?
+        let jobs = std::fs::read_to_string(repository().join("manifests/jobs/patches.yaml"))?;
+        let shipped = documents(&jobs)?
             .into_iter()
             .find(|o| o["kind"] == configuration()["kind"]);
-        let mut shipped = shipped.context("the base has a webhook configuration")?;
-        let jobs = std::fs::read_to_string(repository().join("manifests/jobs/webhook.yaml"))?;
-        let patch: json_patch::Patch = serde_json::from_value(documents(&jobs)?.remove(0))?;
-        json_patch::patch(&mut shipped, &patch)?;
+        let mut shipped = shipped.context("the manifests have a webhook configuration")?;
         // A dry run fills in the defaults.
         shipped["metadata"]["name"] = json!("shipped");
         let path = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations?dryRun=All";

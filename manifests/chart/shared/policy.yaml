@@ -152,11 +152,16 @@ spec:
   variables:
   - name: override
     expression: authorizer.group('podgate.dev').resource('reservations').check('override').allowed()
+  # Some copy the pod's own annotations into the Binding, and a policy cannot read the pod to compare.
+  - name: isClusterScheduler
+    expression: |-
+      authorizer.group('').resource('pods').subresource('binding').check('create').allowed() ||
+      authorizer.group('').resource('bindings').check('create').allowed()
   validations:
   - expression: |-
       [object.metadata.?labels.orValue({}), object.metadata.?annotations.orValue({})].all(entries,
         !entries.exists(key, key.startsWith('podgate.dev/') || key.startsWith('kueue.x-k8s.io/'))) ||
-      variables.override
+      variables.isClusterScheduler || variables.override
     reason: Forbidden
     message: >-
       a Binding's labels and annotations are copied to its pod; remove those under podgate.dev/ and

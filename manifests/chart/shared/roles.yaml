@@ -87,11 +87,14 @@ rules:
 - apiGroups: ["", resource.k8s.io]
   resources: [nodes, persistentvolumes, persistentvolumeclaims, deviceclasses, resourceclaims, resourceclaimtemplates]
   verbs: [get, list, watch]
-# It says which frameworks the server has turned on.
+# These say which flags the server has, and whether Kueue runs.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: [podgate]
-  verbs: [get]
+  resourceNames: [podgate, c1f6bfd2.kueue.x-k8s.io]
+  verbs: [get, list]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  verbs: [get, list]
 ---
 # Part of the built-in view, edit and admin roles. Writing is left out because a LocalQueue can
 # name any ClusterQueue.

@@ -6,12 +6,13 @@ labels:
   app.kubernetes.io/name: podgate
 {{- end }}
 
-{{/* Where and as whom a pod runs. It meets the restricted Pod Security level. */}}
+{{/*
+Where and as whom a pod runs. It meets the restricted Pod Security level. The image names a user,
+and the pod none, so that OpenShift can assign its own.
+*/}}
 {{- define "podgate.pod" -}}
 securityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile:
     type: RuntimeDefault
 enableServiceLinks: false

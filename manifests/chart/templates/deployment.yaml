@@ -42,6 +42,9 @@ spec:
         {{- if .Values.fairSharing }}
         - --fair-sharing
         {{- end }}
+        {{- if .Values.requireQueue }}
+        - --require-queue
+        {{- end }}
         {{- if .Values.config }}
         - --config=/config/config.yaml
         {{- end }}

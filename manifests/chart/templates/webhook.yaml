@@ -28,10 +28,12 @@ metadata:
   name: podgate
   labels:
     app.kubernetes.io/name: podgate
-  {{- with .Values.tls.certManagerCertificate }}
   annotations:
+    # AKS would add to each namespaceSelector, and the next upgrade would conflict with that.
+    admissions.enforcer/disabled: "true"
+    {{- with .Values.tls.certManagerCertificate }}
     cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/{{ . }}
-  {{- end }}
+    {{- end }}
 webhooks:
 - name: pods.podgate.dev
   {{- include "podgate.webhook" . | nindent 2 }}

@@ -23,6 +23,7 @@ pub fn warning(id: &ObjectId, warning: &Warning) -> Finding {
         Concern::FrameworkOff => (Code::FrameworkOff, names::QUEUE_LABEL),
         Concern::DevicesNotCharged => (Code::DevicesNotCharged, "resourceClaims"),
         Concern::FlavorShort => (Code::FlavorShort, "nodeSelector"),
+        Concern::KueueRunning => (Code::KueueRunning, names::QUEUE_LABEL),
         Concern::InvalidPod => (Code::InvalidSpec, "annotations"),
         Concern::OwnerNotRead => (Code::OwnerNotRead, "ownerReferences"),
         Concern::Paused | Concern::ResumedWithoutQuota | Concern::TimeLimitExceeded => {

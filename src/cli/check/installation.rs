@@ -17,19 +17,9 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(35);
 pub async fn check(live: &Live) -> Vec<Finding> {
     let api = &live.reader.api;
     let mut found = Vec::new();
-    match kueue::detect(api).await {
-        Ok(Some(sign)) => {
-            let text =
-                format!("Kueue is running ({sign}), so podgate decides nothing; stop one of them");
-            found.push(Finding::advised(Code::KueueRunning, None, &text));
-        }
-        Ok(None) => {}
-        Err(failure) => found.push(not_checked("the absence of Kueue", &failure.to_string())),
-    }
-
     let configuration = installed::webhook_configuration(api).await;
     let namespace = installed::own_namespace(configuration.as_ref().ok().and_then(Option::as_ref));
-    match kube::Client::try_from(live.config.clone()) {
+    match live.access.client() {
         Ok(client) => {
             let registration = Registration::new(client, namespace);
             found.extend(match &configuration {

@@ -4,6 +4,7 @@ pub mod aftermath;
 mod finding;
 mod ignored;
 mod installation;
+mod kueue;
 mod nodes;
 mod queues;
 mod rehearsal;
@@ -19,10 +20,11 @@ pub use finding::Finding;
 use finding::{Code, Findings};
 
 use super::live::{Live, Snapshot, now};
-use super::manifests::{Content, Defaults, Deletions, Inputs, Manifest, Source};
+use super::manifests::{Content, Defaults, Inputs, Manifest, Source, Suppositions};
 use super::shared::words::count;
 use super::shared::{Cluster, Format, ObjectId, SettingsFlags};
 use crate::controller::facts::{Kind, Note, is_managed};
+use crate::engine::effects::Concern;
 use crate::engine::facts::Fact;
 use crate::engine::settings::Settings;
 
@@ -35,7 +37,7 @@ pub struct Command {
     #[arg(long)]
     from_cluster: bool,
     #[command(flatten)]
-    deletions: Deletions,
+    suppositions: Suppositions,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
@@ -50,7 +52,7 @@ pub struct Command {
 
 impl Command {
     pub async fn run(self, cluster: &Cluster) -> anyhow::Result<()> {
-        let findings = if self.inputs.is_empty() && self.deletions.is_empty() {
+        let findings = if self.inputs.is_empty() && self.suppositions.is_empty() {
             let live = Live::connect(cluster, &self.settings).await?;
             let mut found = check_cluster(&live).await?;
             if let Some(namespace) = cluster.named_namespace().filter(|_| !self.all_namespaces) {
@@ -59,17 +61,20 @@ impl Command {
             }
             found
         } else if self.from_cluster {
-            let live = Live::connect(cluster, &self.settings).await?;
-            let sources = self.inputs.read(&live.config.default_namespace)?;
+            let live = self.suppositions.connect(cluster, &self.settings).await?;
+            let sources = self.inputs.read(live.namespace())?;
             let defaults = Defaults::of_cluster(&live.reader.api).await?;
-            let (stored, deleted) = (
-                live.facts(|_, _| {}).await?,
-                self.deletions.facts(&live).await?,
-            );
-            let mut found = check_edit(&sources, &stored, &deleted, &live.settings_for(&stored));
+            let relabelled = self.suppositions.relabelled(&sources);
+            let stored = live.facts_with(&relabelled, |_, _| {}).await?;
+            let supposed = [
+                self.suppositions.deletions(&live).await?,
+                self.suppositions.opt_ins(&live).await?,
+            ]
+            .concat();
+            let mut found = check_edit(&sources, &stored, &supposed, &live.settings_for(&stored));
             found.extend(check_files(
                 &sources,
-                [stored, deleted].concat(),
+                [stored, supposed].concat(),
                 defaults,
                 &live.settings,
             ));
@@ -99,7 +104,10 @@ async fn check_cluster(live: &Live) -> anyhow::Result<Vec<Finding>> {
         }
     });
     let mut snapshot = live.snapshot_of(facts.await?);
-    for warning in &snapshot.survey.warnings {
+    // One finding on the queue or the namespace stands for all its pods.
+    for warning in
+        (snapshot.survey.warnings.iter()).filter(|one| one.concern != Concern::KueueRunning)
+    {
         let id = ObjectId::new(
             &warning.object.kind_name,
             &warning.namespace,
@@ -119,6 +127,8 @@ async fn check_cluster(live: &Live) -> anyhow::Result<Vec<Finding>> {
     found.extend(installation::check(live).await);
     found.extend(queues::check(&snapshot));
     found.extend(aftermath::check(&snapshot));
+    found.extend(kueue::overlaps(&snapshot));
+    found.extend(kueue::controllers(live, &snapshot).await);
     found.extend(nodes::quotas(&snapshot.config));
     found.extend(nodes::oversized(&snapshot, |view| (&view.workload).into()));
     found.extend(nodes::unread(&snapshot.config));
@@ -147,7 +157,7 @@ async fn check_cluster(live: &Live) -> anyhow::Result<Vec<Finding>> {
 fn check_edit(
     sources: &[Source],
     stored: &[Fact],
-    deleted: &[Fact],
+    supposed: &[Fact],
     settings: &Settings,
 ) -> Vec<Finding> {
     if sources.iter().any(|source| !source.errors.is_empty()) {
@@ -170,12 +180,13 @@ fn check_edit(
         let mut found = queues::check(&snapshot);
         found.retain(|finding| !is_in_files(finding));
         found.extend(aftermath::check(&snapshot));
+        found.extend(kueue::overlaps(&snapshot));
         found
     };
     let after = findings(
         stored
             .iter()
-            .chain(deleted)
+            .chain(supposed)
             .chain(applied)
             .cloned()
             .collect(),

@@ -66,7 +66,12 @@ pub fn quotas(config: &Config) -> Vec<Finding> {
 /// Pods that have no node yet, and are larger than each node of the flavors that they get.
 pub fn oversized(snapshot: &Snapshot, blame: impl Fn(&PodView) -> ObjectId) -> Vec<Finding> {
     let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
-    for view in snapshot.survey.pods.iter().filter(|view| !view.is_bound) {
+    for view in snapshot
+        .survey
+        .pods
+        .iter()
+        .filter(|view| view.node.is_none())
+    {
         let Some((flavors, requests)) = snapshot.survey.destination(&view.pod.uid) else {
             continue;
         };

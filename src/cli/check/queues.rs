@@ -7,6 +7,7 @@ use crate::api::{Name, Quantity, names};
 use crate::cli::live::{Config, Snapshot};
 use crate::cli::shared::ObjectId;
 use crate::controller::facts::is_managed;
+use crate::engine::is_observed;
 use crate::engine::spec::{Fault, Quota, ResourceGroup, StopPolicy};
 
 /// A ClusterQueue or a Cohort.
@@ -21,7 +22,13 @@ struct Member<'a> {
 
 pub fn check(snapshot: &Snapshot) -> Vec<Finding> {
     let config = &snapshot.config;
-    let members = members(config);
+    let entered = BTreeSet::from_iter(
+        config
+            .local_queues
+            .values()
+            .map(|local| &local.cluster_queue),
+    );
+    let members = members(config, &entered);
     let mut found = Vec::new();
     for member in &members {
         found.extend(member.fault.map(|fault| of_fault(&member.id, fault)));
@@ -43,7 +50,8 @@ pub fn check(snapshot: &Snapshot) -> Vec<Finding> {
     for (name, queue) in &config.cluster_queues {
         let id = ObjectId::new("ClusterQueue", "", name);
         found.extend(stopped(&id, queue.stop));
-        if queue.namespace_selector.is_none() && queue.fault.is_none() {
+        let only_lends = queue.cohort.is_some() && !entered.contains(name);
+        if queue.namespace_selector.is_none() && queue.fault.is_none() && !only_lends {
             let text = "it has no spec.namespaceSelector, so it matches no namespace; \
                         add `namespaceSelector: {}` to match all";
             let finding = Finding::advised(Code::NoNamespaceSelector, Some(&id), text);
@@ -53,13 +61,11 @@ pub fn check(snapshot: &Snapshot) -> Vec<Finding> {
     found.extend(cycles(config));
     found.extend(lonely_cohorts(config, &members));
     found.extend(unreachable(config, &members));
-    found.extend(local_queues(config));
+    found.extend(local_queues(config, snapshot.survey.is_beside_kueue()));
     found
 }
 
-fn members(config: &Config) -> Vec<Member<'_>> {
-    let entered = config.local_queues.values().map(|l| &l.cluster_queue);
-    let entered: BTreeSet<_> = entered.collect();
+fn members<'a>(config: &'a Config, entered: &BTreeSet<&Name>) -> Vec<Member<'a>> {
     let queues = config.cluster_queues.iter().map(|(name, queue)| Member {
         id: ObjectId::new("ClusterQueue", "", name),
         parent: queue.cohort.as_ref(),
@@ -96,14 +102,9 @@ fn stopped(id: &ObjectId, policy: StopPolicy) -> Option<Finding> {
     (policy != StopPolicy::None).then(|| finding.warning().at_what_it_names())
 }
 
-/// The cohort and those above it. The engine refuses longer paths, and a cycle never ends.
-fn ancestry<'a>(config: &'a Config, cohort: Option<&'a Name>) -> impl Iterator<Item = &'a Name> {
-    std::iter::successors(cohort, |name| config.cohorts.get(*name)?.parent.as_ref()).take(64)
-}
-
 fn cycles(config: &Config) -> impl Iterator<Item = Finding> {
     config.cohorts.iter().filter_map(|(name, cohort)| {
-        let above = || ancestry(config, cohort.parent.as_ref());
+        let above = || config.ancestry(cohort.parent.as_ref());
         let length = above().position(|other| other == name)? + 1;
         let path: Vec<&str> = above().take(length).map(|name| &**name).collect();
         let text = format!(
@@ -151,7 +152,7 @@ fn unreachable(config: &Config, members: &[Member]) -> Vec<Finding> {
     for member in members.iter().filter(|member| member.is_entered) {
         let may_borrow = |(_, quota): &(_, &Quota)| quota.borrowing_limit != Some(Quantity::ZERO);
         for (flavor, quota) in quotas(member).filter(may_borrow) {
-            let cohorts = ancestry(config, member.parent);
+            let cohorts = config.ancestry(member.parent);
             wanted.extend(cohorts.map(|cohort| (cohort, flavor, &quota.resource)));
         }
     }
@@ -162,7 +163,7 @@ fn unreachable(config: &Config, members: &[Member]) -> Vec<Finding> {
             let lent_to = member
                 .parent
                 .filter(|_| quota.lending_limit != Some(Quantity::ZERO));
-            let mut cohorts = own.into_iter().chain(ancestry(config, lent_to));
+            let mut cohorts = own.into_iter().chain(config.ancestry(lent_to));
             quota.nominal > Quantity::ZERO
                 && !cohorts.any(|cohort| wanted.contains(&(cohort, *flavor, &quota.resource)))
         })?;
@@ -180,7 +181,7 @@ fn unreachable(config: &Config, members: &[Member]) -> Vec<Finding> {
     findings.collect()
 }
 
-fn local_queues(config: &Config) -> Vec<Finding> {
+fn local_queues(config: &Config, is_beside_kueue: bool) -> Vec<Finding> {
     let mut found = Vec::new();
     for ((namespace, name), local) in &config.local_queues {
         let id = ObjectId::new("LocalQueue", namespace, name);
@@ -190,7 +191,9 @@ fn local_queues(config: &Config) -> Vec<Finding> {
             found.push(of_fault(&id, fault));
         } else if let Some(queue) = config.cluster_queues.get(target) {
             let selection = queue.namespace_selector.as_ref().zip(labels);
-            if selection.is_some_and(|(selector, labels)| !selector.matches(labels)) {
+            if selection
+                .is_some_and(|(selector, labels)| !selector.matches(labels) && !is_observed(labels))
+            {
                 let text = format!(
                     "spec.namespaceSelector of ClusterQueue {target} does not match this namespace; \
                      label the namespace or widen the selector"
@@ -201,7 +204,9 @@ fn local_queues(config: &Config) -> Vec<Finding> {
         } else {
             found.push(dangling(&id, "ClusterQueue", target).at("spec.clusterQueue"));
         }
-        if labels.is_some_and(|labels| !is_managed(labels)) {
+        if !is_beside_kueue
+            && labels.is_some_and(|labels| !is_managed(labels) && !is_observed(labels))
+        {
             let text = format!(
                 "namespace {namespace} has not opted in, so its pods start without quota; \
                  label the namespace {}=true",

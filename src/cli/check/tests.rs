@@ -56,3 +56,26 @@ fn a_pod_that_must_borrow_and_may_not_be_preempted_never_fits() {
     assert_eq!(codes, ["NeverFits"]);
     assert!(findings[0].message.contains("only the nominal quota"));
 }
+
+#[test]
+fn a_queue_that_only_lends_needs_no_selector() {
+    let queue = |name: &str, selector: &str| {
+        format!("
+---
+{{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {{name: {name}}}, spec: {{
+  cohortName: all, {selector} resourceGroups: [
+  {{coveredResources: [cpu], flavors: [{{name: any, resources: [{{name: cpu, nominalQuota: 1}}]}}]}}]}}}}")
+    };
+    let others = "
+{apiVersion: kueue.x-k8s.io/v1beta2, kind: ResourceFlavor, metadata: {name: any}}
+---
+{apiVersion: kueue.x-k8s.io/v1beta2, kind: LocalQueue, metadata: {name: default}, spec: {clusterQueue: user}}";
+    let with = |selector| {
+        findings(&[others, &queue("lender", ""), &queue("user", selector)].concat()).findings
+    };
+    assert_eq!(with("namespaceSelector: {},"), []);
+    assert_eq!(
+        Vec::from_iter(with("").iter().map(|one| one.code)),
+        [Code::NoNamespaceSelector]
+    );
+}

@@ -45,12 +45,13 @@ impl Command {
         })?;
         let live = Live::connect(cluster, &self.settings).await?;
         let server = live
+            .access
             .config
             .cluster_url
             .host()
             .unwrap_or_default()
             .to_owned();
-        let (views, view) = watch::channel(View::new(&server, live.snapshot().await?));
+        let (views, view) = watch::channel(View::new(&server, live.overview().await?));
         let url = format!("http://{}/", listener.local_addr()?);
         writeln!(io::stdout(), "Serving the dashboard at {url} until Ctrl-C")?;
 

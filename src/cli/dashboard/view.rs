@@ -7,7 +7,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::cli::live::Snapshot;
-use crate::cli::status::{Node, Preemption, Status};
+use crate::cli::shared::ObjectId;
+use crate::cli::status::{Node, Observation, Preemption, Status};
 use crate::cli::why::WaitingPods;
 
 const QUEUES_PER_PAGE: usize = 50;
@@ -107,30 +108,50 @@ impl View {
                 "claims": self.status.claims.len(),
             },
             "reasons": reasons,
-            "tree": query.page("tree", QUEUES_PER_PAGE, &self.branches(query)),
+            "observed": self.status.observed.as_ref().map(|observed| select_observed(observed, query)),
+            "tree": query.page("tree", QUEUES_PER_PAGE, &branches(&self.status.tree, query)),
             "waiting": query.page("waiting", PODS_PER_PAGE, &pods),
             "preemptions": query.page("preemptions", PREEMPTIONS_PER_PAGE, &preemptions),
         })
     }
+}
 
-    /// The nodes that match, with all that lies above and below them.
-    fn branches(&self, query: &Query) -> Vec<&Node> {
-        let nodes = &self.status.tree;
-        let mut shown = vec![false; nodes.len()];
-        let mut path = Vec::<usize>::new();
-        for (index, node) in nodes.iter().enumerate() {
-            path.truncate(node.depth);
-            path.push(index);
-            let names = || Vec::from_iter(path.iter().map(|i| &*nodes[*i].name)).join(" ");
-            if query.matches(names) {
-                path.iter().for_each(|index| shown[*index] = true);
-            }
+fn select_observed(observed: &Observation, query: &Query) -> Value {
+    let namespaces =
+        (observed.namespaces.iter()).filter(|own| query.matches(|| own.name.to_string()));
+    let waiters = observed.would_wait.iter().filter(|own| {
+        query.matches(|| {
+            format!(
+                "{} {} {}",
+                ObjectId::from(&own.workload),
+                own.reason,
+                own.message
+            )
+        })
+    });
+    json!({
+        "namespaces": query.page("namespaces", QUEUES_PER_PAGE, &Vec::from_iter(namespaces)),
+        "charged": query.page("charged", QUEUES_PER_PAGE, &branches(&observed.tree, query)),
+        "held": query.page("held", PODS_PER_PAGE, &Vec::from_iter(waiters)),
+    })
+}
+
+/// The nodes that match, with all that lies above and below them.
+fn branches<'a>(nodes: &'a [Node], query: &Query) -> Vec<&'a Node> {
+    let mut shown = vec![false; nodes.len()];
+    let mut path = Vec::<usize>::new();
+    for (index, node) in nodes.iter().enumerate() {
+        path.truncate(node.depth);
+        path.push(index);
+        let names = || Vec::from_iter(path.iter().map(|i| &*nodes[*i].name)).join(" ");
+        if query.matches(names) {
+            path.iter().for_each(|index| shown[*index] = true);
         }
-        let nodes = nodes.iter().zip(shown);
-        nodes
-            .filter_map(|(node, shown)| shown.then_some(node))
-            .collect()
     }
+    let nodes = nodes.iter().zip(shown);
+    nodes
+        .filter_map(|(node, shown)| shown.then_some(node))
+        .collect()
 }
 
 #[cfg(test)]

@@ -30,16 +30,24 @@ pub async fn lease(api: &ApiServer, namespace: &str) -> Result<Option<Lease>, Fa
     .await
 }
 
-/// The server's `--frameworks`, if this user can find that out.
-pub async fn frameworks(api: &ApiServer) -> Option<Frameworks> {
+/// The flags that the leader has noted on its Lease. Each is `None` if this user cannot find out.
+#[derive(Default)]
+pub struct Flags {
+    pub frameworks: Option<Frameworks>,
+    pub fair_sharing: Option<bool>,
+    pub require_queue: Option<bool>,
+}
+
+pub async fn flags(api: &ApiServer) -> Flags {
     let configuration = webhook_configuration(api).await.ok().flatten();
-    let lease = lease(api, own_namespace(configuration.as_ref()))
-        .await
-        .ok()??;
+    let Ok(Some(lease)) = lease(api, own_namespace(configuration.as_ref())).await else {
+        return Flags::default();
+    };
     let annotations = lease.metadata.annotations.unwrap_or_default();
-    annotations
-        .get(names::FRAMEWORKS_ANNOTATION)
-        .map_or("", String::as_str)
-        .parse()
-        .ok()
+    let text = |key| annotations.get(key).map_or("", String::as_str);
+    Flags {
+        frameworks: text(names::FRAMEWORKS_ANNOTATION).parse().ok(),
+        fair_sharing: text(names::FAIR_SHARING_ANNOTATION).parse().ok(),
+        require_queue: text(names::REQUIRE_QUEUE_ANNOTATION).parse().ok(),
+    }
 }

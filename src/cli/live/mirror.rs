@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use anyhow::Context;
 use prometheus_client::registry::Registry;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until};
 
-use super::{Live, Snapshot};
+use super::bystanders::Bystanders;
+use super::{Live, Snapshot, observed};
 use crate::api::Name;
 use crate::controller::facts::{Kind, Object};
 use crate::controller::observe::Metrics;
-use crate::controller::read::{Change, Feeds, Listing, Update};
+use crate::controller::read::{Change, Feeds, Listing, Reader, Update};
 use crate::engine::facts::Fact;
 
 const PAUSE: Duration = Duration::from_secs(1);
@@ -25,14 +26,21 @@ pub struct Mirror {
     unavailable: HashSet<Kind>,
     /// By namespace.
     unlabelled: HashMap<Name, Fact>,
+    /// Only while a namespace is observed.
+    bystanders: Option<Bystanders>,
     due: Instant,
+}
+
+fn follow(reader: &Reader, kinds: &[Kind]) -> Feeds {
+    let metrics = Arc::new(Metrics::register(&mut Registry::default()));
+    Feeds::start(reader, kinds, &metrics, RESYNC)
 }
 
 impl Mirror {
     pub fn start(live: Live) -> Self {
-        let metrics = Arc::new(Metrics::register(&mut Registry::default()));
         Self {
-            feeds: Feeds::start(&live.reader, &Vec::from_iter(Kind::all()), &metrics, RESYNC),
+            feeds: follow(&live.reader, &Vec::from_iter(Kind::all())),
+            bystanders: None,
             live,
             objects: HashMap::new(),
             unavailable: HashSet::new(),
@@ -44,17 +52,20 @@ impl Mirror {
     /// Waits a moment first: about a second, or longer where a look takes long.
     pub async fn next(&mut self) -> anyhow::Result<Snapshot> {
         loop {
-            while Instant::now() < self.due
-                && let Ok(Some(update)) = timeout_at(self.due, self.feeds.updates.recv()).await
-            {
-                self.take_in(update);
+            while Instant::now() < self.due {
+                let bystander = async { self.bystanders.as_mut()?.take_in_one().await };
+                tokio::select! {
+                    Some(update) = self.feeds.updates.recv() => self.take_in(update),
+                    Some(()) = bystander => {}
+                    () = sleep_until(self.due) => {}
+                }
             }
             let began = Instant::now();
             // Records have no watch. Listing them also shows whether the cluster still answers.
             let records = self.live.reader.list(Kind::Preemption, None).await;
             let is_complete = Kind::all().all(|kind| self.objects.contains_key(&kind));
             let snapshot = match records {
-                Ok(records) if is_complete => Ok(Some(self.snapshot(records).await)),
+                Ok(records) if is_complete => Ok(self.snapshot(records).await),
                 listed => listed.map(|_| None),
             };
             self.due = Instant::now() + (began.elapsed() * 4).clamp(PAUSE, PAUSE * 15);
@@ -62,6 +73,11 @@ impl Mirror {
                 return Ok(snapshot);
             }
         }
+    }
+
+    /// Has the next look come no sooner than this.
+    pub fn rest(&mut self, pause: Duration) {
+        self.due = self.due.max(Instant::now() + pause);
     }
 
     fn take_in(&mut self, update: Update) {
@@ -91,7 +107,8 @@ impl Mirror {
         }
     }
 
-    async fn snapshot(&self, records: Listing) -> Snapshot {
+    /// `None` while the pods of an observed namespace have not been listed.
+    async fn snapshot(&mut self, records: Listing) -> Option<Snapshot> {
         let mut facts = records.into_facts(Kind::Preemption);
         for kind in Kind::all().filter(|kind| *kind != Kind::Preemption) {
             let objects = self.objects[&kind].values().cloned().collect();
@@ -108,7 +125,19 @@ impl Mirror {
         let opted_in = opted_in.filter(|namespace| namespace.is_opted_in());
         let sweeps = opted_in.filter_map(|namespace| self.unlabelled.get(&namespace.identity.name));
         facts.extend(sweeps.cloned());
+
+        let mut observed = observed::namespaces(&facts);
+        observed.sort_unstable();
+        self.bystanders.take_if(|known| !known.follows(&observed));
+        if self.bystanders.is_none() && !observed.is_empty() {
+            let feeds = follow(&self.live.reader.of_unlabelled_pods(), &[Kind::Pod]);
+            self.bystanders = Some(Bystanders::new(feeds, observed));
+        }
+        let pods = self
+            .bystanders
+            .as_ref()
+            .map_or(Some(Vec::new()), Bystanders::facts)?;
         self.live.add_owners(&mut facts, |pod| pod.gated).await;
-        self.live.snapshot_of(facts)
+        Some(self.live.overview_of(facts, pods).await)
     }
 }

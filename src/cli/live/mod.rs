@@ -1,20 +1,26 @@
 //! Reads a cluster for the commands that only look. Nothing here writes.
 
+mod bystanders;
 mod capacity;
 pub mod installed;
+pub mod kueue_config;
 mod mirror;
+mod observed;
 mod snapshot;
 
 use serde_json::Value;
 
 pub use capacity::Pool;
 pub use mirror::Mirror;
+pub use observed::Observed;
 pub use snapshot::{Config, Snapshot};
 
 use super::shared::{Cluster, SettingsFlags};
-use crate::api::{Frameworks, Time, kueue, names};
+use crate::api::{Frameworks, Name, Time, kueue, names};
+use crate::controller::Access;
 use crate::controller::api_server::{ApiServer, Failure};
 use crate::controller::facts::{Kind, Object};
+use crate::controller::kueue::detect as detect_kueue;
 use crate::controller::read::Reader;
 use crate::engine::facts::{Fact, Pod};
 use crate::engine::settings::{FairStrategy, Settings};
@@ -23,13 +29,17 @@ use crate::engine::settings::{FairStrategy, Settings};
 pub struct Live {
     pub reader: Reader,
     pub settings: Settings,
-    pub config: kube::Config,
+    pub access: Access,
     /// From the flags or from the server.
     knows_frameworks: bool,
 }
 
 pub fn now() -> Time {
     jiff::Timestamp::now().into()
+}
+
+fn is_uncharged(pod: &Pod) -> bool {
+    (pod.reservation.as_ref()).is_none_or(|record| record.charged_to.is_none())
 }
 
 pub fn is_forbidden(error: &anyhow::Error) -> bool {
@@ -39,26 +49,47 @@ pub fn is_forbidden(error: &anyhow::Error) -> bool {
 impl Live {
     pub async fn connect(cluster: &Cluster, flags: &SettingsFlags) -> anyhow::Result<Self> {
         let settings = flags.load()?;
-        let config = cluster.config().await?;
-        let api = ApiServer::connect(&config)?;
-        let mut live = Self {
-            reader: Reader::discover(api, names::DEFAULT_NAMESPACE).await?,
-            settings,
-            config,
-            knows_frameworks: true,
-        };
+        let mut live =
+            Self::new(cluster.access().await?, settings, names::DEFAULT_NAMESPACE).await?;
+        let server = installed::flags(&live.reader.api).await;
         if live.settings.frameworks.is_empty() {
-            let frameworks = installed::frameworks(&live.reader.api).await;
-            live.knows_frameworks = frameworks.is_some();
-            live.settings.frameworks = frameworks.unwrap_or_default();
+            live.knows_frameworks = server.frameworks.is_some();
+            live.settings.frameworks = server.frameworks.unwrap_or_default();
         }
-        if live.settings.fair_sharing.is_none() && live.reports_shares().await {
-            live.settings.fair_sharing = Some(FairStrategy::DEFAULT.into());
+        let is_fair = match server.fair_sharing {
+            Some(is_fair) => is_fair,
+            None => live.settings.kueue.is_none() && live.reports_shares().await,
+        };
+        if is_fair {
+            (live.settings.fair_sharing).get_or_insert(FairStrategy::DEFAULT.into());
         }
+        live.settings.require_queue |= server.require_queue == Some(true);
         Ok(live)
     }
 
-    /// The server puts shares in a queue's status only when it runs with fair sharing.
+    /// `settings` are taken as they are, but for whether Kueue runs.
+    pub async fn new(
+        access: Access,
+        mut settings: Settings,
+        own_namespace: &str,
+    ) -> anyhow::Result<Self> {
+        let reader = Reader::discover(ApiServer::connect(&access)?, own_namespace).await?;
+        settings.kueue = detect_kueue(&reader.api).await.ok().flatten();
+        Ok(Self {
+            reader,
+            settings,
+            access,
+            knows_frameworks: true,
+        })
+    }
+
+    /// The one to act in.
+    pub fn namespace(&self) -> &str {
+        &self.access.config.default_namespace
+    }
+
+    /// For those who may not read the Lease. The server puts shares in a queue's status only when
+    /// it runs with fair sharing.
     async fn reports_shares(&self) -> bool {
         let kind = Kind::Queue(kueue::Kind::ClusterQueue);
         let path = format!("{}?limit=20", self.reader.catalog.collection(kind, None));
@@ -70,6 +101,15 @@ impl Live {
 
     /// `visit` sees each object that the server watches.
     pub async fn facts(&self, visit: impl FnMut(Kind, &Object)) -> anyhow::Result<Vec<Fact>> {
+        self.facts_with(&[], visit).await
+    }
+
+    /// Also with every pod of these namespaces, which are about to opt in.
+    pub async fn facts_with(
+        &self,
+        namespaces: &[Name],
+        visit: impl FnMut(Kind, &Object),
+    ) -> anyhow::Result<Vec<Fact>> {
         let read = self.reader.everything(visit).await;
         let mut facts = read.map_err(|error| match is_forbidden(&error) {
             true => error.context(
@@ -78,8 +118,18 @@ impl Live {
             ),
             false => error,
         })?;
-        let is_uncharged =
-            |pod: &Pod| (pod.reservation.as_ref()).is_none_or(|record| record.charged_to.is_none());
+        let is_swept = |name: &Name| {
+            (facts.iter()).any(
+                |fact| matches!(fact, Fact::UnlabelledPods { namespace, .. } if namespace == name),
+            )
+        };
+        let others = Vec::from_iter(namespaces.iter().filter(|name| !is_swept(name)).cloned());
+        facts.extend(
+            self.reader
+                .sweep(&others)
+                .await
+                .map_err(Failure::with_advice)?,
+        );
         self.add_owners(&mut facts, is_uncharged).await;
         Ok(facts)
     }
@@ -108,6 +158,33 @@ impl Live {
 
     pub async fn snapshot(&self) -> anyhow::Result<Snapshot> {
         Ok(self.snapshot_of(self.facts(|_, _| {}).await?))
+    }
+
+    /// With what the observed namespaces would come to.
+    pub async fn overview(&self) -> anyhow::Result<Snapshot> {
+        let facts = self.facts(|_, _| {}).await?;
+        let pods = self.reader.sweep(&observed::namespaces(&facts)).await;
+        Ok(self
+            .overview_of(facts, pods.map_err(Failure::with_advice)?)
+            .await)
+    }
+
+    /// `pods` has one [`Fact::UnlabelledPods`] for each observed namespace.
+    async fn overview_of(&self, facts: Vec<Fact>, pods: Vec<Fact>) -> Snapshot {
+        let mut observed = None;
+        if !pods.is_empty() {
+            let mut all = [facts.clone(), pods].concat();
+            self.add_owners(&mut all, is_uncharged).await;
+            observed = Some(Box::new(Observed::new(
+                all,
+                &self.settings_for(&facts),
+                now(),
+            )));
+        }
+        Snapshot {
+            observed,
+            ..self.snapshot_of(facts)
+        }
     }
 
     pub fn snapshot_of(&self, facts: Vec<Fact>) -> Snapshot {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Observed;
 use crate::api::{Labels, Name, Time, names};
 use crate::engine::effects::Record;
 use crate::engine::facts::{Fact, Owner};
@@ -17,6 +18,8 @@ pub struct Snapshot {
     pub owners: BTreeMap<Name, Owner>,
     /// Newest first.
     pub records: Vec<Record>,
+    /// Only in an overview, and only if a namespace is observed.
+    pub observed: Option<Box<Observed>>,
 }
 
 #[derive(Default)]
@@ -50,6 +53,7 @@ impl Snapshot {
             config,
             owners,
             records,
+            observed: None,
         }
     }
 }
@@ -85,12 +89,26 @@ impl Config {
         }
     }
 
+    /// The cohort and those above it. The engine refuses longer paths, and a cycle never ends.
+    pub fn ancestry<'a>(&'a self, cohort: Option<&'a Name>) -> impl Iterator<Item = &'a Name> {
+        std::iter::successors(cohort, |name| self.cohorts.get(*name)?.parent.as_ref()).take(64)
+    }
+
+    pub fn labels_on_opting_in(labels: &Labels) -> Labels {
+        let label = (names::MANAGED_LABEL.into(), "true".into());
+        labels.iter().cloned().chain([label]).collect()
+    }
+
+    /// The namespace with these labels, once it has opted in.
+    pub fn opted_in(name: &Name, labels: &Labels) -> Fact {
+        Fact::Namespace(name.clone(), Some(Self::labels_on_opting_in(labels)))
+    }
+
     /// What stands in for a namespace whose own labels are not known.
     pub fn assumed_namespace(name: &Name) -> Fact {
-        let labels = [
-            (names::MANAGED_LABEL, "true".into()),
-            (names::NAMESPACE_NAME_LABEL, name.clone()),
-        ];
-        Fact::Namespace(name.clone(), Some(labels.into_iter().collect()))
+        Self::opted_in(
+            name,
+            &Labels::from_iter([(names::NAMESPACE_NAME_LABEL, name.clone())]),
+        )
     }
 }

@@ -1,9 +1,9 @@
 //! Reads manifests as `kubectl apply -f` would, and remembers where each object came from.
 
 mod admission;
-mod deletions;
 mod node;
 mod objects;
+mod suppositions;
 mod yaml;
 
 use std::fmt;
@@ -14,9 +14,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 
 pub use admission::Defaults;
-pub use deletions::Deletions;
 pub use node::Node;
 pub use objects::{Content, Manifest, Pods};
+pub use suppositions::Suppositions;
 
 use super::shared::read_text;
 use crate::api::Name;

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{items, parse, subject, text, without_finalizers};
+use super::{collection, items, parse, subject, text, without_finalizers};
 use crate::api::{crds, kueue};
+use crate::cli::crds::PATH as CRDS;
 use crate::cli::shared::editor::{Edit, Editor, say};
 use crate::controller::api_server::{Failure, escape};
 use crate::controller::retry::Backoff;
 
-const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 /// A CRD serves its objects a moment after it was edited.
 const LIST_ATTEMPTS: usize = 6;
 
@@ -33,7 +33,10 @@ pub async fn migrate(editor: &mut Editor, finish_deletions: bool) -> Result<(), 
     for (name, definition) in found {
         let mut backoff = Backoff::default();
         for attempt in 1..=LIST_ATTEMPTS {
-            match definition.clear_finalizers(editor, finish_deletions).await {
+            match definition
+                .clear_finalizers(editor, None, finish_deletions)
+                .await
+            {
                 Ok(()) => break,
                 Err(failure) if failure.code() == Some(404) => break,
                 Err(_) if editor.dry_run && definition.converts => {
@@ -48,6 +51,19 @@ pub async fn migrate(editor: &mut Editor, finish_deletions: bool) -> Result<(), 
         }
     }
     Ok(())
+}
+
+/// Lets the Workloads of a namespace that Kueue has let go of be deleted with their owners.
+pub async fn free_workloads(editor: &mut Editor, namespace: &str) -> Result<(), Failure> {
+    let path = format!("{CRDS}/workloads.{}", kueue::GROUP);
+    match editor.api.find_as(&path).await? {
+        Some(crd) => {
+            Definition::new(&crd, false)
+                .clear_finalizers(editor, Some(namespace), false)
+                .await
+        }
+        None => Ok(()),
+    }
 }
 
 /// With conversion simply off, each version's schema would hide the other's spelling of a renamed
@@ -103,6 +119,7 @@ impl Definition {
     async fn clear_finalizers(
         &self,
         editor: &mut Editor,
+        only: Option<&str>,
         finish_deletions: bool,
     ) -> Result<(), Failure> {
         let Self { prefix, plural, .. } = self;
@@ -119,10 +136,10 @@ impl Definition {
                 return None;
             }
             let name = escape(text(&metadata["name"]));
-            let path = match metadata["namespace"].as_str() {
-                Some(namespace) => format!("{prefix}/namespaces/{namespace}/{plural}/{name}"),
-                None => format!("{prefix}/{plural}/{name}"),
-            };
+            let path = format!(
+                "{}/{name}",
+                collection(prefix, metadata["namespace"].as_str(), plural)
+            );
             Some(Edit {
                 subject,
                 result: "has lost Kueue's finalizer".into(),
@@ -130,7 +147,9 @@ impl Definition {
                 patch,
             })
         };
-        editor.edit_all(&format!("{prefix}/{plural}"), plan).await?;
+        editor
+            .edit_all(&collection(prefix, only, plural), plan)
+            .await?;
         for subject in spared {
             let why = "it is being deleted, and only Kueue's finalizer keeps it. Save it with \
                        `kubectl get -o yaml` if you need it, then pass --finish-deletions";

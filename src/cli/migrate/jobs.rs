@@ -4,15 +4,22 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::{items, list, parse, subject, text};
+use super::{collection, items, list, parse, subject, text};
 use crate::api::{kueue, names};
 use crate::cli::live::installed;
 use crate::cli::shared::editor::{Edit, Editor, say};
 use crate::controller::api_server::{ApiServer, Failure, escape, job_path};
 
-pub async fn migrate(editor: &mut Editor, opted_in: &HashSet<&str>) -> Result<(), Failure> {
-    let frameworks = installed::frameworks(&editor.api).await.unwrap_or_default();
-    let active = active_owners(&editor.api).await?;
+pub async fn migrate(
+    editor: &mut Editor,
+    only: Option<&str>,
+    opted_in: &HashSet<&str>,
+) -> Result<(), Failure> {
+    let frameworks = installed::flags(&editor.api)
+        .await
+        .frameworks
+        .unwrap_or_default();
+    let active = active_owners(&editor.api, only).await?;
     let is_unmarked = |job: &Value| {
         job["spec"]["suspend"] == true
             && job["metadata"]["annotations"][names::SUSPENDED_ANNOTATION].is_null()
@@ -26,7 +33,8 @@ pub async fn migrate(editor: &mut Editor, opted_in: &HashSet<&str>) -> Result<()
     };
 
     let path = format!(
-        "/apis/batch/v1/jobs?labelSelector={}",
+        "{}?labelSelector={}",
+        collection("/apis/batch/v1", only, "jobs"),
         escape(names::QUEUE_LABEL)
     );
     let plan = |json: &str| {
@@ -69,14 +77,25 @@ pub async fn migrate(editor: &mut Editor, opted_in: &HashSet<&str>) -> Result<()
 }
 
 /// By the UID of each owner of one of Kueue's Workloads, whether that is meant to run.
-async fn active_owners(api: &ApiServer) -> Result<HashMap<String, bool>, Failure> {
+async fn active_owners(
+    api: &ApiServer,
+    only: Option<&str>,
+) -> Result<HashMap<String, bool>, Failure> {
     let mut owners = HashMap::new();
     for version in ["v1beta2", "v1beta1"] {
-        let workloads =
-            match list(api, &format!("/apis/{}/{version}/workloads", kueue::GROUP)).await {
-                Err(failure) if failure.code().is_some() => continue,
-                listed => listed?,
-            };
+        let workloads = match list(
+            api,
+            &collection(
+                &format!("/apis/{}/{version}", kueue::GROUP),
+                only,
+                "workloads",
+            ),
+        )
+        .await
+        {
+            Err(failure) if failure.code().is_some() => continue,
+            listed => listed?,
+        };
         for workload in workloads {
             let uids = items(&workload["metadata"]["ownerReferences"])
                 .map(|owner| text(&owner["uid"]).to_owned());

@@ -2,25 +2,32 @@
 
 mod definitions;
 mod jobs;
+mod scope;
 mod workloads;
 
 use anyhow::ensure;
 use serde_json::{Value, json};
 
+use self::scope::{Scope, Wish};
 use super::shared::Cluster;
 use super::shared::editor::{Editor, say};
 use crate::api::names;
-use crate::controller::api_server::{ApiServer, Failure};
+use crate::controller::api_server::{ApiServer, Failure, escape};
 use crate::controller::kueue;
 use crate::controller::read::for_each_item;
+use crate::engine::settings::Kueue;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Turns off the conversion webhook of Kueue's CRDs, clears Kueue's finalizers, and \
-                  hands the pods and Jobs that wait for Kueue to podgate. It deletes nothing, and may be \
-                  run again."
+    after_help = "With -n or --tree, opts those namespaces in and labels their queues, while Kueue may run on. \
+                  Once Kueue is stopped, it also turns off the conversion webhook of Kueue's CRDs. Either way it \
+                  clears Kueue's finalizers, and hands the pods and Jobs that wait for Kueue to podgate. \
+                  It deletes nothing, and may be run again."
 )]
 pub struct Migrate {
+    /// Move the tree that this ClusterQueue or Cohort is in, with every namespace that uses it
+    #[arg(long, value_name = "NAME")]
+    tree: Option<String>,
     /// Print what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -31,8 +38,19 @@ pub struct Migrate {
 
 impl Migrate {
     pub async fn run(self, cluster: &Cluster) -> anyhow::Result<()> {
-        let api = ApiServer::connect(&cluster.config().await?)?;
-        let obstacles = obstacles(&api).await.map_err(Failure::with_advice)?;
+        let api = ApiServer::connect(&cluster.access().await?)?;
+        let running = kueue::detect(&api).await.map_err(Failure::with_advice)?;
+        let wish = Wish::new(cluster.named_namespace(), self.tree.as_deref())?;
+        let scope = match (&wish, &running) {
+            (Some(wish), Some(_)) => Some(Scope::find(&api, wish).await?),
+            _ => None,
+        };
+        let obstacles = match scope.as_ref().zip(running.as_ref()) {
+            Some((scope, running)) => scope.obstacles(&api, running).await,
+            None => obstacles(&api, running.as_ref())
+                .await
+                .map_err(Failure::with_advice)?,
+        };
         ensure!(
             self.dry_run || obstacles.is_empty(),
             "nothing was changed:\n  {}",
@@ -43,18 +61,34 @@ impl Migrate {
         }
 
         let mut editor = Editor::new(api, self.dry_run);
-        definitions::migrate(&mut editor, self.finish_deletions).await?;
-        workloads::migrate(&mut editor).await?;
+        if let Some(scope) = scope {
+            // Nobody admits in between: Kueue lets go first, and podgate begins last.
+            scope.opt_in(&mut editor).await?;
+            for namespace in scope.namespaces() {
+                workloads::migrate(&mut editor, Some(namespace)).await?;
+                definitions::free_workloads(&mut editor, namespace).await?;
+            }
+            scope.claim_queues(&mut editor).await?;
+        } else {
+            // Queues cannot be read until their CRDs no longer call Kueue.
+            definitions::migrate(&mut editor, self.finish_deletions).await?;
+            if let Some(wish) = &wish {
+                Scope::find(&editor.api, wish)
+                    .await?
+                    .opt_in(&mut editor)
+                    .await?;
+            }
+            workloads::migrate(&mut editor, None).await?;
+        }
         editor.finish("nothing needed changing")
     }
 }
 
 /// What is left of Kueue itself. Removing that is for the administrator.
-async fn obstacles(api: &ApiServer) -> Result<Vec<String>, Failure> {
-    let running = kueue::detect(api).await?;
-    let mut obstacles = Vec::from_iter(
-        running.map(|sign| format!("Kueue is running ({sign}); scale its Deployment to zero")),
-    );
+async fn obstacles(api: &ApiServer, running: Option<&Kueue>) -> Result<Vec<String>, Failure> {
+    let mut obstacles = Vec::from_iter(running.map(|Kueue { sign, .. }| {
+        format!("Kueue is running ({sign}); move a part with -n or --tree, or scale its Deployment to zero")
+    }));
     for kind in ["mutating", "validating"] {
         let plural = format!("{kind}webhookconfigurations");
         let path = format!("/apis/admissionregistration.k8s.io/v1/{plural}");
@@ -75,6 +109,14 @@ async fn obstacles(api: &ApiServer) -> Result<Vec<String>, Failure> {
         }
     }
     Ok(obstacles)
+}
+
+/// The path of a collection under `prefix`, in one namespace or in all.
+fn collection(prefix: &str, namespace: Option<&str>, plural: &str) -> String {
+    match namespace {
+        Some(namespace) => format!("{prefix}/namespaces/{}/{plural}", escape(namespace)),
+        None => format!("{prefix}/{plural}"),
+    }
 }
 
 async fn list(api: &ApiServer, path: &str) -> Result<Vec<Value>, Failure> {

@@ -4,17 +4,18 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::{is_kueues, items, list, parse, subject, text, without_finalizers};
+use super::{collection, is_kueues, items, list, parse, subject, text, without_finalizers};
 use crate::api::names;
 use crate::cli::shared::editor::{Edit, Editor};
 use crate::controller::api_server::{Failure, escape, pod_path};
 
-pub async fn migrate(editor: &mut Editor) -> Result<(), Failure> {
+/// `only` has just opted in, or would have but for a dry run.
+pub async fn migrate(editor: &mut Editor, only: Option<&str>) -> Result<(), Failure> {
     let selector = escape(&format!("{}=true", names::MANAGED_LABEL));
     let path = format!("/api/v1/namespaces?labelSelector={selector}");
     let namespaces = list(&editor.api, &path).await?;
     let names = namespaces.iter().map(|ns| text(&ns["metadata"]["name"]));
-    let opted_in: HashSet<&str> = names.collect();
+    let opted_in: HashSet<&str> = names.chain(only).collect();
 
     let mut stranded = HashSet::new();
     let plan = |json: &str| {
@@ -27,7 +28,9 @@ pub async fn migrate(editor: &mut Editor) -> Result<(), Failure> {
         }
         take_over(&pod, can_take)
     };
-    editor.edit_all("/api/v1/pods", plan).await?;
+    editor
+        .edit_all(&collection("/api/v1", only, "pods"), plan)
+        .await?;
     for namespace in stranded {
         let why = format!(
             "it has pods behind Kueue's gate but has not opted in; run `kubectl label namespace \
@@ -37,7 +40,7 @@ pub async fn migrate(editor: &mut Editor) -> Result<(), Failure> {
         editor.leave(format!("namespace {namespace}"), why);
     }
 
-    super::jobs::migrate(editor, &opted_in).await
+    super::jobs::migrate(editor, only, &opted_in).await
 }
 
 fn awaits_kueue(pod: &Value) -> bool {

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 
+use super::kubeconfig;
 use crate::api::names;
+use crate::controller::Access;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -25,19 +26,8 @@ pub struct Cluster {
 
 impl Cluster {
     /// Its `default_namespace` is the one to act in.
-    pub async fn config(&self) -> anyhow::Result<Config> {
-        let options = KubeConfigOptions {
-            context: self.context.clone(),
-            ..KubeConfigOptions::default()
-        };
-        let loaded = async {
-            match &self.kubeconfig {
-                Some(path) => {
-                    Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await
-                }
-                None => Config::from_kubeconfig(&options).await,
-            }
-        };
+    pub async fn access(&self) -> anyhow::Result<Access> {
+        let loaded = kubeconfig::load(self.kubeconfig.as_deref(), self.context.clone());
         // Whoever names a cluster must not get another one because of a typing error.
         let is_named = self.kubeconfig.is_some()
             || self.context.is_some()
@@ -52,7 +42,7 @@ impl Cluster {
         if let Some(namespace) = &self.namespace {
             config.default_namespace.clone_from(namespace);
         }
-        Ok(config)
+        Access::new(config).map_err(|error| anyhow::anyhow!("cannot get credentials: {error}"))
     }
 
     /// Only one that was given with `-n`.

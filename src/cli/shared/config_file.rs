@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::read_text;
-use crate::api::{Name, Resources, Table, duration};
+use crate::api::{Name, Quantity, Table, duration};
 use crate::engine::settings::{self, FairStrategy, ReadyTimeout, Settings};
 
 const MAX_MIB: u64 = 1;
@@ -17,11 +17,35 @@ const MAX_MIB: u64 = 1;
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct File {
+    api_version: Option<String>,
+    kind: Option<String>,
+    manage_jobs_without_queue_name: Option<bool>,
     fair_sharing: Option<FairSharing>,
     integrations: Option<Integrations>,
     resources: Option<ResourceRules>,
     wait_for_pods_ready: Option<WaitForPodsReady>,
+
+    // These have no effect.
+    admission_fair_sharing: Unused,
+    client_connection: Unused,
+    controller: Unused,
+    feature_gates: Unused,
+    health: Unused,
+    internal_cert_management: Unused,
+    leader_election: Unused,
+    managed_jobs_namespace_selector: Unused,
+    metrics: Unused,
+    multi_kueue: Unused,
+    namespace: Unused,
+    object_retention_policies: Unused,
+    pprof_bind_address: Unused,
+    queue_visibility: Unused,
+    tls: Unused,
+    visibility_server: Unused,
+    webhook: Unused,
 }
+
+type Unused = Option<IgnoredAny>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -35,6 +59,8 @@ struct FairSharing {
 struct Integrations {
     frameworks: Option<Vec<String>>,
     external_frameworks: Option<Vec<String>>,
+    label_keys_to_copy: Unused,
+    pod_options: Unused,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -72,7 +98,15 @@ struct Transformation {
     input: Name,
     strategy: Option<InputStrategy>,
     multiply_by: Option<Name>,
-    outputs: Option<Resources>,
+    outputs: Option<Table<Factor>>,
+}
+
+/// A quantity that may be negative.
+#[derive(Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+struct Factor {
+    amount: Quantity,
+    is_negative: bool,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -87,6 +121,7 @@ struct WaitForPodsReady {
     enable: Option<bool>,
     timeout: Option<String>,
     block_admission: Option<bool>,
+    recovery_timeout: Unused,
     requeuing_strategy: Option<Requeuing>,
 }
 
@@ -109,7 +144,8 @@ pub fn read(path: &Path) -> anyhow::Result<String> {
     read_text(std::fs::File::open(path)?, MAX_MIB)
 }
 
-pub fn apply(text: &str, settings: &mut Settings) -> anyhow::Result<()> {
+/// Returns a sentence for each key that has no effect.
+pub fn apply(text: &str, settings: &mut Settings) -> anyhow::Result<Vec<String>> {
     let options = serde_saphyr::options! { with_snippet: false };
     let documents: Vec<Option<File>> = serde_saphyr::from_multiple_with_options(text, options)?;
     let mut documents = documents.into_iter().flatten();
@@ -119,12 +155,27 @@ pub fn apply(text: &str, settings: &mut Settings) -> anyhow::Result<()> {
         "the file holds more than one YAML document; merge them"
     );
 
-    if let Some(fair_sharing) = file.fair_sharing {
+    ensure!(
+        file.kind
+            .as_deref()
+            .is_none_or(|kind| kind == "Configuration"),
+        "kind must be Configuration; of a ConfigMap, pass what its data holds"
+    );
+    let notes = file.without_effect();
+    // Only there is a section off unless it says otherwise.
+    let needs_enable = file.api_version.as_deref() == Some("config.kueue.x-k8s.io/v1beta1");
+
+    settings.require_queue |= file.manage_jobs_without_queue_name == Some(true);
+    if let Some(fair_sharing) = file
+        .fair_sharing
+        .filter(|own| own.enable.is_some() || !needs_enable)
+    {
         fair_sharing.apply(settings)?;
     }
     let Integrations {
         frameworks,
         external_frameworks,
+        ..
     } = file.integrations.unwrap_or_default();
     for (key, names) in [
         ("frameworks", frameworks),
@@ -136,9 +187,140 @@ pub fn apply(text: &str, settings: &mut Settings) -> anyhow::Result<()> {
         }
     }
     file.resources.unwrap_or_default().apply(settings)?;
-    let waiting = file.wait_for_pods_ready.filter(|w| w.enable != Some(false));
+    let waiting = file
+        .wait_for_pods_ready
+        .filter(|own| own.enable.unwrap_or(!needs_enable));
     settings.ready_timeout = waiting.map(WaitForPodsReady::resolve).transpose()?;
-    Ok(())
+    Ok(notes)
+}
+
+impl File {
+    fn without_effect(&self) -> Vec<String> {
+        let (integrations, waiting) = (
+            self.integrations.as_ref(),
+            self.wait_for_pods_ready.as_ref(),
+        );
+        let mut mappings = self
+            .resources
+            .iter()
+            .flat_map(|own| own.device_class_mappings.iter().flatten());
+        let (lacking, opt_in) = (
+            "podgate lacks that feature",
+            "label namespaces podgate.dev/managed=true",
+        );
+        let no_workloads = "podgate makes no Workloads";
+        let keys = [
+            (
+                "admissionFairSharing",
+                self.admission_fair_sharing.is_some(),
+                lacking,
+            ),
+            (
+                "clientConnection",
+                self.client_connection.is_some(),
+                "the API server's own limits pace podgate",
+            ),
+            (
+                "controller",
+                self.controller.is_some(),
+                "podgate has one decision loop",
+            ),
+            (
+                "featureGates",
+                self.feature_gates.is_some(),
+                "podgate has none",
+            ),
+            ("health", self.health.is_some(), "see --admin-listen"),
+            (
+                "integrations.labelKeysToCopy",
+                integrations.is_some_and(|own| own.label_keys_to_copy.is_some()),
+                no_workloads,
+            ),
+            (
+                "integrations.podOptions",
+                integrations.is_some_and(|own| own.pod_options.is_some()),
+                opt_in,
+            ),
+            (
+                "internalCertManagement",
+                self.internal_cert_management.is_some(),
+                "see --tls-cert",
+            ),
+            (
+                "leaderElection",
+                self.leader_election.is_some(),
+                "see --lease-duration",
+            ),
+            (
+                "managedJobsNamespaceSelector",
+                self.managed_jobs_namespace_selector.is_some(),
+                opt_in,
+            ),
+            ("metrics", self.metrics.is_some(), "see --admin-listen"),
+            ("multiKueue", self.multi_kueue.is_some(), lacking),
+            ("namespace", self.namespace.is_some(), "see --namespace"),
+            (
+                "objectRetentionPolicies",
+                self.object_retention_policies.is_some(),
+                no_workloads,
+            ),
+            (
+                "pprofBindAddress",
+                self.pprof_bind_address.is_some(),
+                lacking,
+            ),
+            (
+                "queueVisibility",
+                self.queue_visibility.is_some(),
+                "see `podgate why`",
+            ),
+            (
+                "resources.deviceClassMappings[].sources",
+                mappings.any(|own| own.sources.as_ref().is_some_and(|all| !all.is_empty())),
+                "whole devices are counted, so write the quota as a number of devices",
+            ),
+            (
+                "tls",
+                self.tls.is_some(),
+                "podgate serves TLS 1.2 and 1.3 with fixed ciphers",
+            ),
+            (
+                "visibilityServer",
+                self.visibility_server.is_some(),
+                "see `podgate why`",
+            ),
+            (
+                "waitForPodsReady.blockAdmission",
+                waiting.is_some_and(|own| own.block_admission == Some(true)),
+                "one unready pod never halts other queues",
+            ),
+            (
+                "waitForPodsReady.recoveryTimeout",
+                waiting.is_some_and(|own| own.recovery_timeout.is_some()),
+                "timeout covers that too",
+            ),
+            ("webhook", self.webhook.is_some(), "see --listen"),
+        ];
+        let given = keys.into_iter().filter(|(_, is_given, _)| *is_given);
+        given
+            .map(|(key, _, why)| format!("{key} has no effect; {why}"))
+            .collect()
+    }
+}
+
+impl TryFrom<serde_json::Value> for Factor {
+    type Error = <Quantity as std::str::FromStr>::Err;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, Self::Error> {
+        let text = value
+            .as_str()
+            .map_or_else(|| value.to_string(), String::from);
+        let size = text.strip_prefix('-');
+        Ok(Self {
+            amount: size.unwrap_or(&text).parse()?,
+            is_negative: size.is_some(),
+        })
+    }
 }
 
 impl FairSharing {
@@ -187,11 +369,20 @@ impl ResourceRules {
                 settings.transformations.iter().all(|t| t.input != input),
                 "{field}: {input} is already transformed; merge the outputs"
             );
+            let outputs = rule.outputs.unwrap_or_default();
+            let with_sign = |is_negative: bool| {
+                let own = outputs
+                    .iter()
+                    .filter(|(_, factor)| factor.is_negative == is_negative);
+                own.map(|(name, factor)| (name.clone(), factor.amount))
+                    .collect()
+            };
             settings.transformations.push(settings::Transformation {
                 input,
                 replace: rule.strategy == Some(InputStrategy::Replace),
                 multiply_by: rule.multiply_by.filter(|name| !name.is_empty()),
-                outputs: rule.outputs.unwrap_or_default(),
+                outputs: with_sign(false),
+                allowances: with_sign(true),
             });
         }
         Ok(())
@@ -210,11 +401,6 @@ fn resources_by_class(mappings: Vec<DeviceClassMapping>) -> anyhow::Result<Table
             !mapping.device_class_names.is_empty(),
             "{field}.deviceClassNames is empty; name a DeviceClass"
         );
-        ensure!(
-            mapping.sources.is_none_or(|sources| sources.is_empty()),
-            "{field}.sources: podgate counts whole devices, and not their counters or capacity; \
-             remove the key, and write the quota as a number of devices"
-        );
         for class in mapping.device_class_names {
             if let Some(earlier) = resources.insert(class.clone(), mapping.name.clone()) {
                 bail!("{field}.deviceClassNames: {class} is already mapped to {earlier}; keep one");
@@ -226,11 +412,11 @@ fn resources_by_class(mappings: Vec<DeviceClassMapping>) -> anyhow::Result<Table
 
 impl WaitForPodsReady {
     fn resolve(self) -> anyhow::Result<ReadyTimeout> {
-        ensure!(
-            self.block_admission != Some(true),
-            "waitForPodsReady.blockAdmission: one unready pod never halts other queues; remove the key or set it to false"
-        );
-        let text = self.timeout.as_deref().unwrap_or("30m");
+        let text = self
+            .timeout
+            .as_deref()
+            .filter(|text| *text != "0s")
+            .unwrap_or("30m");
         let timeout = duration::at_least(1)(text)
             .map_err(|advice| anyhow!("waitForPodsReady.timeout is {text:?}; {advice}"))?;
         let requeuing = self.requeuing_strategy.unwrap_or_default();
@@ -260,7 +446,7 @@ mod tests {
         std::fs::write(&file, bytes).unwrap();
         let mut settings = Settings::default();
         let applied = read(file.path()).and_then(|text| apply(&text, &mut settings));
-        applied.map(|()| settings).map_err(|e| format!("{e:#}"))
+        applied.map(|_| settings).map_err(|e| format!("{e:#}"))
     }
 
     #[test]
@@ -298,6 +484,43 @@ mod tests {
     }
 
     #[test]
+    fn each_key_of_kueues_is_honoured_or_named_once() {
+        let text = "
+            apiVersion: config.kueue.x-k8s.io/v1beta2
+            kind: Configuration
+            manageJobsWithoutQueueName: true
+            webhook: {port: 1, host: a}
+            waitForPodsReady: {timeout: 5m0s, blockAdmission: true}
+            resources:
+              transformations: [{input: a, outputs: {b: -2, c: '1'}}]
+              deviceClassMappings:
+                - {name: a, deviceClassNames: [x], sources: [{counter: {name: m}}]}
+                - {name: b, deviceClassNames: [y], sources: [{counter: {name: m}}]}";
+        let mut settings = Settings::default();
+        let notes = apply(text, &mut settings).unwrap();
+        assert_eq!(
+            Vec::from_iter(notes.iter().filter_map(|note| note.split(' ').next())),
+            [
+                "resources.deviceClassMappings[].sources",
+                "waitForPodsReady.blockAdmission",
+                "webhook"
+            ]
+        );
+        assert!(settings.require_queue && settings.ready_timeout.is_some());
+        assert_eq!(
+            settings.transformations[0]
+                .allowances
+                .get("b")
+                .unwrap()
+                .millis(),
+            2000
+        );
+
+        let older = "{apiVersion: config.kueue.x-k8s.io/v1beta1, fairSharing: {}, waitForPodsReady: {timeout: 1m}}";
+        assert_eq!(load(older), Ok(Settings::default()));
+    }
+
+    #[test]
     fn a_mistake_is_named() {
         for (text, expected) in [
             ("resources:\n  exclude: []", "`exclude`"),
@@ -316,24 +539,17 @@ mod tests {
                 "[1].input",
             ),
             (
-                "resources: {transformations: [{input: a, outputs: {b: -1}}]}",
+                "resources: {transformations: [{input: a, outputs: {b: --1}}]}",
                 "negative",
             ),
             (
                 "fairSharing: {preemptionStrategies: [LessThanInitialShare, LessThanInitialShare]}",
                 "fairSharing.preemptionStrategies",
             ),
-            (
-                "waitForPodsReady: {blockAdmission: true}",
-                "set it to false",
-            ),
+            ("kind: ConfigMap", "pass what its data holds"),
             (
                 "resources: {deviceClassMappings: [{name: a, deviceClassNames: [x]}, {name: b, deviceClassNames: [x]}]}",
                 "[1].deviceClassNames: x is already mapped to a",
-            ),
-            (
-                "resources: {deviceClassMappings: [{name: a, deviceClassNames: [x], sources: [{counter: {name: m}}]}]}",
-                "[0].sources: podgate counts whole devices",
             ),
             (&"#".repeat(2 << 20), "over 1 MiB"),
         ] {

@@ -23,7 +23,7 @@ pub struct Edit {
     /// What is said of the subject afterwards, such as `released`.
     pub result: String,
     pub path: String,
-    /// A merge patch that names the `resourceVersion` that it was planned for.
+    /// A merge patch that names the `resourceVersion` or the UID that it was planned for.
     pub patch: Value,
 }
 
@@ -101,6 +101,10 @@ impl Editor {
     /// Records something that the command cannot do, so that it fails in the end.
     pub fn leave(&mut self, subject: String, why: String) {
         self.failures.insert(subject, why);
+    }
+
+    pub fn has_left_any(&self) -> bool {
+        !self.failures.is_empty()
     }
 
     pub fn finish(self, if_idle: &str) -> anyhow::Result<()> {

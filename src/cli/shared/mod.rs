@@ -4,6 +4,7 @@ mod cluster;
 mod config_file;
 pub mod editor;
 mod format;
+mod kubeconfig;
 mod logging;
 mod object_id;
 pub mod output;

@@ -33,6 +33,11 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
+/// On standard error, which may be closed.
+pub fn warn(text: &str) {
+    drop(writeln!(io::stderr(), "warning: {}", printable(text)));
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

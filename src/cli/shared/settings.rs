@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 
-use super::config_file;
+use super::{config_file, output};
 use crate::api::duration;
 use crate::engine::settings::{FairStrategy, Settings};
 
@@ -18,6 +18,9 @@ pub struct SettingsFlags {
     /// Admit and preempt by weighted shares of borrowed quota
     #[arg(long)]
     fair_sharing: bool,
+    /// Have a pod without a queue wait, where it would run uncharged
+    #[arg(long)]
+    require_queue: bool,
     /// When a deleted pod's quota is free
     #[arg(long, value_name = "WHEN", default_value = "stop")]
     release_on: ReleaseOn,
@@ -42,7 +45,7 @@ pub struct SettingsFlags {
     /// How long a finished Preemption stays as the audit trail
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration::at_least(0))]
     preemption_retention: Duration,
-    /// A YAML file with the keys fairSharing, integrations, resources and waitForPodsReady
+    /// A YAML file in the form of Kueue's Configuration
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 }
@@ -56,8 +59,14 @@ enum ReleaseOn {
 }
 
 impl SettingsFlags {
+    /// Names on standard error the keys of the file that have no effect.
     pub fn load(&self) -> anyhow::Result<Settings> {
+        self.load_noting(|note| output::warn(&format!("--config: {note}")))
+    }
+
+    pub fn load_noting(&self, note: impl FnMut(String)) -> anyhow::Result<Settings> {
         let mut settings = Settings {
+            require_queue: self.require_queue,
             fair_sharing: self.fair_sharing.then(|| FairStrategy::DEFAULT.into()),
             release_on_delete: self.release_on == ReleaseOn::Delete,
             max_grace: self.max_grace_period,
@@ -80,7 +89,9 @@ impl SettingsFlags {
         if let Some(path) = &self.config {
             config_file::read(path)
                 .and_then(|text| config_file::apply(&text, &mut settings))
-                .with_context(|| format!("--config {}", path.display()))?;
+                .with_context(|| format!("--config {}", path.display()))?
+                .into_iter()
+                .for_each(note);
         }
         Ok(settings)
     }

@@ -14,10 +14,11 @@ use crate::engine::items::ItemKind;
 use crate::sim;
 
 impl World {
-    pub(super) async fn import(&mut self, live: &Live, files: &[Source]) -> anyhow::Result<()> {
+    /// `relabelled` are the namespaces that may be about to opt in, which charges what runs there.
+    pub(super) async fn import(&mut self, live: &Live, relabelled: &[Name]) -> anyhow::Result<()> {
         self.defaults = Defaults::of_cluster(&live.reader.api).await?;
         let (mut owners, mut pods) = (BTreeMap::<Name, Owner>::new(), Vec::new());
-        for fact in live.facts(|_, _| {}).await? {
+        for fact in live.facts_with(relabelled, |_, _| {}).await? {
             match fact {
                 Fact::PodList { pods: listed, .. } | Fact::UnlabelledPods { pods: listed, .. } => {
                     pods.extend(listed);
@@ -46,18 +47,15 @@ impl World {
         for budget in self.read(live, Kind::Budget).await? {
             self.model.apply_budget(convert::budget(&budget)?);
         }
-        let named = files.iter().flat_map(|file| &file.manifests);
-        let named: Vec<_> = named.filter(|m| &*m.id.kind == "Namespace").collect();
         for kind in [Kind::Deployment, Kind::StatefulSet, Kind::Job] {
             for mut manifest in self.read(live, kind).await? {
-                // The files may opt a namespace in, which charges what already runs there.
                 let namespace = &manifest.id.namespace;
                 let matters = self
                     .config
                     .namespaces
                     .get(namespace)
                     .is_some_and(is_managed)
-                    || named.iter().any(|other| other.id.name == *namespace);
+                    || relabelled.contains(namespace);
                 let uid = manifest
                     .node
                     .find(&["metadata", "uid"])

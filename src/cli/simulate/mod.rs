@@ -12,8 +12,8 @@ use anyhow::{anyhow, bail, ensure};
 use outcome::{Outcome, Step};
 
 use super::check::{Finding, aftermath};
-use super::live::{Config, Live, Snapshot, now};
-use super::manifests::{Content, Defaults, Deletions, Inputs, Manifest, Source};
+use super::live::{Config, Snapshot, now};
+use super::manifests::{Content, Defaults, Inputs, Manifest, Source, Suppositions};
 use super::shared::{Cluster, Format, ObjectId, SettingsFlags};
 use crate::api::{Name, Time};
 use crate::engine::facts::Fact;
@@ -33,7 +33,7 @@ pub struct Command {
     #[arg(long)]
     from_cluster: bool,
     #[command(flatten)]
-    deletions: Deletions,
+    suppositions: Suppositions,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -57,14 +57,14 @@ struct World {
 impl Command {
     pub async fn run(self, cluster: &Cluster) -> anyhow::Result<()> {
         ensure!(
-            !self.inputs.is_empty() || !self.deletions.is_empty(),
+            !self.inputs.is_empty() || !self.suppositions.is_empty(),
             "name the files or folders to apply, or - for standard input"
         );
         let live = match self.from_cluster {
-            true => Some(Live::connect(cluster, &self.settings).await?),
+            true => Some(self.suppositions.connect(cluster, &self.settings).await?),
             false => None,
         };
-        let namespace = live.as_ref().map(|live| &*live.config.default_namespace);
+        let namespace = live.as_ref().map(|live| live.namespace());
         let namespace = namespace.or(cluster.named_namespace()).unwrap_or("default");
         let sources = self.inputs.read(namespace)?;
         let errors = sources.iter().flat_map(|source| &source.errors);
@@ -75,7 +75,9 @@ impl Command {
         let mut world = match &live {
             Some(live) => {
                 let mut world = World::new(live.settings.clone(), now());
-                world.import(live, &sources).await?;
+                world
+                    .import(live, &self.suppositions.relabelled(&sources))
+                    .await?;
                 steps.push(world.settle(None, 0));
                 world
             }
@@ -87,15 +89,14 @@ impl Command {
             }
         };
         let before = world.aftermath();
-        if let Some(live) = live.as_ref().filter(|_| !self.deletions.is_empty()) {
-            let seen = world.model.timeline().len();
-            (self.deletions.facts(live).await?)
-                .into_iter()
-                .for_each(|fact| world.configure(fact));
-            steps.push(world.settle(Some("--delete".into()), seen));
+        if let Some(live) = &live {
+            steps.extend(world.suppose("--delete", self.suppositions.deletions(live).await?));
         }
         for source in &sources {
             steps.push(world.apply(source)?);
+        }
+        if let Some(live) = &live {
+            steps.extend(world.suppose("--opt-in", self.suppositions.opt_ins(live).await?));
         }
         let findings = aftermath::new_in(world.aftermath(), &before);
         self.format.print(&Outcome::new(world, steps, findings))
@@ -119,6 +120,13 @@ impl World {
     fn configure(&mut self, fact: Fact) {
         self.config.learn(&fact);
         self.model.configure(fact);
+    }
+
+    /// `None` if the flag was not given.
+    fn suppose(&mut self, flag: &str, facts: Vec<Fact>) -> Option<Step> {
+        let (seen, is_given) = (self.model.timeline().len(), !facts.is_empty());
+        facts.into_iter().for_each(|fact| self.configure(fact));
+        is_given.then(|| self.settle(Some(flag.into()), seen))
     }
 
     /// Owners retry until their namespace and class exist, so the order within a file is free.

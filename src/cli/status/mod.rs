@@ -1,5 +1,6 @@
 //! `podgate status`
 
+mod observation;
 mod preemptions;
 mod text;
 mod tree;
@@ -9,6 +10,7 @@ use std::io::{self, IsTerminal, Write};
 
 use serde::Serialize;
 
+pub use observation::Observation;
 pub use preemptions::Preemption;
 pub use text::render_tree;
 pub use tree::{Node, tree};
@@ -49,13 +51,15 @@ pub struct Status {
     pub short_flavors: Vec<ShortFlavor>,
     /// Preemptions under way, newest first.
     pub claims: Vec<Preemption>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed: Option<Observation>,
 }
 
 impl Command {
     pub async fn run(self, cluster: &Cluster) -> anyhow::Result<()> {
         let live = Live::connect(cluster, &self.settings).await?;
         let namespace = cluster.named_namespace().filter(|_| !self.all_namespaces);
-        let mut shown = Status::new(&live.snapshot().await?, namespace);
+        let mut shown = Status::new(&live.overview().await?, namespace);
         if !self.watch {
             return self.format.print(&shown);
         }
@@ -87,8 +91,7 @@ async fn next_change(mirror: &mut Mirror, mut shown: Status, namespace: Option<&
             Err(_) if is_stale => {}
             Err(error) => {
                 is_stale = true;
-                let error = output::printable(&format!("{error:#}"));
-                drop(writeln!(io::stderr(), "warning: {error}; still trying"));
+                output::warn(&format!("{error:#}; still trying"));
             }
         }
     }
@@ -100,15 +103,7 @@ impl Status {
         let is_wanted = |other: &str| namespace.is_none_or(|namespace| namespace == other);
         let mut tree = tree(&survey.report, config);
         if namespace.is_some() {
-            let local = config
-                .local_queues
-                .iter()
-                .filter(|(key, _)| is_wanted(&key.0));
-            let used: BTreeSet<_> = local.map(|(_, queue)| &queue.cluster_queue).collect();
-            let trees = tree.chunk_by(|_, next| next.depth > 0);
-            let is_used = |node: &Node| !node.is_cohort() && used.contains(&node.name);
-            let trees = trees.filter(|nodes| nodes.iter().any(is_used));
-            tree = trees.flatten().cloned().collect();
+            tree = tree::entered_from(&tree, config, is_wanted);
         }
         let shown: BTreeSet<_> = tree.iter().map(|node| &node.name).collect();
         let claims = snapshot.records.iter().filter(|record| {
@@ -128,6 +123,8 @@ impl Status {
                 .cloned()
                 .collect(),
             claims: claims.map(Preemption::from).collect(),
+            observed: (snapshot.observed.as_deref())
+                .and_then(|observed| Observation::new(observed, namespace)),
             tree,
         }
     }

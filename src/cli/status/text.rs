@@ -52,6 +52,9 @@ impl Answer for Status {
             };
             page.table("", &header, self.claims.iter().map(row).collect());
         }
+        self.observed
+            .iter()
+            .for_each(|observed| observed.render(page));
     }
 }
 

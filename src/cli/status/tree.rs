@@ -1,6 +1,6 @@
 //! The engine's report as a tree, with what each node borrows and lends.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -102,6 +102,26 @@ pub fn tree(report: &Report, config: &Config) -> Vec<Node> {
         descend(root, &mut families, &mut nodes);
     }
     nodes
+}
+
+/// The trees that the LocalQueues of some namespaces lead to.
+pub fn entered_from(
+    nodes: &[Node],
+    config: &Config,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Vec<Node> {
+    let local = config
+        .local_queues
+        .iter()
+        .filter(|(key, _)| is_wanted(&key.0));
+    let used = BTreeSet::from_iter(local.map(|(_, queue)| &queue.cluster_queue));
+    let is_used = |node: &Node| !node.is_cohort() && used.contains(&node.name);
+    let trees = nodes.chunk_by(|_, next| next.depth > 0);
+    trees
+        .filter(|nodes| nodes.iter().any(is_used))
+        .flatten()
+        .cloned()
+        .collect()
 }
 
 fn resources(usage: &[Usage], groups: Option<&Vec<ResourceGroup>>) -> Vec<Resource> {

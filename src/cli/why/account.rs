@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::advice;
 use super::nodeless::Nodeless;
 use crate::api::preemption::{PodRef, Rule};
-use crate::api::{Name, Quantity, Resources, Time, names};
+use crate::api::{Name, Resources, Time, names};
 use crate::cli::live::{Config, Snapshot};
 use crate::cli::shared::ObjectId;
 use crate::controller::facts::{Note, Object, is_managed};
@@ -283,7 +283,7 @@ fn wait(snapshot: &mut Snapshot, scope: Scope, view: &PodView, cause: (String, S
 /// The namespace's released pods in the same ClusterQueue.
 fn neighbours(snapshot: &Snapshot, view: &PodView) -> Vec<Neighbour> {
     let queue = cluster_queue(&snapshot.config, view);
-    let mut totals = BTreeMap::<&WorkloadRef, (usize, BTreeMap<Name, i128>)>::new();
+    let mut totals = BTreeMap::<&WorkloadRef, (usize, Resources)>::new();
     for other in &snapshot.survey.pods {
         let shares_queue = match &queue {
             Some(_) => other.cluster_queue == queue,
@@ -292,19 +292,15 @@ fn neighbours(snapshot: &Snapshot, view: &PodView) -> Vec<Neighbour> {
         if other.state != PodState::Waiting && shares_queue {
             let (pods, requests) = totals.entry(&other.workload).or_default();
             *pods += 1;
-            for (resource, amount) in &other.requests {
-                *requests.entry(resource.clone()).or_default() += amount.millis();
-            }
+            *requests = requests.plus(&other.requests);
         }
     }
     let neighbours = totals
         .into_iter()
-        .map(|(workload, (pods, sums))| Neighbour {
+        .map(|(workload, (pods, requests))| Neighbour {
             workload: workload.clone(),
             pods,
-            requests: (sums.into_iter())
-                .map(|(resource, millis)| (resource, Quantity::from_millis(millis)))
-                .collect(),
+            requests,
         });
     let mut neighbours: Vec<_> = neighbours.collect();
     neighbours.sort_by_key(|neighbour| std::cmp::Reverse(neighbour.pods));

@@ -4,6 +4,7 @@ mod account;
 mod advice;
 mod list;
 mod nodeless;
+mod outdated;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -39,7 +40,7 @@ impl Command {
         let target = (!self.target.is_empty()).then(|| parse(&self.target.join("/")));
         let target = target.transpose()?;
         let live = Live::connect(cluster, &self.settings).await?;
-        let namespace = &*live.config.default_namespace;
+        let namespace = live.namespace();
         if self.all_namespaces {
             let list = WaitingPods::new(&mut live.snapshot().await?, Scope::Cluster, None);
             return self.format.print(&list);
@@ -55,8 +56,9 @@ impl Command {
         let object = (found.map_err(Failure::with_advice)?)
             .with_context(|| format!("{id} does not exist; is the namespace (-n) right?"))?;
         let (mut snapshot, scope) = look(&live, Some(&object)).await?;
-        self.format
-            .print(&Why::new(&mut snapshot, scope, id, &object))
+        let mut why = Why::new(&mut snapshot, scope, id, &object);
+        outdated::advise(&live, &snapshot, &mut why).await;
+        self.format.print(&why)
     }
 }
 
@@ -82,7 +84,7 @@ async fn look(live: &Live, target: Option<&Object>) -> anyhow::Result<(Snapshot,
         Err(error) if is_forbidden(&error) => {}
         snapshot => return Ok((snapshot?, Scope::Cluster)),
     }
-    let namespace = &*live.config.default_namespace;
+    let namespace = live.namespace();
     let mut facts = vec![Config::assumed_namespace(&namespace.into())];
     for kind in [
         Kind::Pod,

@@ -13,7 +13,7 @@ use crate::cli::shared::{Answer, ObjectId};
 use crate::controller::facts::{Kind, Object, Translator};
 use crate::engine::effects::{Effect, Outcome, Record};
 use crate::engine::facts::Fact;
-use crate::engine::settings::{ReadyTimeout, Settings};
+use crate::engine::settings::{Kueue, ReadyTimeout, Settings};
 use crate::engine::{Engine, Reason};
 
 const START: &str = "1970-01-01T00:00:00Z";
@@ -202,6 +202,15 @@ fn cluster_where(reason: Reason) -> Cluster {
     );
     let replica = |pod| owned(pod, "ReplicaSet", "web");
     let (spec, objects) = match reason {
+        Reason::KueueRunning => {
+            let mut cluster = Cluster::new(plain(), [pod]);
+            let sign = "the Deployment kueue-system/kueue has ready pods".into();
+            cluster.settings.kueue = Some(Kueue {
+                sign,
+                ..Kueue::default()
+            });
+            return cluster;
+        }
         Reason::FrameworkOff => return suspended_job(Frameworks::default(), json!({})),
         Reason::Paused => return suspended_job(Frameworks::jobs(), json!({"generation": 3})),
         Reason::Held => {
@@ -423,6 +432,7 @@ fn each_reason_is_explained() {
         NodeNotFound,
         ResourceClaimNotFound,
         DeviceClassNotFound,
+        KueueRunning,
     ] {
         let why = cluster_where(reason).why();
         let wait = why.pods[0].wait.as_ref().unwrap();

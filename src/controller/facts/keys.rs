@@ -49,8 +49,13 @@ const WORKLOADS: Places = (
 const JOBS: Places = (&[Place::Job, Place::JobPod], "a Job");
 const CLUSTER_QUEUES: Places = (&[Place::ClusterQueue], "a ClusterQueue");
 const NAMESPACES: Places = (
-    &[Place::Namespace, Place::Pod, Place::JobPod],
-    "a namespace",
+    &[
+        Place::Namespace,
+        Place::ClusterQueue,
+        Place::Pod,
+        Place::JobPod,
+    ],
+    "a namespace or a ClusterQueue",
 );
 
 /// Each key that users write, with its form and the places where it is read.
@@ -107,7 +112,21 @@ const WRITTEN_BY_KUEUE: [&str; 13] = [
     "workload",
 ];
 
+/// On a pod that Kueue gated for its StatefulSet or LeaderWorkerSet, Kueue wrote these too.
+const WRITTEN_FOR_PARENT: [&str; 3] = [
+    "pod-group-pod-index-label",
+    "pod-group-serving",
+    "prebuilt-workload-name",
+];
+const KUEUE_PARENT_ANNOTATION: &str = "kueue.x-k8s.io/pod-suspending-parent";
+
 pub fn review(place: Place, metadata: &Metadata) -> Vec<Remark> {
+    let has_parent = metadata.annotations.get(KUEUE_PARENT_ANNOTATION).is_some();
+    let is_kueues = |key: &str| {
+        has_parent
+            && (key.strip_prefix(names::KUEUE_PREFIX))
+                .is_some_and(|name| WRITTEN_FOR_PARENT.contains(&name))
+    };
     let labels = metadata.labels.iter().map(|entry| (entry, Form::Label));
     let annotations = metadata
         .annotations
@@ -115,6 +134,7 @@ pub fn review(place: Place, metadata: &Metadata) -> Vec<Remark> {
         .map(|entry| (entry, Form::Annotation));
     let remarks = labels
         .chain(annotations)
+        .filter(|((key, _), _)| !is_kueues(key))
         .filter_map(|((key, value), form)| {
             let problem = judge(place, key, value, form)?;
             let text = format!("the {} {key:.320} has no effect{problem}", form.name());
@@ -151,10 +171,16 @@ fn judge(place: Place, key: &str, value: &str, form: Form) -> Option<String> {
             wanted.name()
         ))
     } else if is_switch && !matches!(value, "true" | "false") {
-        Some(format!(
-            " with the value {:?}; write \"true\" or \"false\"",
-            format!("{value:.64}")
-        ))
+        let third = (place == Place::Namespace).then_some(names::OBSERVE);
+        (third != Some(value)).then(|| {
+            let third = third
+                .map(|third| format!(", or {third:?}"))
+                .unwrap_or_default();
+            format!(
+                " with the value {:?}; write \"true\" or \"false\"{third}",
+                format!("{value:.64}")
+            )
+        })
     } else {
         None
     }

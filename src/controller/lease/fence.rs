@@ -81,6 +81,7 @@ mod tests {
     use tokio::net::TcpListener;
 
     use super::*;
+    use crate::controller::Access;
     use crate::controller::api_server::{ApiServer, Verb};
 
     const HOUR: Duration = Duration::from_secs(3600);
@@ -98,8 +99,8 @@ mod tests {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let fence = Fence::new(Moment::now(), HOUR);
-        let config = kube::Config::new(url.parse().unwrap());
-        let api = ApiServer::connect_fenced(&config, fence.clone()).unwrap();
+        let access = Access::new(kube::Config::new(url.parse().unwrap())).unwrap();
+        let api = ApiServer::connect_fenced(&access, fence.clone()).unwrap();
 
         let mut write = Box::pin(api.write(Verb::Create, "/stale", &()));
         assert!(futures::poll!(&mut write).is_pending());

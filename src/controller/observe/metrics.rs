@@ -62,7 +62,7 @@ impl Metrics {
             ),
             kueue_detected: gauge(
                 "kueue_detected",
-                "Whether a running Kueue keeps podgate from deciding",
+                "Whether Kueue runs, so that podgate decides only in labelled trees",
             ),
             unschedulable: gauge(
                 "unschedulable_pods",

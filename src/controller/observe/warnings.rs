@@ -4,10 +4,11 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use crate::api::Name;
+use crate::api::{Name, kueue};
 use crate::controller::facts::keys::Remark;
 use crate::controller::facts::{Identity, Kind, Note, Object};
 use crate::controller::write::{Event, Events};
+use crate::engine::Overlap;
 use crate::engine::effects::Warning;
 use crate::engine::facts::OwnerRef;
 
@@ -152,4 +153,18 @@ pub fn of_engine(warning: Warning) -> Event {
         warning.concern.name(),
         warning.text,
     )
+}
+
+/// `None` unless it is about a ClusterQueue.
+pub fn of_overlap(queue: &Identity, overlap: Overlap) -> Option<Event> {
+    let kind = Kind::Queue(kueue::Kind::ClusterQueue);
+    (overlap.kind == kind.name()).then(|| Event {
+        topic: Some(overlap.text.as_str().into()),
+        ..Event::finding(
+            &queue.namespace,
+            kind.reference(queue),
+            "KueueRunning",
+            overlap.text,
+        )
+    })
 }

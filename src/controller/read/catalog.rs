@@ -17,6 +17,17 @@ pub struct Catalog {
 
 impl Catalog {
     pub async fn discover(api: &ApiServer) -> anyhow::Result<Self> {
+        let (catalog, missing) = Self::as_far_as_served(api).await?;
+        ensure!(
+            missing.is_empty(),
+            "the cluster lacks these CRDs: {}. Install them with `podgate crds --apply`",
+            missing.join(", ")
+        );
+        Ok(catalog)
+    }
+
+    /// With the names of the CRDs that are missing.
+    pub async fn as_far_as_served(api: &ApiServer) -> anyhow::Result<(Self, Vec<String>)> {
         let mut served = HashMap::new();
         let mut versions = HashMap::new();
         let mut missing = Vec::new();
@@ -44,15 +55,12 @@ impl Catalog {
                 missing.push(format!("{}.{}", kind.plural(), kind.group()));
             }
         }
-        // `create` leaves CRDs that are already there, which may be Kueue's, as they are.
-        ensure!(
-            missing.is_empty(),
-            "the cluster lacks these CRDs: {}. Install them with `podgate crds | kubectl create -f -`",
-            missing.join(", ")
-        );
-        Ok(Self {
-            versions: Arc::new(versions),
-        })
+        Ok((
+            Self {
+                versions: Arc::new(versions),
+            },
+            missing,
+        ))
     }
 
     pub fn collection(&self, kind: Kind, namespace: Option<&str>) -> String {

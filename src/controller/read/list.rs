@@ -45,23 +45,10 @@ impl Listing {
 impl Reader {
     /// Of pods, only the managed ones.
     pub async fn list(&self, kind: Kind, namespace: Option<&str>) -> Result<Listing, Failure> {
-        self.list_at(kind, &self.selection(kind, namespace)).await
-    }
-
-    /// A path that ends in a query.
-    pub(super) fn selection(&self, kind: Kind, namespace: Option<&str>) -> String {
-        let labels = match kind {
-            Kind::Pod => escape(&format!("{}=true", names::MANAGED_LABEL)),
-            _ => String::new(),
-        };
-        let collection = self.catalog.collection(kind, namespace);
-        format!("{collection}?labelSelector={labels}")
-    }
-
-    pub(super) async fn list_at(&self, kind: Kind, selection: &str) -> Result<Listing, Failure> {
+        let selection = self.selection(kind, namespace);
         let mut objects = Vec::new();
         let mut sharing = Sharing::default();
-        let version = for_each_item(&self.api, selection, |json| {
+        let version = for_each_item(&self.api, &selection, |json| {
             if let Some(mut object) = self.translate_or_warn(kind, json) {
                 sharing.share(&mut object);
                 objects.push(object);
@@ -73,6 +60,21 @@ impl Reader {
             objects,
             is_unavailable: false,
         })
+    }
+
+    /// A path that ends in a query.
+    pub(super) fn selection(&self, kind: Kind, namespace: Option<&str>) -> String {
+        let labels = match kind {
+            Kind::Pod if self.reads_unlabelled => format!(
+                "{}&fieldSelector={}",
+                escape(&format!("{}!=true", names::MANAGED_LABEL)),
+                escape("status.phase!=Succeeded,status.phase!=Failed"),
+            ),
+            Kind::Pod => escape(&format!("{}=true", names::MANAGED_LABEL)),
+            _ => String::new(),
+        };
+        let collection = self.catalog.collection(kind, namespace);
+        format!("{collection}?labelSelector={labels}")
     }
 
     pub(super) fn translate_or_warn(&self, kind: Kind, json: &str) -> Option<Object> {

@@ -13,6 +13,7 @@ use futures::future::try_join_all;
 pub use catalog::Catalog;
 pub use feed::{Change, Feeds, Update};
 pub use list::{Listing, for_each_item};
+pub use sweep::adoptable;
 
 use super::api_server::{ApiServer, Failure};
 use super::facts::{Kind, Object, Translator};
@@ -25,17 +26,43 @@ pub struct Reader {
     pub catalog: Catalog,
     pub translator: Translator,
     pub served: owners::Served,
+    /// Its pods are those without podgate's label.
+    reads_unlabelled: bool,
 }
 
 impl Reader {
     /// Fails with advice if the cluster cannot be reached or lacks a CRD.
     pub async fn discover(api: ApiServer, own_namespace: &str) -> anyhow::Result<Self> {
-        Ok(Self {
-            catalog: Catalog::discover(&api).await?,
+        Ok(Self::new(
+            Catalog::discover(&api).await?,
+            api,
+            own_namespace,
+        ))
+    }
+
+    pub fn new(catalog: Catalog, api: ApiServer, own_namespace: &str) -> Self {
+        Self {
+            catalog,
             translator: Translator::new(own_namespace),
             served: owners::Served::default(),
             api,
-        })
+            reads_unlabelled: false,
+        }
+    }
+
+    pub fn through(&self, api: ApiServer) -> Self {
+        Self {
+            api,
+            ..self.clone()
+        }
+    }
+
+    /// Lists and watches the pods that lack podgate's label and have not ended, in place of those that have it.
+    pub fn of_unlabelled_pods(&self) -> Self {
+        Self {
+            reads_unlabelled: true,
+            ..self.clone()
+        }
     }
 
     /// All that a new engine needs before it decides. `visit` sees each object that is watched.
@@ -82,7 +109,7 @@ impl Reader {
     }
 }
 
-fn is_dispensable(kind: Kind, failure: &Failure) -> bool {
+pub fn is_dispensable(kind: Kind, failure: &Failure) -> bool {
     kind.is_optional() && matches!(failure.code(), Some(403 | 404))
 }
 

@@ -11,11 +11,11 @@ use tokio::time::{Instant, sleep_until};
 use tracing::warn;
 
 use super::{Change, Reader, Update, opted_in_names};
-use crate::api::{Name, names};
-use crate::controller::api_server::{Failure, escape};
+use crate::api::Name;
+use crate::controller::api_server::Failure;
 use crate::controller::facts::{Kind, Object};
 use crate::controller::retry::{Backoff, jittered};
-use crate::engine::facts::Fact;
+use crate::engine::facts::{Fact, Pod};
 
 const CONCURRENT_LISTS: usize = 8;
 /// API servers learn of an opt-in a moment apart, and skip the webhook until they do.
@@ -23,7 +23,7 @@ const SECOND_LOOK: Duration = Duration::from_secs(5);
 
 impl Reader {
     /// One [`Fact::UnlabelledPods`] for each namespace.
-    pub(super) async fn sweep(&self, namespaces: &[Name]) -> Result<Vec<Fact>, Failure> {
+    pub async fn sweep(&self, namespaces: &[Name]) -> Result<Vec<Fact>, Failure> {
         futures::stream::iter(namespaces.to_vec())
             .map(|namespace| self.unlabelled_pods(namespace))
             .buffered(CONCURRENT_LISTS)
@@ -32,19 +32,20 @@ impl Reader {
     }
 
     async fn unlabelled_pods(&self, namespace: Name) -> Result<Fact, Failure> {
-        let selection = format!(
-            "{}?labelSelector={}&fieldSelector={}",
-            self.catalog.collection(Kind::Pod, Some(&namespace)),
-            escape(&format!("{}!=true", names::MANAGED_LABEL)),
-            escape("status.phase!=Succeeded,status.phase!=Failed"),
-        );
-        let listing = self.list_at(Kind::Pod, &selection).await?;
-        let pods = (listing.objects.into_iter())
-            .filter_map(Object::into_pod)
-            .filter(|pod| !pod.gated && pod.template.other_gates.is_empty())
-            .collect();
+        let listing = self
+            .of_unlabelled_pods()
+            .list(Kind::Pod, Some(&namespace))
+            .await?;
+        let pods = listing.objects.into_iter().filter_map(adoptable).collect();
         Ok(Fact::UnlabelledPods { namespace, pods })
     }
+}
+
+/// The pod, unless a gate holds it.
+pub fn adoptable(object: Object) -> Option<Pod> {
+    object
+        .into_pod()
+        .filter(|pod| !pod.gated && pod.template.other_gates.is_empty())
 }
 
 pub async fn run(

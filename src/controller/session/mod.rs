@@ -25,9 +25,12 @@ use super::read::{Feeds, Reader};
 use super::write::{Events, Writer};
 use crate::engine::Engine;
 use crate::engine::report::Report;
+use crate::engine::settings::{Kueue, Settings};
 
 /// How often health, metrics, status and warnings are brought up to date.
 const TICK: Duration = Duration::from_secs(1);
+/// How often it is checked that Kueue is kept apart.
+const LOOK_FOR_OVERLAPS: Duration = Duration::from_secs(10);
 /// How long the last Events may delay a hand-over.
 const FAREWELL: Duration = Duration::from_millis(300);
 
@@ -50,12 +53,19 @@ pub struct Session {
     statuses: Statuses,
     warnings: Warnings,
     events: Events,
+    /// `None` unless Kueue runs.
+    overlaps_due: Option<Instant>,
     /// The last report, and the engine's revision at that time.
     reported: Option<(u64, Arc<Report>)>,
 }
 
 impl Session {
-    pub fn new(context: Arc<Context>, reader: &Reader, writer: Arc<Writer>) -> Self {
+    pub fn new(
+        context: Arc<Context>,
+        reader: &Reader,
+        writer: Arc<Writer>,
+        kueue: Option<Kueue>,
+    ) -> Self {
         // Only a Job that has no pods yet needs the classes.
         let is_needed = |kind: &Kind| {
             *kind != Kind::PriorityClass || context.settings.frameworks.suspends_jobs()
@@ -63,7 +73,11 @@ impl Session {
         let kinds = Vec::from_iter(Kind::all().filter(is_needed));
         Self {
             feeds: Feeds::start(reader, &kinds, &context.metrics, context.resync),
-            engine: Engine::new(context.settings.clone()),
+            overlaps_due: kueue.is_some().then(Instant::now),
+            engine: Engine::new(Settings {
+                kueue,
+                ..context.settings.clone()
+            }),
             context,
             writer,
             clock: Clock::new(),
@@ -157,6 +171,7 @@ impl Session {
         context.metrics.deciding.set(0);
         context.metrics.unschedulable.set(0);
         context.metrics.show(None);
+        context.is_observing.send_replace(false);
         let patience = context.settings.write_timeout;
         let answers = async {
             while let Some(joined) = self.decisions.join_next().await {
@@ -193,8 +208,8 @@ impl Session {
         let metrics = &self.context.metrics;
         let obstacle = self.failing.first().map(|(_, cause)| cause.clone());
         self.context.health.set_obstacle(obstacle);
-        metrics.deciding.set(is_informed.into());
         if !is_informed {
+            metrics.deciding.set(0);
             return;
         }
         let revision = self.engine.revision();
@@ -208,12 +223,31 @@ impl Session {
             (metrics.claimants_displaced).inc_by(growth(|report| report.claimants_displaced));
             metrics.rebuilds.inc_by(growth(|report| report.rebuilds));
             metrics.show(Some(report.clone()));
+            (self.context.is_observing).send_if_modified(|is_observing| {
+                std::mem::replace(is_observing, report.has_observed_namespaces) != *is_observing
+            });
             self.statuses.show(report);
             if earlier.is_none() {
                 info!("the cluster has been read; deciding");
             }
         }
-        self.statuses.plan(now);
+        let reports = self.reported.iter();
+        let mut queues = reports.flat_map(|(_, report)| &report.cluster_queues);
+        let has_say = self.overlaps_due.is_none() || queues.any(|queue| !queue.is_left_to_kueue());
+        metrics.deciding.set(has_say.into());
+        match self.overlaps_due {
+            // Kueue writes the status of every queue, and two writers would take turns for ever.
+            None => self.statuses.plan(now),
+            Some(due) if due <= now => {
+                self.overlaps_due = Some(now + LOOK_FOR_OVERLAPS.min(self.context.resync));
+                for overlap in self.engine.overlaps() {
+                    let queue = self.statuses.cluster_queue(&overlap.name);
+                    let event = queue.and_then(|queue| warnings::of_overlap(queue, overlap));
+                    event.into_iter().for_each(|event| self.events.push(event));
+                }
+            }
+            Some(_) => {}
+        }
         self.warnings.report(&mut self.events);
         let unschedulable = self.warnings.unschedulable_pods();
         metrics.unschedulable.set(unschedulable as i64);

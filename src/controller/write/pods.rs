@@ -149,7 +149,9 @@ impl Writer {
                 "metadata": {"namespace": pod.namespace, "name": pod.name},
                 "deleteOptions": options,
             });
-            let path = format!("{}/eviction", path(pod));
+            // Admission webhooks are told of a dry run only if the query has it too.
+            let query = if eviction.dry_run { "?dryRun=All" } else { "" };
+            let path = format!("{}/eviction{query}", path(pod));
             self.write(Verb::Create, &path, &body).await
         };
         match verdict::plain(written) {

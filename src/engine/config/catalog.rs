@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::api::Name;
+use crate::api::{Name, names};
 use crate::engine::spec::{ClusterQueue, Cohort, Fault, Flavor, StopPolicy};
 
 /// The most cohorts on the way from a queue to its root.
@@ -11,6 +11,8 @@ const MAX_DEPTH: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Catalog {
+    /// What shows that Kueue runs.
+    pub sign_of_kueue: Option<String>,
     pub cluster_queues: BTreeMap<Name, Arc<ClusterQueue>>,
     /// Deleted ClusterQueues that pods are still charged to, with the cohort that each was in.
     pub deleted_queues: BTreeMap<Name, Option<Name>>,
@@ -84,6 +86,17 @@ pub(super) fn stopped_fault() -> Fault {
     Fault {
         reason: "Stopped",
         message: "spec.stopPolicy holds it; set that to None to resume".into(),
+    }
+}
+
+pub(super) fn kueue_fault(sign: &str, unlabelled: &Name) -> Fault {
+    let label = names::MANAGED_LABEL;
+    Fault {
+        reason: Fault::KUEUE_RUNNING,
+        message: format!(
+            "Kueue is running ({sign}), and the tree is Kueue's while ClusterQueue {unlabelled} lacks the label {label}=true; \
+             move it with `podgate migrate --tree {unlabelled}`, or stop Kueue"
+        ),
     }
 }
 

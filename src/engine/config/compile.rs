@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::catalog::{Catalog, deleted_fault};
+use super::catalog::{Catalog, deleted_fault, kueue_fault};
 use super::digest::Digest;
 use super::tree::{FlavorGroup, GroupFlavor, Queue};
 use crate::api::Name;
@@ -64,6 +64,11 @@ pub(super) fn lay_out(catalog: &Catalog, pairs: &mut Pairs) -> BTreeMap<Root, La
         let root = root.unwrap_or_else(|| Root::Queue(queue.name.clone()));
         layouts.entry(root).or_default().queues.push(queue);
     }
+    if let Some(sign) = &catalog.sign_of_kueue {
+        layouts
+            .values_mut()
+            .for_each(|layout| layout.leave_to_kueue(sign));
+    }
     layouts
 }
 
@@ -82,6 +87,19 @@ fn group(catalog: &Catalog, group: &ResourceGroup, pairs: &mut Pairs) -> FlavorG
 }
 
 impl Layout {
+    /// Two engines would each hand out all of a quota, so one unlabelled queue stops its tree.
+    fn leave_to_kueue(&mut self, sign: &str) {
+        let unlabelled = self
+            .queues
+            .iter()
+            .find(|queue| !queue.deleted && !queue.spec.is_managed);
+        if let Some(fault) = unlabelled.map(|queue| kueue_fault(sign, &queue.name)) {
+            self.queues
+                .iter_mut()
+                .for_each(|queue| queue.fault = Some(fault.clone()));
+        }
+    }
+
     /// The tree's quotas, with no usage.
     pub fn limits(&self, root: &Root, pairs: &mut Pairs) -> quota::Tree {
         let mut limits = quota::Tree::default();

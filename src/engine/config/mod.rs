@@ -12,13 +12,14 @@ use std::sync::Arc;
 
 use catalog::Catalog;
 use compile::Root;
-pub use namespaces::Namespaces;
+pub use namespaces::{Namespaces, is_observed};
 use rustc_hash::FxHashMap;
 pub use tree::{FlavorGroup, GroupFlavor, Queue, Tree};
 
 use super::facts::PodPriority;
 use super::ids::{NodeId, QueueId, TreeId};
 use super::quota::Pairs;
+use super::settings::Settings;
 use super::spec::{ClusterQueue, Cohort, Fault, Flavor, LocalQueue};
 use crate::api::{Assignment, Labels, Name};
 
@@ -46,6 +47,12 @@ pub struct Edit {
 }
 
 impl Config {
+    pub fn new(settings: &Settings) -> Self {
+        let mut config = Self::default();
+        config.catalog.sign_of_kueue = settings.kueue.as_ref().map(|kueue| kueue.sign.clone());
+        config
+    }
+
     pub fn store_queue(&mut self, name: Name, spec: Option<Arc<ClusterQueue>>) {
         let catalog = &mut self.catalog;
         if spec.is_some() {
@@ -208,7 +215,7 @@ impl Config {
         let selector = queue.and_then(|queue| queue.namespace_selector.as_ref());
         local.is_some_and(|local| local.cluster_queue == assignment.cluster_queue)
             && (selector.zip(self.namespaces.labels(namespace)))
-                .is_some_and(|(selector, labels)| selector.matches(labels))
+                .is_some_and(|(selector, labels)| selector.matches(labels) && !is_observed(labels))
     }
 
     pub fn local_queue_fault(&self, local: &LocalQueue) -> Option<Fault> {

@@ -17,7 +17,21 @@ pub struct Namespaces {
     local_queues: FxHashMap<Name, BTreeMap<Name, LocalQueue>>,
 }
 
+/// Whether a namespace with these labels has its pods counted, and no more.
+pub fn is_observed(labels: &Labels) -> bool {
+    labels
+        .get(names::MANAGED_LABEL)
+        .is_some_and(|value| &**value == names::OBSERVE)
+}
+
 impl Namespaces {
+    /// Each with its labels and whether it has opted in, in no useful order.
+    pub fn all(&self) -> impl Iterator<Item = (&Name, &Labels, bool)> {
+        self.labels
+            .iter()
+            .map(|(name, (labels, opted_in))| (name, labels, *opted_in))
+    }
+
     /// Returns whether anything changed.
     pub fn store(&mut self, name: &Name, labels: Option<Labels>) -> bool {
         let old = match labels.clone() {

@@ -83,6 +83,12 @@ impl Tree {
 }
 
 impl Queue {
+    pub fn is_left_to_kueue(&self) -> bool {
+        self.fault
+            .as_ref()
+            .is_some_and(|fault| fault.reason == Fault::KUEUE_RUNNING)
+    }
+
     pub fn group_of(&self, resource: &str) -> Option<&FlavorGroup> {
         let covers = |group: &&FlavorGroup| group.resources.iter().any(|r| &**r == resource);
         self.groups.iter().find(covers)

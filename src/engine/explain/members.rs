@@ -28,7 +28,7 @@ pub struct PodView {
     pub recorded: Option<Name>,
     /// From 1, among the pods of its ClusterQueue that wait for quota.
     pub position: Option<u32>,
-    pub is_bound: bool,
+    pub node: Option<Name>,
     /// Why the scheduler finds no node for it.
     pub scheduling_failure: Option<Name>,
 }
@@ -92,7 +92,7 @@ pub fn views(model: &Model) -> Vec<PodView> {
             history: member.ticket().history,
             pods,
             requests: fact.template.requests.times(pods),
-            is_bound: fact.node.is_some(),
+            node: fact.node.clone(),
             scheduling_failure: fact.scheduling_failure().cloned(),
             recorded: fact.waiting.clone(),
             position: in_line.then_some(last.1),

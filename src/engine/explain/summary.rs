@@ -8,6 +8,7 @@ use super::Explainer;
 use super::drain::stalled_drain;
 use crate::api::{Name, Quantity};
 use crate::engine::books::Position;
+use crate::engine::config::is_observed;
 use crate::engine::ids::{MemberId, NodeId, QueueId, TreeId};
 use crate::engine::model::Model;
 use crate::engine::quota::{Charge, Ledger, Overdraft, Pair};
@@ -121,6 +122,11 @@ pub fn summarize(model: &Model, explainer: &Explainer) -> Report {
     let mut report = Report {
         waiting: waiting.into_iter().collect(),
         uncharged,
+        has_observed_namespaces: model
+            .config
+            .namespaces()
+            .all()
+            .any(|(_, labels, _)| is_observed(labels)),
         short_flavors: model.inventory.short_flavors().report(),
         ..Report::default()
     };

@@ -29,6 +29,7 @@ pub fn on_wait(member: &Member, job: Option<&Job>, wait: &Wait) -> Option<Warnin
     let mut text = wait.text.clone();
     let concern = match wait.reason {
         Reason::FrameworkOff => Concern::FrameworkOff,
+        Reason::KueueRunning => Concern::KueueRunning,
         Reason::Paused => Concern::Paused,
         Reason::TimeLimitExceeded => Concern::TimeLimitExceeded,
         _ => return None,

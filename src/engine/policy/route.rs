@@ -68,6 +68,14 @@ pub fn route(model: &Model, id: MemberId) -> Result<Route, Wait> {
     }
     let ignored = &model.settings.ignored_gates;
     if let Some(gate) = (template.other_gates.iter()).find(|gate| !ignored.contains(gate)) {
+        if gate.starts_with(names::KUEUE_PREFIX) && model.settings.kueue.is_some() {
+            let namespace = member.namespace();
+            let text = format!(
+                "the pod has Kueue's gate {gate} too, and takes no quota until that is removed; \
+                 leave the namespace out of Kueue's webhooks, and run `podgate migrate -n {namespace}`"
+            );
+            return Err(Wait::new(Reason::KueueRunning, text));
+        }
         let text = format!("the pod takes no quota until its scheduling gate {gate} is removed");
         return Err(Wait::new(Reason::OtherGate, text));
     }
@@ -94,7 +102,8 @@ pub fn queues(model: &Model, id: MemberId) -> (Option<Name>, Option<QueueId>) {
                 || fact.waiting.as_deref().is_some_and(reason::implies_queue))
     };
     let default = || {
-        (local(names::DEFAULT_NAME).is_some() || has_waited()).then(|| names::DEFAULT_NAME.into())
+        (model.settings.require_queue || local(names::DEFAULT_NAME).is_some() || has_waited())
+            .then(|| names::DEFAULT_NAME.into())
     };
     let of_parent = || roster.get(member.parent()?)?.local_queue();
     let labelled = roster.label(id, names::QUEUE_LABEL);
@@ -175,10 +184,13 @@ pub fn open_queue(config: &Config, namespace: &Name, name: &Name) -> Result<Queu
         return Err(Wait::new(Reason::ClusterQueueNotFound, text));
     };
     if let Some(fault) = &queue.fault {
-        return Err(Wait::new(
-            Reason::QueueInactive,
-            format!("ClusterQueue {target} is inactive: {}", fault.message),
-        ));
+        return Err(match queue.is_left_to_kueue() {
+            true => Wait::new(Reason::KueueRunning, &fault.message),
+            false => Wait::new(
+                Reason::QueueInactive,
+                format!("ClusterQueue {target} is inactive: {}", fault.message),
+            ),
+        });
     }
     let labels = config.namespaces().labels(namespace);
     let text = match &queue.spec.namespace_selector {

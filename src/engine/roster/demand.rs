@@ -194,7 +194,7 @@ fn charged(requests: &Resources, settings: &Settings) -> BTreeMap<Name, Quantity
             .iter()
             .any(|p| name.starts_with(&**p))
     };
-    let mut amounts = BTreeMap::new();
+    let [mut amounts, mut generated, mut allowed] = [const { BTreeMap::new() }; 3];
     for (resource, amount) in requests.iter().filter(|(name, _)| !excluded(name)) {
         let rule = settings
             .transformations
@@ -207,9 +207,20 @@ fn charged(requests: &Resources, settings: &Settings) -> BTreeMap<Name, Quantity
         let multiplier = rule.multiply_by.as_ref().filter(|name| !excluded(name));
         let multiplier = multiplier.and_then(|name| requests.get(name));
         let input = multiplier.map_or(*amount, |by| times(*amount, *by));
-        for (output, factor) in &rule.outputs {
-            add(&mut amounts, output, times(input, *factor));
+        for (factors, sums) in [
+            (&rule.outputs, &mut generated),
+            (&rule.allowances, &mut allowed),
+        ] {
+            (factors.iter()).for_each(|(output, factor)| add(sums, output, times(input, *factor)));
         }
+    }
+    for (output, amount) in &generated {
+        let allowance = allowed.get(output).map_or(0, |own| own.millis());
+        add(
+            &mut amounts,
+            output,
+            Quantity::from_millis(amount.millis() - allowance),
+        );
     }
     amounts
 }

@@ -8,7 +8,9 @@ use crate::assembly;
 use crate::shell::Shell;
 
 const STOCK_NODE: &str = "kindest/node:v1.34.3";
-pub const IMAGE_TAG: &str = "e2e";
+pub const IMAGE_TAG: &str = "current";
+/// Of the image that the first release's chart runs.
+pub const FIRST_IMAGE_TAG: &str = "first";
 
 /// Deleted when dropped.
 pub struct Kind<'a> {
@@ -16,11 +18,11 @@ pub struct Kind<'a> {
     name: String,
 }
 
-/// Puts the binary where the Dockerfile's `prebuilt` target looks for it.
-pub fn stage(shell: &Shell, binary: &Path) -> Result<()> {
+/// Puts the binary where the Dockerfile's `prebuilt` target looks for it, for the image of this tag.
+pub fn stage(shell: &Shell, binary: &Path, tag: &str) -> Result<()> {
     shell.require(&["docker", "kind"])?;
-    let script = r#"mkdir "$SCRATCH/image" && install -m 755 "$BINARY" "$SCRATCH/image/podgate""#;
-    shell.clone().with("BINARY", binary).run(script).map(drop)
+    let script = format!(r#"install -D -m 755 "$BINARY" "$SCRATCH/{tag}/podgate""#);
+    shell.clone().with("BINARY", binary).run(&script).map(drop)
 }
 
 pub fn pull(shell: &Shell) -> Result<()> {
@@ -46,8 +48,11 @@ impl<'a> Kind<'a> {
     }
 
     fn create(shell: &'a Shell, flags: &str) -> Result<Self> {
-        let image = format!("localhost/podgate:{IMAGE_TAG}");
-        build_image(shell, &image)?;
+        let images = [
+            build_image(shell, IMAGE_TAG)?,
+            build_image(shell, FIRST_IMAGE_TAG)?,
+        ]
+        .join(" ");
         shell.step("Creating the cluster");
         let name = format!("podgate-{:04x}", fastrand::u16(..));
         let kind = Self { shell, name };
@@ -56,7 +61,7 @@ impl<'a> Kind<'a> {
             "kind create cluster --name={name} --wait=3m {flags}"
         ))?;
         shell.run(&format!(
-            "kind load docker-image --name={name} {image} {IMAGE} {NEXT_IMAGE}"
+            "kind load docker-image --name={name} {images} {IMAGE} {NEXT_IMAGE}"
         ))?;
         Ok(kind)
     }
@@ -74,9 +79,11 @@ impl Drop for Kind<'_> {
     }
 }
 
-fn build_image(shell: &Shell, image: &str) -> Result<()> {
+/// Returns its name.
+fn build_image(shell: &Shell, tag: &str) -> Result<String> {
+    let image = format!("localhost/podgate:{tag}");
     shell.run(&format!(
-        r#"docker build --tag={image} --target=prebuilt --file=Dockerfile "$SCRATCH/image""#
+        r#"docker build --tag={image} --target=prebuilt --file=Dockerfile "$SCRATCH/{tag}""#
     ))?;
     shell
         .run(&format!("docker run --rm --network=none {image} --version"))
@@ -88,5 +95,5 @@ fn build_image(shell: &Shell, image: &str) -> Result<()> {
         details["Config"]["User"] == "65532:65532",
         "it must not run as root"
     );
-    Ok(())
+    Ok(image)
 }

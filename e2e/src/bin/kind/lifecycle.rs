@@ -1,16 +1,18 @@
-//! podgate's life in a cluster, under the shipped RBAC: install, use, restart, upgrade, remove.
+//! podgate's life in a cluster, under the shipped RBAC: install, upgrade, use, remove.
 
 use std::cell::Cell;
 use std::time::Duration;
 
 use podgate_e2e::*;
 
-use crate::cluster::IMAGE_TAG;
+use crate::cluster::{FIRST_IMAGE_TAG, IMAGE_TAG};
 use crate::rendering::TEMPLATE;
 use crate::shell::Shell;
 
 const KUBECTL: &str = "kubectl --namespace=podgate-system";
 const UNINSTALL: &str = "helm uninstall podgate --namespace=podgate-system --wait --timeout=90s";
+const FIRST_CHART: &str = "e2e/tests/faults/first-release/podgate-0.1.0.tgz";
+const THEIR_CRD: &str = "kubectl get crd clusterqueues.kueue.x-k8s.io --output=json";
 const CA_BUNDLE: &str = "kubectl get mutatingwebhookconfiguration podgate --output=jsonpath={.webhooks[0].clientConfig.caBundle}";
 
 pub async fn run(shell: &Shell) -> Result<()> {
@@ -19,14 +21,28 @@ pub async fn run(shell: &Shell) -> Result<()> {
     shell.run("kubectl apply --filename=manifests/base/namespace.yaml")?;
     let dry_run = "kubectl apply --dry-run=server --warnings-as-errors";
     shell.run(&format!("{dry_run} --kustomize=manifests/jobs"))?;
-    shell.run(&format!(
-        "{TEMPLATE} --include-crds | {dry_run} --filename=-"
-    ))?;
+    shell.run(&format!("{TEMPLATE} | {dry_run} --filename=-"))?;
 
-    shell.step("Installing the chart");
-    shell.run(&helm("install", ""))?;
+    shell.step("Installing the first release's chart");
+    shell.run(
+        &helm("install", "")
+            .replace("manifests/chart", FIRST_CHART)
+            .replace(IMAGE_TAG, FIRST_IMAGE_TAG),
+    )?;
     reachable(shell).await?;
-    let cluster = Cluster::connect(&shell.kubeconfig()).await?;
+    let (cluster, bundle) = (
+        Cluster::connect(&shell.kubeconfig()).await?,
+        shell.run(CA_BUNDLE)?,
+    );
+    shell.step("Upgrading from it under a stream of new pods");
+    let upgrade = helm("upgrade", "--reuse-values");
+    scene(&cluster, async |t| {
+        replace_under_load(t, shell, &upgrade).await
+    })
+    .await?;
+    shell
+        .run("kubectl diff --server-side --force-conflicts --filename=manifests/crds")
+        .context("the CRDs were not upgraded")?;
     shell.step("The preemption loop ends");
     scene(&cluster, scenarios::the_preemption_loop_ends).await?;
     shell.step("Freed quota goes to the preemptor");
@@ -35,19 +51,13 @@ pub async fn run(shell: &Shell) -> Result<()> {
     scene(&cluster, scenarios::a_rollout_keeps_its_quota).await?;
     has_every_right(shell)?;
 
-    let bundle = shell.run(CA_BUNDLE)?;
-    let restart = format!("{KUBECTL} rollout restart deployment/podgate");
     let settings = "--set=frameworks[0]=batch/job --set=fairSharing=true --set=config.resources.excludeResourcePrefixes={x.test/}";
-    for (what, script) in [
-        ("Restarting", restart),
-        ("Upgrading", helm("upgrade", settings)),
-    ] {
-        shell.step(&format!("{what} under a stream of new pods"));
-        scene(&cluster, async |t| {
-            replace_under_load(t, shell, &script).await
-        })
-        .await?;
-    }
+    shell.step("Changing its settings under a stream of new pods");
+    let upgrade = helm("upgrade", settings);
+    scene(&cluster, async |t| {
+        replace_under_load(t, shell, &upgrade).await
+    })
+    .await?;
     ensure!(shell.run(CA_BUNDLE)? == bundle, "the CA bundle has changed");
     shell.step("A preempted Job is suspended, and comes back");
     scene(
@@ -59,8 +69,10 @@ pub async fn run(shell: &Shell) -> Result<()> {
 
     shell.step("Uninstalling with pods and a Job waiting");
     scene(&cluster, async |t| uninstall(t, shell).await).await?;
-    shell.step("Installing with a certificate of the user's own");
+    shell.step("Installing beside a CRD of Kueue's, with a certificate of the user's own");
+    let theirs = disown_a_crd(shell)?;
     bring_a_certificate(shell).await?;
+    ensure!(shell.run(THEIR_CRD)? == theirs, "Kueue's CRD was touched");
     shell.step("Installing the kustomize base, twice");
     apply_the_base_twice(shell).await?;
     shell.step("Everything passed");
@@ -196,6 +208,19 @@ async fn uninstall(t: &Scene, shell: &Shell) -> Result<()> {
         Ok(())
     })
     .await
+}
+
+/// Makes one CRD look like Kueue's, and returns it. podgate's own must be installed anew.
+fn disown_a_crd(shell: &Shell) -> Result<String> {
+    let patch = json!([
+        {"op": "add", "path": "/metadata/labels/app.kubernetes.io~1name", "value": "kueue"},
+        {"op": "add", "path": "/spec/versions/0/schema/openAPIV3Schema/description", "value": "theirs"},
+    ]);
+    shell.run(&format!(
+        "kubectl patch crd clusterqueues.kueue.x-k8s.io --field-manager=kueue --type=json --patch='{patch}'
+         kubectl delete crd preemptions.podgate.dev >&2"
+    ))?;
+    shell.run(THEIR_CRD)
 }
 
 async fn bring_a_certificate(shell: &Shell) -> Result<()> {

@@ -28,6 +28,9 @@ struct Arguments {
     /// Package this static binary instead of making a release build
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
+    /// The static binary that the first release's chart runs before the upgrade [default: the same]
+    #[arg(long, value_name = "FILE")]
+    first_binary: Option<PathBuf>,
     /// Accept a debug build, which is too large for an image, and make one if no binary is given
     #[arg(long)]
     debug: bool,
@@ -71,7 +74,16 @@ fn run(arguments: &Arguments) -> Result<()> {
         Some(binary) => repository().join(binary),
         None => build(&shell, arguments.debug)?,
     };
-    cluster::stage(&shell, &binary)?;
+    let first = arguments
+        .first_binary
+        .as_ref()
+        .map(|file| repository().join(file));
+    cluster::stage(&shell, &binary, cluster::IMAGE_TAG)?;
+    cluster::stage(
+        &shell,
+        first.as_ref().unwrap_or(&binary),
+        cluster::FIRST_IMAGE_TAG,
+    )?;
     // The image holds nothing else.
     let size = binary.metadata()?.len();
     ensure!(

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use podgate_e2e::{Result, Value, ensure};
+use podgate_e2e::{Context, Result, Value, ensure, json};
 
 use crate::shell::Shell;
 
@@ -16,6 +16,15 @@ pub fn check(shell: &Shell) -> Result<()> {
         shell.run(TEMPLATE)? == shell.run(TEMPLATE)?,
         "two renderings differ"
     );
+    let stale = r#"manifests/generate.sh "$SCRATCH/plain" && cd "$SCRATCH/plain"
+        for file in */*; do diff "$file" "$OLDPWD/manifests/$file"; done"#;
+    shell.run(stale).context("run manifests/generate.sh")?;
+    // Flux drops them when it reads a chart from Git.
+    ensure!(
+        shell.run("find manifests/chart -type l")?.is_empty(),
+        "the chart has a symbolic link"
+    );
+    suits_other_platforms(shell)?;
     compare(shell, "manifests/base", "")?;
     compare(shell, "manifests/jobs", "--set=frameworks[0]=batch/job")?;
     compare(shell, "certs", "--values=certs/values.yaml")?;
@@ -27,6 +36,40 @@ pub fn check(shell: &Shell) -> Result<()> {
         packages.any(|p| p["name"] == "podgate" && p["version"] == chart["appVersion"]),
         "the chart's appVersion is not the crate's version"
     );
+    Ok(())
+}
+
+fn suits_other_platforms(shell: &Shell) -> Result<()> {
+    let flags =
+        "--include-crds --set=monitoring.enabled=true --set=monitoring.labels.release=stack";
+    let objects = shell.objects(&format!("{TEMPLATE} {flags}"))?;
+    let find = |kind: &str| {
+        objects
+            .iter()
+            .find(|object| object["kind"] == kind)
+            .unwrap_or(&Value::Null)
+    };
+    ensure!(
+        find("CustomResourceDefinition").is_null(),
+        "Helm 4 would apply CRDs over Kueue's"
+    );
+    ensure!(
+        !json!(objects).to_string().contains("runAsUser"),
+        "OpenShift assigns the user"
+    );
+    let annotations = &find("MutatingWebhookConfiguration")["metadata"]["annotations"];
+    ensure!(
+        annotations["admissions.enforcer/disabled"] == "true",
+        "AKS would edit the webhooks"
+    );
+    for mut plain in shell.objects("kubectl kustomize manifests/monitoring")? {
+        plain["metadata"]["labels"]["release"] = json!("stack");
+        ensure!(
+            objects.contains(&plain),
+            "the chart lacks the labelled {}",
+            plain["kind"]
+        );
+    }
     Ok(())
 }
 

@@ -10,6 +10,10 @@
  * @typedef {{pod: Pod, clusterQueue: string, rule: string, action: string, spared: boolean}} Victim
  * @typedef {{name: string, decidedAt: string, phase: string, clusterQueue: string,
  *   claimants: Pod[], victims: Victim[]}} Preemption
+ * @typedef {{name: string, pods: number, withoutQueue: number, wouldWait: number,
+ *   requests: Record<string, string>}} Namespace
+ * @typedef {{workload: Record<"namespace" | "kind" | "name", string>, pods: number,
+ *   reason: string, message: string}} Waiter
  */
 /**
  * @template Row
@@ -19,7 +23,8 @@
  * @typedef {{server: string, time: string, error: string | null, fairSharing: boolean,
  *   totals: Record<"queues" | "released" | "waiting" | "claims", number>,
  *   reasons: Record<string, number>, tree: Page<Queue>, waiting: Page<WaitingPod>,
- *   preemptions: Page<Preemption>}} Data
+ *   preemptions: Page<Preemption>,
+ *   observed: {namespaces: Page<Namespace>, charged: Page<Queue>, held: Page<Waiter>} | null}} Data
  */
 
 const REFRESH_MILLISECONDS = 1500;
@@ -157,6 +162,28 @@ function podRow(pod, now) {
   );
 }
 
+/** @param {Namespace} namespace */
+function namespaceRow({ name, pods, withoutQueue, wouldWait, requests }) {
+  return make(
+    "tr",
+    make("td", button(name, { filter: name })),
+    make("td.number", pods.toLocaleString()),
+    make("td.number", withoutQueue.toLocaleString()),
+    make(wouldWait ? "td.number.warm" : "td.number.muted", wouldWait.toLocaleString()),
+    make("td", Object.entries(requests).map(([resource, quantity]) => `${amount(quantity)} ${resource}`).join(", ")),
+  );
+}
+
+/** @param {Waiter} waiter */
+function waiterRow({ workload, pods, reason, message }) {
+  return make(
+    "tr",
+    make("td", make("span.muted", `${workload.kind} ${workload.namespace}/`), workload.name),
+    make("td.number", pods.toLocaleString()),
+    make("td", make("strong", reason), make("div.muted", message)),
+  );
+}
+
 /** @param {Preemption} record */
 function preemptionRow(record) {
   const [claimant, ...others] = record.claimants;
@@ -216,6 +243,12 @@ function draw(data) {
   drawList("tree", data.tree, queueRow, "There is no ClusterQueue yet.");
   drawList("waiting", data.waiting, (pod) => podRow(pod, data.time), "No pod is waiting.");
   drawList("preemptions", data.preemptions, preemptionRow, "No preemption is on record.");
+  ["#namespaces", "#charged", "#held"].forEach((list) => (find(list).hidden = !data.observed));
+  if (data.observed) {
+    drawList("namespaces", data.observed.namespaces, namespaceRow, "");
+    drawList("charged", data.observed.charged, queueRow, "They have no queue yet; podgate suggest prints some.");
+    drawList("held", data.observed.held, waiterRow, "No pod would have waited.");
+  }
 }
 
 async function refresh() {
@@ -233,7 +266,7 @@ async function refresh() {
 
 /** @param {URLSearchParams} change */
 function navigate(change) {
-  if (change.has("filter")) ["tree", "waiting", "preemptions"].forEach((list) => query.delete(list));
+  if (change.has("filter")) ["tree", "waiting", "preemptions", "namespaces", "charged", "held"].forEach((list) => query.delete(list));
   change.forEach((value, name) => (value ? query.set(name, value) : query.delete(name)));
   filter.value = query.get("filter") ?? "";
   history.replaceState(null, "", `?${query}`);

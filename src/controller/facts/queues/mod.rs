@@ -14,8 +14,8 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde::Deserialize;
 
-use crate::api::Name;
 use crate::api::kueue::{self, Kind};
+use crate::api::{Name, names};
 use crate::engine::facts::Fact;
 use crate::engine::spec::{self, Reclaim, StopPolicy, Weight, Within};
 use faults::Faults;
@@ -73,6 +73,10 @@ pub fn cluster_queue(object: &DynamicObject) -> spec::ClusterQueue {
         weight: quotas::weight(&spec.fair_sharing, &mut faults),
         rollout: annotations::rollout(object, &mut faults),
         max_bypass: annotations::max_bypass(object, &mut faults),
+        is_managed: object
+            .labels()
+            .get(names::MANAGED_LABEL)
+            .is_some_and(|value| value == "true"),
         fault: faults.first(),
     }
 }

@@ -73,6 +73,15 @@ impl Statuses {
         }
     }
 
+    pub fn cluster_queue(&self, name: &Name) -> Option<&Identity> {
+        let kind = Kind::Queue(kueue::Kind::ClusterQueue);
+        let named = Identity {
+            name: name.clone(),
+            ..Identity::default()
+        };
+        Some(&self.objects.get(&(kind, kind.key(&named)))?.identity)
+    }
+
     pub fn show(&mut self, report: Arc<Report>) {
         self.is_dirty |= report != self.report;
         self.report = report;

@@ -361,6 +361,10 @@ pub fn is_evictable(model: &Model, id: MemberId) -> bool {
     member.sighting() != Sighting::Unwatchable
         && member.identity().is_some()
         && model.is_opted_in(id) == Some(true)
+        && (model.settings.kueue.is_none()
+            || !(model.books[id].queue)
+                .and_then(|queue| model.config.queue(queue))
+                .is_some_and(|queue| queue.is_left_to_kueue()))
 }
 
 fn service_of(model: &Model, pod: &Member) -> Option<(MemberId, usize)> {

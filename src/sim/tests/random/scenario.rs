@@ -127,7 +127,10 @@ impl Scenario {
         }
         let scenario = Self {
             seed,
-            settings,
+            settings: Settings {
+                require_queue: seed % 7 == 3,
+                ..settings
+            },
             faults: dice.faults(&workloads),
             configuration,
             script,
@@ -332,6 +335,7 @@ impl Dice {
             &[0, 100, 200, 300, 400]
         };
         let spec = ClusterQueue {
+            is_managed: false,
             namespace_selector: Some(Selector::default()),
             strict_fifo: self.chance(12) && !self.rivals,
             resource_groups: self.groups(nominals, cohort.is_some()),

@@ -257,6 +257,7 @@ fn only_listed_gates_are_disregarded() {
 #[test]
 fn exclusions_come_before_transformations() {
     let slices = Transformation {
+        allowances: Default::default(),
         input: "example.com/slice".into(),
         replace: true,
         multiply_by: Some("example.com/cards".into()),
@@ -286,6 +287,31 @@ fn exclusions_come_before_transformations() {
     ]);
     world.run(bare("mixed", "a", 1, 0).with(|template| template.requests = requests));
     assert_eq!(world.used("a"), 100 + 3 * 2 * 50);
+}
+
+#[test]
+fn a_negative_output_offsets_other_outputs_and_never_a_request() {
+    let rule = |input: &str, outputs, allowances| Transformation {
+        input: input.into(),
+        replace: true,
+        multiply_by: None,
+        outputs: resources(outputs),
+        allowances: resources(allowances),
+    };
+    let transformations = vec![
+        rule("dear", &[("cpu", 50)], &[]),
+        rule("free", &[], &[("cpu", 30)]),
+    ];
+    for (free, charged) in [(1000, 120), (5000, 100)] {
+        let mut world = World::with(Settings {
+            transformations: transformations.clone(),
+            ..Settings::default()
+        });
+        world.queue("a", queue(None, 1000));
+        let requests = resources(&[("cpu", 100), ("dear", 1000), ("free", free)]);
+        world.run(bare("mixed", "a", 1, 0).with(|template| template.requests = requests));
+        assert_eq!(world.used("a"), charged);
+    }
 }
 
 #[test]

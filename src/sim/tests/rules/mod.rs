@@ -7,6 +7,7 @@ mod faults;
 mod flavors;
 mod gangs;
 mod jobs;
+mod kueue;
 mod limits;
 mod loops;
 mod neighbours;

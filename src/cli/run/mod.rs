@@ -1,5 +1,7 @@
 //! `podgate run`
 
+mod observer;
+
 use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -12,13 +14,14 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
+use self::observer::Observer;
 use super::shared::{Cluster, Logging, SettingsFlags};
 use crate::api::{duration, names};
 use crate::controller::api_server::{ApiServer, escape};
 use crate::controller::observe::admin::Admin;
 use crate::controller::observe::{Health, Metrics};
 use crate::controller::read::Catalog;
-use crate::controller::{self, Context, Timing};
+use crate::controller::{self, Access, Context, Timing};
 use crate::webhook;
 
 /// For the webhook and the probes. More would only cost memory on a large node.
@@ -30,9 +33,14 @@ const START_TIMEOUT: Duration = Duration::from_secs(90);
 pub struct Run {
     #[command(flatten)]
     webhook: webhook::Options,
-    /// Where to serve /healthz, /readyz and /metrics, in plain HTTP
-    #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8080")]
-    admin_listen: SocketAddr,
+    /// Where to serve /healthz, /readyz and /metrics, in plain HTTP. Of several, the first that works
+    #[arg(
+        long,
+        value_name = "ADDR",
+        value_delimiter = ',',
+        default_value = "[::]:8080,0.0.0.0:8080"
+    )]
+    admin_listen: Vec<SocketAddr>,
     /// How long a dead leader delays its successor
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration::within(3, Timing::LONGEST))]
     lease_duration: Duration,
@@ -69,7 +77,9 @@ impl Run {
 
     async fn serve(self, cluster: &Cluster) -> anyhow::Result<()> {
         let lease = Timing(self.lease_duration);
-        let mut settings = self.settings.load()?;
+        let mut settings = self
+            .settings
+            .load_noting(|note| warn!("--config: {note}"))?;
         settings.write_timeout = lease.write_timeout();
         for framework in settings.frameworks.only_read() {
             warn!(
@@ -79,21 +89,22 @@ impl Run {
         }
         let suspends_jobs = settings.frameworks.suspends_jobs();
         let namespace = cluster.own_namespace();
-        let config = cluster.config().await?;
+        let access = cluster.access().await?;
         let shutdown = on_termination()?;
 
         let mut registry = Registry::with_prefix("podgate");
         let metrics = Arc::new(Metrics::register(&mut registry));
         let health = Arc::<Health>::default();
-        let admin = TcpListener::bind(self.admin_listen)
+        let observer = Observer::register(&mut registry);
+        let admin = TcpListener::bind(&self.admin_listen[..])
             .await
             .with_context(|| {
-                let address = self.admin_listen;
+                let address = self.admin_listen[0];
                 format!("cannot listen on {address}; choose another address with --admin-listen")
             })?;
         let starting = async {
-            check_cluster(&config, &namespace).await?;
-            let client = config.clone().try_into()?;
+            check_cluster(&access, &namespace).await?;
+            let client = access.client()?;
             webhook::start(
                 self.webhook,
                 client,
@@ -125,14 +136,16 @@ impl Run {
         tokio::spawn(routes.serve(admin));
 
         let context = Context {
-            cluster: config,
+            cluster: access,
             namespace,
             settings,
             lease,
             resync: self.resync_interval,
             metrics,
             health,
+            is_observing: tokio::sync::watch::Sender::new(false),
         };
+        observer.start(&context)?;
         let serving = async {
             let was_asked = task.await.is_ok() && shutdown.is_cancelled();
             shutdown.cancel();
@@ -147,9 +160,9 @@ impl Run {
     }
 }
 
-async fn check_cluster(config: &kube::Config, namespace: &str) -> anyhow::Result<()> {
-    let api = ApiServer::connect(config)?;
-    let at = || format!("at {}", config.cluster_url);
+async fn check_cluster(access: &Access, namespace: &str) -> anyhow::Result<()> {
+    let api = ApiServer::connect(access)?;
+    let at = || format!("at {}", access.config.cluster_url);
     Catalog::discover(&api).await.with_context(at)?;
     let path = format!("/api/v1/namespaces/{}", escape(namespace));
     match api.find(&path).await {

@@ -24,12 +24,12 @@ spec:
           annotations:
             summary: No podgate replica decides, so new pods stay gated.
         - alert: PodgateKueueRunning
-          expr: max(podgate_kueue_detected) == 1
+          expr: max(podgate_waiting_pods{reason="KueueRunning"}) > 0
           for: 2m
           labels:
             severity: critical
           annotations:
-            summary: Kueue is running, so podgate decides nothing.
+            summary: Pods wait because Kueue runs and is not kept apart from podgate.
         - alert: PodgateCertificateExpiring
           expr: min by (certificate) (podgate_certificate_expiry_timestamp_seconds) - time() < 3 * 86400
           for: 15m

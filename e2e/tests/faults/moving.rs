@@ -1,0 +1,167 @@
+//! A namespace moves from a running Kueue to podgate, and back.
+
+use podgate_e2e::*;
+
+use crate::kueue::{kueues_home, lease};
+
+const STORED: &str = include_str!("left-by-kueue/stored.json");
+const QUEUES: &str = "kueue.x-k8s.io/v1beta2";
+
+/// Pods come first and without owners, which then adopt them and so make no others.
+async fn restore(t: &Test) -> Result<()> {
+    let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let mut crd = reference(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        "",
+        "workloads.kueue.x-k8s.io",
+    );
+    crd["spec"] = json!({
+        "group": "kueue.x-k8s.io", "scope": "Namespaced", "names": {"kind": "Workload", "plural": "workloads"},
+        "versions": [{"name": "v1beta2", "served": true, "storage": true, "schema": {"openAPIV3Schema": open}}],
+    });
+    t.established(&t.apply(&crd).await?).await?;
+
+    let mut text = STORED.to_owned();
+    for index in 0.. {
+        let Some(mut object) = serde_json::from_str::<Vec<Value>>(&text)?
+            .into_iter()
+            .nth(index)
+        else {
+            break;
+        };
+        let old = object["metadata"]["uid"].take();
+        merge(
+            &mut object,
+            json!({"metadata": {"uid": null, "resourceVersion": null}}),
+        );
+        if object["kind"] != "Workload" {
+            merge(&mut object, json!({"metadata": {"ownerReferences": null}}));
+        }
+        if object["kind"] == "Job" {
+            object["spec"]["manualSelector"] = json!(true);
+        }
+        // A namespace gets its ServiceAccount a moment after it is made.
+        let new = eventually("the object is restored", async || t.create(&object).await).await?;
+        if object["kind"] == "Pod" && object["spec"]["nodeName"].is_string() {
+            t.until_object(&new, "it runs", |pod| pod["status"]["phase"] == "Running")
+                .await?;
+        }
+        if let Some((old, new)) = old.as_str().zip(new["metadata"]["uid"].as_str()) {
+            text = text.replace(old, new);
+        }
+    }
+    Ok(())
+}
+
+/// The UIDs of the pods in `shop` that run, once they are so many and all have their owners.
+async fn running(t: &Test, count: usize) -> Result<Vec<String>> {
+    eventually("the pods run", async || {
+        let pods = t.list("v1", "Pod", Some("shop")).await?;
+        ensure!(
+            pods.iter()
+                .all(|pod| pod["metadata"]["ownerReferences"].is_array())
+        );
+        let runs = |pod: &&Value| {
+            pod["status"]["phase"] == "Running" && pod["metadata"]["deletionTimestamp"].is_null()
+        };
+        let uids = Vec::from_iter(
+            pods.iter()
+                .filter(runs)
+                .map(|pod| pod["metadata"]["uid"].to_string()),
+        );
+        ensure!(uids.len() == count, "{} do", uids.len());
+        Ok(uids)
+    })
+    .await
+}
+
+async fn configure_kueue(t: &Test, home: &str, selector: Value) -> Result<()> {
+    let mut map = reference("v1", "ConfigMap", home, "kueue-manager-config");
+    let file = json!({"kind": "Configuration", "managedJobsNamespaceSelector": selector});
+    map["data"] = json!({"controller_manager_config.yaml": file.to_string()});
+    t.apply(&map).await.map(drop)
+}
+
+async fn set_managed(t: &Test, object: &Value, value: Option<&str>) -> Result<()> {
+    let patch = json!({"metadata": {"labels": {MANAGED_LABEL: value}}});
+    t.patch(object, patch).await.map(drop)
+}
+
+#[test]
+fn a_namespace_moves_beside_kueue_and_back_with_no_pod_restarted() -> Result<()> {
+    exclusive(Setup::jobs().replicas(0).disposable(), async |t| {
+        restore(t).await?;
+        let before = running(t, 6).await?;
+        let home = kueues_home(t).await?;
+        t.apply(&lease(&home, jiff::Timestamp::now())).await?;
+        t.podgate().start().await?;
+
+        configure_kueue(t, &home, json!({})).await?;
+        let refusal = run(t, "migrate -n shop").await?.failure()?;
+        assert_says(
+            &refusal,
+            &["nothing was changed", "managedJobsNamespaceSelector"],
+        );
+        let others = json!({"key": MANAGED_LABEL, "operator": "NotIn", "values": ["true"]});
+        configure_kueue(t, &home, json!({"matchExpressions": [others]})).await?;
+        run(t, "check --strict --from-cluster --opt-in shop")
+            .await?
+            .success()?;
+
+        let report = run(t, "migrate -n shop").await?.success()?;
+        assert_says(
+            &report,
+            &[
+                "job shop/later now waits for podgate",
+                "clusterqueue shop is podgate's",
+            ],
+        );
+        assert!(!report.contains("lab"), "{report}");
+        let later = reference("batch/v1", "Job", "shop", "later");
+        t.queued(&later, "InsufficientQuota").await?;
+        assert_eq!(running(t, 6).await?, before);
+        run(t, "check --strict").await?.success()?;
+
+        // Kueue's queue joins the tree, which is then only partly labelled.
+        let [shop, lab] = ["shop", "lab"].map(|name| reference(QUEUES, "ClusterQueue", "", name));
+        for queue in [&lab, &shop] {
+            t.patch(queue, json!({"spec": {"cohortName": "all"}}))
+                .await?;
+        }
+        t.queued(&later, "KueueRunning").await?;
+        assert_says(
+            &run(t, "check").await?.failure()?,
+            &["KueueRunning", "ClusterQueue lab lacks"],
+        );
+        t.patch(&shop, json!({"spec": {"cohortName": null}}))
+            .await?;
+
+        // What waited for Kueue starts as quota allows: first the pod, then the Job's two.
+        let mut groups = t.get(&shop).await?["spec"]["resourceGroups"].take();
+        groups[0]["flavors"][0]["resources"][0]["nominalQuota"] = json!(7);
+        t.patch(&shop, json!({"spec": {"resourceGroups": groups}}))
+            .await?;
+        running(t, 7).await?;
+        t.queued(&later, "InsufficientQuota").await?;
+        groups[0]["flavors"][0]["resources"][0]["nominalQuota"] = json!(9);
+        t.patch(&shop, json!({"spec": {"resourceGroups": groups}}))
+            .await?;
+        let moved = running(t, 9).await?;
+        assert!(before.iter().all(|uid| moved.contains(uid)));
+
+        set_managed(t, &shop, None).await?;
+        set_managed(t, &reference("v1", "Namespace", "", "shop"), None).await?;
+        t.scale(&reference("apps/v1", "Deployment", "shop", "web"), 3)
+            .await?;
+        let back = running(t, 10).await?;
+        assert!(moved.iter().all(|uid| back.contains(uid)));
+
+        let log = t.control_plane().audit_log()?;
+        let is_kueues = |entry: &&AuditEntry| {
+            entry.is_write() && entry.uri.contains("queues/") && entry.uri.contains("/status")
+        };
+        assert_eq!(log.iter().filter(is_kueues).count(), 0);
+        Ok(())
+    })
+}
