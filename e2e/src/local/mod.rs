@@ -178,7 +178,7 @@ impl ControlPlane {
         self.cluster.delete(&podgate_rights()).await?;
         let podgate = self.cluster.through(self.podgate_client().await?);
         eventually("podgate has lost its other rights", async || {
-            crate::refusal(podgate.list("v1", "Node", None).await).map(drop)
+            crate::refusal(podgate.list("v1", "ServiceAccount", None).await).map(drop)
         })
         .await
     }

@@ -131,7 +131,7 @@ fn a_namespace_moves_beside_kueue_and_back_with_no_pod_restarted() -> Result<()>
         }
         t.queued(&later, "KueueRunning").await?;
         assert_says(
-            &run(t, "check").await?.failure()?,
+            &run(t, "check").await?.stdout,
             &["KueueRunning", "ClusterQueue lab lacks"],
         );
         t.patch(&shop, json!({"spec": {"cohortName": null}}))

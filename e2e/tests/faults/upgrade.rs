@@ -89,7 +89,10 @@ fn a_new_build_carries_on_from_what_the_first_release_stored() -> Result<()> {
             (&unchanged["spec"], annotations(&unchanged)),
             (&job["spec"], annotations(&job))
         );
-        assert!(!replica.log().contains("forbidden"), "{}", replica.log());
+        // That role lacks the optional rights, which is said once for each.
+        let log = replica.log();
+        let mut refusals = log.lines().filter(|line| line.contains("forbidden"));
+        assert!(refusals.all(|line| line.contains("doing without")), "{log}");
         Ok(())
     })
 }
