@@ -12,9 +12,11 @@ mod table;
 mod text;
 mod time;
 
-pub use frameworks::Frameworks;
+pub use frameworks::{Description, Frameworks, SetDescription};
 pub use quantity::Quantity;
-pub use reservation::{Assignment, History, JobRun, Overdraft, ParentShare, Reservation};
+pub use reservation::{
+    Assignment, History, JobRun, Overdraft, ParentShare, Part, PartRole, Reservation,
+};
 pub use table::{Labels, Resources, Table};
 pub use text::is_unprintable;
 pub use time::Time;

@@ -33,6 +33,9 @@ pub struct Reservation {
     /// On a Job that is admitted whole, and on its pods.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job: Option<Box<JobRun>>,
+    /// On a pod of a job whose kind has a description.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<Box<Part>>,
     /// The labels that came from owners which only `--frameworks` makes podgate read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inherited: Option<Box<Labels>>,
@@ -108,6 +111,42 @@ pub struct JobRun {
     pub generation: i64,
 }
 
+/// What a pod is to one stage of its job.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Part {
+    /// Names the stage within the namespace.
+    pub gang: Name,
+    pub set: Name,
+    #[serde(skip_serializing_if = "is_default")]
+    pub role: PartRole,
+    /// How many pods of each set start together.
+    #[serde(skip_serializing_if = "Table::is_empty")]
+    pub minimums: Table<u32>,
+    /// What an anchor was released with, once it has given some back.
+    #[serde(skip_serializing_if = "Table::is_empty")]
+    pub first_room: Resources,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PartRole {
+    /// It exists before anything of its stage runs.
+    #[default]
+    First,
+    /// The one of those that holds room for the later pods.
+    Anchor,
+    /// It is made once others run.
+    Later,
+    /// The same, and another pod will need its room after it.
+    LaterInWaves,
+}
+
+impl PartRole {
+    pub fn is_later(self) -> bool {
+        matches!(self, Self::Later | Self::LaterInWaves)
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct Versioned<R> {
     v: u32,
@@ -168,6 +207,15 @@ mod tests {
     #[test]
     fn a_record_with_devices_opens_whole() {
         let text = r#"{"v":1,"chargedTo":{"clusterQueue":"a","localQueue":"a","flavors":{"gpu":"spot"},"devices":{"gpu":"2"}},"releasedAt":"2026-01-02T03:04:05Z","priority":0,"history":{"queuedAt":"2026-01-02T03:00:00Z"},"shortFlavors":{"reserved":"2026-01-02T03:15:00Z"}}"#;
+        assert_eq!(
+            Reservation::from_annotation(text).unwrap().to_annotation(),
+            text
+        );
+    }
+
+    #[test]
+    fn a_record_with_a_part_opens_whole() {
+        let text = r#"{"v":1,"releasedAt":"2026-01-02T03:04:05Z","priority":0,"history":{"queuedAt":"2026-01-02T03:00:00Z"},"part":{"gang":"77c0/0","set":"headgroup","role":"Anchor","minimums":{"headgroup":1,"small":4},"firstRoom":{"cpu":"1"}}}"#;
         assert_eq!(
             Reservation::from_annotation(text).unwrap().to_annotation(),
             text

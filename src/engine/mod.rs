@@ -57,7 +57,7 @@ pub use explain::{
     WorkloadRef,
 };
 use facts::Fact;
-pub use policy::lineup::MAX_GANG_SIZE;
+pub use facts::MAX_GANG_SIZE;
 pub use policy::preemption::rule::Protection;
 pub use reason::{MAX_REASON_BYTES, Reason, printable};
 use report::Report;

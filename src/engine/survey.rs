@@ -2,6 +2,7 @@
 
 use super::effects::Warning;
 use super::explain::{self, Diagnosis, Exposure, Overlap, PodView};
+use super::facts::OwnerRef;
 use super::items::ItemKey;
 use super::policy::assess::assess;
 use super::policy::flavors::running;
@@ -70,6 +71,15 @@ impl Survey {
     pub fn diagnose(&self, uid: &str) -> Option<Diagnosis> {
         let Scheduler { model, claims, .. } = &self.scheduler;
         explain::diagnose(model, claims, model.roster.find(uid)?)
+    }
+
+    /// The pod's controllers as far as they have been read, the lowest first.
+    pub fn controllers(&self, uid: &str) -> impl Iterator<Item = &OwnerRef> {
+        let roster = &self.scheduler.model.roster;
+        roster
+            .find(uid)
+            .into_iter()
+            .flat_map(|id| roster.controllers(id))
     }
 
     pub fn overlaps(&self) -> Vec<Overlap> {

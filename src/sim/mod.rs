@@ -15,8 +15,11 @@ mod witness;
 use std::time::Duration;
 
 use cluster::Cluster;
+pub use cluster::workloads_of;
 use driver::Driver;
-pub use model::{Behaviour, BudgetLimit, BudgetSpec, Entry, Event, Kind, Workload};
+#[cfg(test)]
+use model::Behaviour;
+pub use model::{BudgetLimit, BudgetSpec, Entry, Event, Kind, Workload};
 
 use crate::api::{Name, Time};
 use crate::engine::effects::Warning;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::api::preemption::{PodRef, Rule};
 use crate::api::{Labels, Name, Reservation, Time};
-use crate::engine::facts::{Job, Template, Terms};
+use crate::engine::facts::{Job, Milestone, Template, Terms};
 use crate::engine::selector::Selector;
 
 /// Identified by its kind, its name and its template's namespace.
@@ -64,8 +64,30 @@ pub struct Behaviour {
     pub volumes_bind_to: Option<Name>,
     /// It is a child that names its parent's node.
     pub follows_parent: bool,
+    /// These bare pods are a set that an operator keeps up, once those other sets have got so far.
+    pub operated_after: Option<Vec<(Name, Milestone)>>,
     /// A bare pod that each pod makes once it runs, and waits for before its own run time starts.
     pub child: Option<Box<Workload>>,
+}
+
+impl Workload {
+    /// A pod runs until it is deleted, and then takes its whole grace period.
+    pub fn bare(name: &Name, template: Arc<Template>) -> Self {
+        Self {
+            kind: Kind::Pod,
+            name: name.clone(),
+            labels: Labels::default(),
+            terms: Terms::default(),
+            job: Job::default(),
+            replicas: 1,
+            version: 0,
+            behaviour: Behaviour {
+                stops_after: Some(template.grace),
+                ..Behaviour::default()
+            },
+            template,
+        }
+    }
 }
 
 impl Default for Behaviour {
@@ -80,6 +102,7 @@ impl Default for Behaviour {
             volume_templates: Vec::new(),
             volumes_bind_to: None,
             follows_parent: false,
+            operated_after: None,
             child: None,
         }
     }

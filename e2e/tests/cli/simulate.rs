@@ -122,3 +122,71 @@ fn a_prediction_from_the_cluster_changes_nothing_and_comes_true() -> Result<()> 
         t.expect_evicted(&["low"])
     })
 }
+
+/// The first block of YAML in a guide that has this text.
+fn example_in(guide: &str, text: &str) -> Result<String> {
+    let guide =
+        std::fs::read_to_string(podgate_e2e::repository().join("docs/workloads").join(guide))?;
+    let mut blocks = guide
+        .split("```")
+        .filter_map(|block| block.strip_prefix("yaml"));
+    Ok(blocks
+        .find(|block| block.contains(text))
+        .context("it has none")?
+        .into())
+}
+
+#[test]
+fn the_guides_jobs_and_their_described_kind_are_sized_from_files() -> Result<()> {
+    shared(async |t| {
+        let pod = json!({"template": {"spec": {"containers": [{"resources": {"requests": {"cpu": 1}}}]}}});
+        let own = json!({
+            "apiVersion": "example.com/v1", "kind": "Simulation",
+            "metadata": {"name": "own", "labels": {podgate_e2e::QUEUE_LABEL: "research"}},
+            "spec": {"coordinator": pod, "pools": [{"name": "a", "size": 3, "template": pod["template"]}], "report": pod},
+        });
+        let write =
+            |name: &str, text: String| t.control_plane().sandbox().write(&t.name(name), text);
+        let config = write("config.yaml", example_in("training.md", "kinds:")?)?;
+        for (job, quota, released, waiting) in [
+            (example_in("training.md", "PyTorchJob")?, 4, 4, 0),
+            (example_in("training.md", "PyTorchJob")?, 3, 0, 4),
+            (example_in("ray-and-spark.md", "RayCluster")?, 4, 4, 1),
+            (own.to_string(), 5, 5, 0),
+            (own.to_string(), 4, 0, 4),
+        ] {
+            let names = ["cpu", "nvidia.com/gpu"];
+            let resources = names.map(|name| json!({"name": name, "nominalQuota": quota}));
+            let groups = json!([{"coveredResources": names, "flavors": [{"name": "research", "resources": resources}]}]);
+            let queues = [
+                ("ResourceFlavor", json!({})),
+                (
+                    "ClusterQueue",
+                    json!({"namespaceSelector": {}, "resourceGroups": groups}),
+                ),
+                ("LocalQueue", json!({"clusterQueue": "research"})),
+            ];
+            let queues = queues.map(|(kind, spec)| {
+                json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": {"name": "research"}, "spec": spec}).to_string()
+            });
+            let file = write(
+                "job.yaml",
+                format!("{}\n---\n{job}", queues.join("\n---\n")),
+            )?;
+            let words = format!(
+                "--frameworks=all --config {} {}",
+                config.display(),
+                file.display()
+            );
+            let ending = simulate(t, &words).await?["workloads"][0].take();
+            assert_eq!(
+                (&ending["released"], &ending["waiting"]),
+                (&json!(released), &json!(waiting)),
+                "{ending}"
+            );
+            let report = run(t, &format!("check {words}")).await?.stdout;
+            assert_eq!(report.contains("NeverFits"), released == 0, "{report}");
+        }
+        Ok(())
+    })
+}

@@ -2,6 +2,7 @@
 
 mod commands;
 mod crashes;
+mod frameworks;
 mod guards;
 mod life;
 mod owners;

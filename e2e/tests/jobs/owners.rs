@@ -5,29 +5,38 @@ use podgate_e2e::*;
 
 use crate::{annotated, event, events, job, with_jobs};
 
-/// Defines a kind for this test alone, and makes an object of it.
-pub async fn experiment(t: &Test, labels: Value) -> Result<Value> {
-    let group = format!("{}.example.com", t.namespace());
+/// A kind with no schema. It stays, since other tests may use it too.
+pub async fn define(t: &Test, api_version: &str, kind: &str) -> Result<()> {
+    let (group, version) = api_version.split_once('/').context("a kind has a group")?;
+    let plural = format!("{}s", kind.to_lowercase());
     let mut crd = reference(
         "apiextensions.k8s.io/v1",
         "CustomResourceDefinition",
         "",
-        &format!("experiments.{group}"),
+        &format!("{plural}.{group}"),
     );
-    let schema = json!({"openAPIV3Schema": {"type": "object"}});
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     crd["spec"] = json!({
         "group": group,
         "scope": "Namespaced",
-        "names": {"kind": "Experiment", "plural": "experiments"},
-        "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
+        "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
     });
-    t.established(&t.apply(&crd).await?).await?;
+    let cluster = t.control_plane().cluster();
+    let crd = eventually("it is defined", async || cluster.apply(&crd).await).await?;
+    cluster.established(&crd).await
+}
+
+/// Defines a kind for this test alone, and makes an object of it.
+pub async fn experiment(t: &Test, labels: Value) -> Result<Value> {
+    let group = format!("{}.example.com", t.namespace());
+    define(t, &format!("{group}/v1"), "Experiment").await?;
     let mut owner = reference(&format!("{group}/v1"), "Experiment", t.namespace(), "trial");
     owner["metadata"]["labels"] = labels;
     t.apply(&owner).await
 }
 
-fn owned_by(owner: &Value) -> Value {
+pub fn owned_by(owner: &Value) -> Value {
     let (version, kind, metadata) = (&owner["apiVersion"], &owner["kind"], &owner["metadata"]);
     let reference = json!({"apiVersion": version, "kind": kind, "name": metadata["name"], "uid": metadata["uid"], "controller": true});
     json!({"metadata": {"ownerReferences": [reference]}})

@@ -231,7 +231,13 @@ fn check_files(
         settings,
     ));
     for manifest in manifests {
-        found.extend(ignored::keys(&manifest.id, &manifest.remarks));
+        let described = manifest.described(&settings.frameworks, &defaults);
+        found.extend(ignored::keys(
+            &manifest.id,
+            described
+                .as_ref()
+                .map_or(&manifest.remarks, |own| &own.remarks),
+        ));
         if let Content::CountsGatedPods(resource) = &manifest.content {
             found.extend(overlap(&snapshot, &manifest.id, resource));
         }

@@ -23,6 +23,8 @@ struct Subject<'a> {
     uid: Name,
     owner: Option<Owner>,
     template: Arc<Template>,
+    /// How many pods it has, if it is a set of a job whose kind has a description.
+    set_size: Option<u32>,
 }
 
 /// How a subject appears in one rehearsal.
@@ -40,10 +42,30 @@ pub fn rehearse(
     settings: &Settings,
 ) -> Vec<Finding> {
     let (mut found, mut subjects, mut ids) = (Vec::new(), Vec::new(), BTreeMap::new());
-    for (number, Manifest { id, content, .. }) in manifests.iter().copied().enumerate() {
+    for (number, manifest) in manifests.iter().copied().enumerate() {
+        let Manifest { id, content, .. } = manifest;
+        let described = manifest.described(&settings.frameworks, defaults);
+        // Its replicas are all alike, so the first stands for them.
+        let shape = described
+            .as_ref()
+            .and_then(|own| own.reading.found.as_ref().ok()?.shape.as_ref());
+        let sets = described
+            .iter()
+            .flat_map(|own| &own.sets)
+            .take(shape.map_or(0, |shape| shape.sets().len()));
+        subjects.extend(sets.enumerate().map(|(index, set)| Subject {
+            id,
+            uid: format!("manifest-{number}-{index}").into(),
+            owner: None,
+            template: set.template.clone(),
+            set_size: Some(set.replicas.min(MAX_GANG)),
+        }));
         let (reading, pods) = match content {
             Content::Pods(pods) => (pods.unwatched.as_ref(), Some(pods)),
-            Content::Owner(reading) => (Some(&**reading), None),
+            Content::Owner(reading) => (
+                Some(described.as_ref().map_or(&**reading, |own| &own.reading)),
+                None,
+            ),
             _ => continue,
         };
         if !config.namespaces.contains_key(&id.namespace) {
@@ -95,7 +117,7 @@ pub fn rehearse(
             Role::Suspended(Some(Mark::Queued))
         }
         (Some(owner), Some(job)) if owner.gang => Role::Pods(job.wanted.min(MAX_GANG)),
-        _ => Role::Pods(1),
+        _ => Role::Pods(subject.set_size.unwrap_or(1)),
     });
     let blame = |view: &PodView| match ids.get(&view.seat.owner) {
         Some(&id) => id.clone(),
@@ -115,7 +137,7 @@ pub fn rehearse(
     }
 
     let mut services = with(&|subject| match &subject.owner {
-        _ if subject.template.finite => Role::Pods(0),
+        _ if subject.template.finite || subject.set_size.is_some() => Role::Pods(0),
         owner => Role::Pods(
             owner
                 .as_ref()
@@ -153,6 +175,7 @@ impl<'a> Subject<'a> {
             uid,
             owner,
             template: Arc::new(template),
+            set_size: None,
         })
     }
 

@@ -59,7 +59,15 @@ impl Defaults {
 
     /// The error says why the API server would refuse the pod.
     pub fn admit(&self, id: &ObjectId, pods: &Pods) -> Result<Template, String> {
-        let mut pod = stored(pods.template.to_value(), id);
+        self.admit_template(id, pods.template.to_value())
+    }
+
+    pub(super) fn admit_template(
+        &self,
+        id: &ObjectId,
+        template: Value,
+    ) -> Result<Template, String> {
+        let mut pod = stored(template, id);
         let priority = self.priority(&pod["spec"])?;
         let patch = json!({
             "metadata": {"labels": {names::MANAGED_LABEL: "true"}},

@@ -1,6 +1,7 @@
 //! Reads manifests as `kubectl apply -f` would, and remembers where each object came from.
 
 mod admission;
+mod described;
 mod node;
 mod objects;
 mod suppositions;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 
 pub use admission::Defaults;
+pub use described::Described;
 pub use node::Node;
 pub use objects::{Content, Manifest, Pods};
 pub use suppositions::Suppositions;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Node;
 use super::yaml::SyntaxError;
-use crate::api::{Name, kueue, names};
+use crate::api::{Frameworks, Name, kueue, names};
 use crate::cli::shared::ObjectId;
 use crate::controller::facts::keys::Remark;
 use crate::controller::facts::{Kind, Metadata, Note, Object, Translator, unwatched_owner};
@@ -146,7 +146,7 @@ impl Manifest {
         }))
     }
 
-    /// `None` unless it has a key of podgate's or of Kueue's.
+    /// `None` unless it has a key of podgate's or of Kueue's, or is of a kind that Kueue queues.
     fn of_unknown_kind(
         file: &Name,
         node: &Node,
@@ -171,8 +171,10 @@ impl Manifest {
                 text: text.into(),
             });
         }
-        let matters =
-            !remarks.is_empty() || !owner.labels.is_empty() || owner.terms != Terms::default();
+        let matters = !remarks.is_empty()
+            || !owner.labels.is_empty()
+            || owner.terms != Terms::default()
+            || Frameworks::knows_kind(&kind.to_ascii_lowercase());
         matters.then(|| Self {
             file: file.clone(),
             id,

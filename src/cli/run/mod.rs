@@ -84,7 +84,7 @@ impl Run {
         for framework in settings.frameworks.only_read() {
             warn!(
                 framework,
-                "its labels are read, but it is neither suspended nor resumed, and its pods are admitted one by one"
+                "it is neither suspended nor resumed, so its pods wait at the gate"
             );
         }
         let suspends_jobs = settings.frameworks.suspends_jobs();

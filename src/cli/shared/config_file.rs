@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::read_text;
-use crate::api::{Name, Quantity, Table, duration};
+use crate::api::{Description, Name, Quantity, Table, duration};
 use crate::engine::settings::{self, FairStrategy, ReadyTimeout, Settings};
 
 const MAX_MIB: u64 = 1;
@@ -59,6 +59,8 @@ struct FairSharing {
 struct Integrations {
     frameworks: Option<Vec<String>>,
     external_frameworks: Option<Vec<String>>,
+    /// podgate's own.
+    kinds: Option<Vec<Description>>,
     label_keys_to_copy: Unused,
     pod_options: Unused,
 }
@@ -175,6 +177,7 @@ pub fn apply(text: &str, settings: &mut Settings) -> anyhow::Result<Vec<String>>
     let Integrations {
         frameworks,
         external_frameworks,
+        kinds,
         ..
     } = file.integrations.unwrap_or_default();
     for (key, names) in [
@@ -185,6 +188,10 @@ pub fn apply(text: &str, settings: &mut Settings) -> anyhow::Result<Vec<String>>
             (settings.frameworks.add(&name))
                 .map_err(|error| anyhow!("integrations.{key}: {error}"))?;
         }
+    }
+    for (index, description) in kinds.into_iter().flatten().enumerate() {
+        (settings.frameworks.describe(description))
+            .map_err(|error| anyhow!("integrations.kinds[{index}].{error}"))?;
     }
     file.resources.unwrap_or_default().apply(settings)?;
     let waiting = file

@@ -7,11 +7,11 @@ use anyhow::{Context, anyhow, bail};
 use rustc_hash::FxBuildHasher;
 use serde_json::Value;
 
-use crate::api::{Labels, Name, Quantity};
+use crate::api::{Name, Quantity};
 use crate::cli::manifests::{Content, Defaults, Manifest, Node};
-use crate::engine::facts::{Fact, Job, Owner, OwnerKind, Template, Terms};
+use crate::engine::facts::{Fact, Job, Owner, OwnerKind};
 use crate::engine::items::ItemKind;
-use crate::sim::{Behaviour, BudgetLimit, BudgetSpec, Kind, Workload};
+use crate::sim::{BudgetLimit, BudgetSpec, Kind, Workload};
 
 /// `None` for a CronJob or a DaemonSet: how many pods they make is not in the manifest.
 pub fn workload(manifest: &Manifest, defaults: &Defaults) -> anyhow::Result<Option<Workload>> {
@@ -22,7 +22,7 @@ pub fn workload(manifest: &Manifest, defaults: &Defaults) -> anyhow::Result<Opti
         return Ok(None);
     }
     let template = defaults.admit(id, pods).map_err(|text| anyhow!(text))?;
-    let mut workload = bare(&id.name, Arc::new(template));
+    let mut workload = Workload::bare(&id.name, Arc::new(template));
     workload.version = FxBuildHasher.hash_one(pods.template.to_value());
     if let Some(owner) = &pods.owner {
         let policy = manifest.node.find(&["spec", "podManagementPolicy"]);
@@ -51,24 +51,6 @@ pub fn workload(manifest: &Manifest, defaults: &Defaults) -> anyhow::Result<Opti
         }
     }
     Ok(Some(workload))
-}
-
-/// A pod runs until it is deleted, and then takes its whole grace period.
-pub fn bare(name: &Name, template: Arc<Template>) -> Workload {
-    Workload {
-        kind: Kind::Pod,
-        name: name.clone(),
-        labels: Labels::default(),
-        terms: Terms::default(),
-        job: Job::default(),
-        replicas: 1,
-        version: 0,
-        behaviour: Behaviour {
-            stops_after: Some(template.grace),
-            ..Behaviour::default()
-        },
-        template,
-    }
 }
 
 /// For a Job, once it is not suspended.

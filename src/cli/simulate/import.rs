@@ -84,7 +84,7 @@ impl World {
         let mut rest: Vec<_> = families.into_values().flatten().collect();
         rest.sort_by_key(|pod| (pod.created_at, pod.version));
         for pod in rest {
-            let workload = convert::bare(&pod.name, pod.template.clone());
+            let workload = sim::Workload::bare(&pod.name, pod.template.clone());
             self.model.import(workload, pod.uid.clone(), vec![pod]);
         }
         Ok(())

@@ -13,10 +13,10 @@ use outcome::{Outcome, Step};
 
 use super::check::{Finding, aftermath};
 use super::live::{Config, Snapshot, now};
-use super::manifests::{Content, Defaults, Inputs, Manifest, Source, Suppositions};
+use super::manifests::{Content, Defaults, Described, Inputs, Manifest, Source, Suppositions};
 use super::shared::{Cluster, Format, ObjectId, SettingsFlags};
 use crate::api::{Name, Time};
-use crate::engine::facts::Fact;
+use crate::engine::facts::{Fact, Milestone};
 use crate::engine::settings::Settings;
 use crate::sim::{Simulation, Workload};
 
@@ -133,8 +133,8 @@ impl World {
     fn apply(&mut self, source: &Source) -> anyhow::Result<Step> {
         let seen = self.model.timeline().len();
         let manifests = source.manifests.iter();
-        let (pods, others): (Vec<_>, Vec<_>) =
-            manifests.partition(|manifest| matches!(manifest.content, Content::Pods(_)));
+        let (pods, others): (Vec<_>, Vec<_>) = manifests
+            .partition(|manifest| matches!(manifest.content, Content::Pods(_) | Content::Owner(_)));
         for manifest in others.into_iter().chain(pods) {
             self.take_in(manifest).map_err(|error| {
                 let (file, line, id) = (&manifest.file, manifest.node.line, &manifest.id);
@@ -148,12 +148,18 @@ impl World {
         let id = &manifest.id;
         self.notes.extend(convert::left_out(manifest));
         self.defaults.learn(manifest);
-        self.notes.extend(
-            manifest
-                .remarks
+        let described = manifest.described(&self.settings.frameworks, &self.defaults);
+        let remarks = described
+            .as_ref()
+            .map_or(&manifest.remarks, |own| &own.remarks);
+        (self.notes).extend(
+            remarks
                 .iter()
                 .map(|remark| format!("{id}: {}", remark.text)),
         );
+        if let Some(described) = described {
+            return self.operate(id, described);
+        }
         match &manifest.content {
             Content::Fact(Fact::Budget { .. }) => {
                 self.model.apply_budget(convert::budget(manifest)?)
@@ -172,21 +178,64 @@ impl World {
     }
 
     fn start(&mut self, manifest: &Manifest, mut workload: Workload) -> anyhow::Result<()> {
-        let (id, namespace) = (&manifest.id, &manifest.id.namespace);
+        if let Some((stored, running)) = self.imported.get(&manifest.id) {
+            convert::carry_over(stored, running, manifest, &mut workload);
+        }
+        self.expect(&manifest.id, workload.replicas)?;
+        self.model.apply(workload);
+        Ok(())
+    }
+
+    fn operate(
+        &mut self,
+        id: &ObjectId,
+        Described { reading, sets, .. }: Described,
+    ) -> anyhow::Result<()> {
+        if sets.is_empty() {
+            let shape = reading
+                .found
+                .as_ref()
+                .ok()
+                .and_then(|owner| owner.shape.as_ref());
+            let cause = shape
+                .and_then(|shape| shape.fault())
+                .map(|fault| format!(", since {fault}"));
+            self.notes.insert(format!(
+                "{id} is not simulated{}",
+                cause.unwrap_or_default()
+            ));
+            return Ok(());
+        }
+        self.expect(
+            id,
+            (sets.iter()).fold(0, |sum, set| set.replicas.saturating_add(sum)),
+        )?;
+        let mut awaited = sets
+            .iter()
+            .flat_map(|set| set.behaviour.operated_after.iter().flatten());
+        if awaited.any(|(_, milestone)| *milestone == Milestone::Complete) {
+            self.notes.insert(format!(
+                "{id}: no pod ends, so those that wait for others to complete do not appear"
+            ));
+        }
+        self.model.configure(Fact::Reading(Box::new(reading)));
+        sets.into_iter().for_each(|set| self.model.apply(set));
+        Ok(())
+    }
+
+    /// Makes ready for that many pods of this object.
+    fn expect(&mut self, id: &ObjectId, pods: u32) -> anyhow::Result<()> {
+        let namespace = &id.namespace;
         if !self.config.namespaces.contains_key(namespace) {
             self.configure(Config::assumed_namespace(namespace));
             let note =
                 format!("Namespace {namespace} is not defined, and is taken to have opted in");
             self.notes.insert(note);
         }
-        if let Some((stored, running)) = self.imported.get(id) {
-            convert::carry_over(stored, running, manifest, &mut workload);
-        }
-        self.replicas.insert(id.clone(), workload.replicas);
+        self.replicas.insert(id.clone(), pods);
         if self.wanted_pods() > MAX_PODS {
             bail!("the files ask for more than {MAX_PODS} pods; simulate fewer replicas");
         }
-        self.model.apply(workload);
         Ok(())
     }
 

@@ -158,7 +158,12 @@ impl Outcome {
         for (pod, workload) in world.model.pods() {
             let (namespace, name) = (&pod.template.namespace, &workload.name);
             let set = ObjectId::new("ReplicaSet", namespace, name);
+            let operator = (pod.template.controller.as_ref())
+                .filter(|_| workload.behaviour.operated_after.is_some());
             let id = match workload.kind {
+                _ if let Some(owner) = operator => {
+                    ObjectId::new(&owner.kind_name, namespace, &owner.name)
+                }
                 Kind::Deployment { .. } if endings.contains_key(&set) => set,
                 Kind::Deployment { .. } => ObjectId::new("Deployment", namespace, name),
                 Kind::StatefulSet { .. } => ObjectId::new("StatefulSet", namespace, name),

@@ -13,6 +13,7 @@ mod owner;
 mod pod;
 pub mod queues;
 mod requests;
+pub mod shape;
 mod sharing;
 
 use kube::api::DynamicObject;

@@ -83,7 +83,10 @@ pub fn translate(kind: OwnerKind, json: &str) -> serde_json::Result<Object> {
                 .or(age.and_then(|at| at.0.try_into().ok()))
                 .unwrap_or(0);
         }
-        OwnerKind::StatefulSet => owner.first_index = spec.ordinals.start,
+        OwnerKind::StatefulSet => {
+            owner.first_index = spec.ordinals.start;
+            owner.owning_pod = metadata.owning_pod().cloned();
+        }
         OwnerKind::Job => remarks.extend(job::translate(json, &metadata, &mut owner)?),
         OwnerKind::Runner | OwnerKind::Other => {
             // No pod waits for this fact, so a label on it would apply only by luck.

@@ -10,7 +10,7 @@ use super::Reader;
 use crate::api::{Frameworks, Labels, Name, names};
 use crate::controller::api_server::{Failure, escape};
 use crate::controller::facts::keys::Remark;
-use crate::controller::facts::{Metadata, unwatched_owner};
+use crate::controller::facts::{Metadata, shape, unwatched_owner};
 use crate::engine::MAX_OWNERS;
 use crate::engine::facts::{Fact, OwnerRef, Pod, Reading, Unread};
 
@@ -26,12 +26,28 @@ impl Reader {
         &self,
         namespace: &Name,
         owner: &OwnerRef,
+        frameworks: &Frameworks,
     ) -> Result<(Reading, Vec<Remark>), Failure> {
         let found = match self.fetch_owner(namespace, owner).await {
             Err(failure) if matches!(failure.code(), Some(403 | 405)) => Err(Unread::Forbidden),
             fetched => fetched?,
         };
-        let (found, remarks) = match found.map(|metadata| unwatched_owner(owner.kind, &metadata)) {
+        let translate = |(metadata, json): (Metadata, String)| {
+            let (mut found, mut remarks) = unwatched_owner(owner.kind, &metadata);
+            if let Some(description) = frameworks.description(&owner.api_version, &owner.kind_name)
+            {
+                let object = serde_json::from_str(&json).unwrap_or_default();
+                shape::attach(
+                    description,
+                    &object,
+                    &shape::as_written,
+                    &mut found,
+                    &mut remarks,
+                );
+            }
+            (found, remarks)
+        };
+        let (found, remarks) = match found.map(translate) {
             Ok((found, remarks)) => (Ok(found), remarks),
             Err(unread) => (Err(unread), Vec::new()),
         };
@@ -49,7 +65,7 @@ impl Reader {
         &self,
         namespace: &str,
         owner: &OwnerRef,
-    ) -> Result<Result<Metadata, Unread>, Failure> {
+    ) -> Result<Result<(Metadata, String), Unread>, Failure> {
         let malformed = |why: String| Ok(Err(Unread::Malformed(why.into())));
         // Tenants write these, and they become part of a path.
         let is_segment = |part: &str| !part.trim_matches('.').is_empty() && escape(part) == part;
@@ -77,9 +93,14 @@ impl Reader {
             escape(&owner.name)
         );
         Ok(
-            match self.api.find(&path).await?.map(|json| Metadata::of(&json)) {
-                Some(Ok(metadata)) if metadata.uid == owner.uid => Ok(metadata),
-                Some(Err(error)) => return malformed(error.to_string()),
+            match self
+                .api
+                .find(&path)
+                .await?
+                .map(|json| (Metadata::of(&json), json))
+            {
+                Some((Ok(metadata), json)) if metadata.uid == owner.uid => Ok((metadata, json)),
+                Some((Err(error), _)) => return malformed(error.to_string()),
                 _ => Err(Unread::Gone),
             },
         )
@@ -160,7 +181,8 @@ impl Reader {
                     && seen.insert((namespace.clone(), owner.clone()))
                 {
                     unwatched.push(async move {
-                        let (reading, _) = self.read_owner(&namespace, &owner).await.ok()?;
+                        let (reading, _) =
+                            self.read_owner(&namespace, &owner, frameworks).await.ok()?;
                         (is_covered || reading.found.is_ok()).then_some((reading, has_queue))
                     });
                 }

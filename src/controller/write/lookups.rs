@@ -15,7 +15,10 @@ impl Writer {
         owner: &OwnerRef,
     ) -> Result<Found, Failure> {
         let Some(kind) = Kind::of_owner(owner.kind).filter(|_| owner.kind.is_watched()) else {
-            let (reading, remarks) = self.reader.read_owner(namespace, owner).await?;
+            let (reading, remarks) = self
+                .reader
+                .read_owner(namespace, owner, &self.frameworks)
+                .await?;
             return Ok(Found::Unwatched(reading, remarks));
         };
         let found = self.reader.get(kind, Some(namespace), &owner.name).await?;

@@ -317,9 +317,15 @@ fn explain_shortage(
 }
 
 fn blocks_parent(view: &View, id: MemberId, queue: NodeId, charge: &Charge) -> bool {
-    let parent = view.model.roster[id].parent();
-    parent.is_some_and(|parent| view.model.books[parent].position.is_running())
-        && !view.lasting().fits(queue, charge)
+    let (roster, books) = (&view.model.roster, &view.model.books);
+    // A parent that has one such child at work, as a Spark driver may, is not stuck.
+    let is_alike = |other: MemberId| {
+        books[other].position.is_running() && roster[other].demand().own == roster[id].demand().own
+    };
+    let is_stuck = |parent: MemberId| {
+        books[parent].position.is_running() && !roster.children_of(parent).any(is_alike)
+    };
+    roster[id].parent().is_some_and(is_stuck) && !view.lasting().fits(queue, charge)
 }
 
 fn shortage(view: &View, queue: NodeId, pair: Pair, amount: i128) -> String {

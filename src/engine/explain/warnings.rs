@@ -93,6 +93,13 @@ pub fn on_reading(frameworks: &Frameworks, reading: &Reading) -> Option<Warning>
                 ),
             )
         }
+        (Ok(found), true) => (
+            Concern::OwnerNotRead,
+            printable(&format!(
+                "its pods are admitted one by one, since {}",
+                found.shape.as_ref()?.fault()?
+            )),
+        ),
         (Err(Unread::Forbidden), false) => (
             Concern::FrameworkOff,
             format!(

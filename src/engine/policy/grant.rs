@@ -48,6 +48,7 @@ pub fn draft(model: &Model, id: MemberId, queue: &Queue, flavors: Table<Name>) -
     };
     Reservation {
         charged_to: Some(Arc::new(assignment)),
+        part: member.part().cloned().map(Box::new),
         inherited: member.inherited_labels().cloned().map(Box::new),
         ..Reservation::default()
     }
@@ -105,7 +106,7 @@ fn job_run(model: &Model, id: MemberId) -> Option<JobRun> {
     let (roster, job) = (&model.roster, model.roster.job(id)?);
     let (quorum, generation) = match roster[id].kind() {
         Kind::Job => (roster[id].pods(), job.generation),
-        _ if roster.group_size(id).is_some() => return None,
+        _ if roster.group_size(id).is_some() || roster[id].part().is_some() => return None,
         _ => (roster.workload(id).lineup()?.size, 0),
     };
     let started_at = jobs::started_at(model, id, job);

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use super::limits;
-use super::lineup::MAX_GANG_SIZE;
 use crate::api::preemption::Rule;
 use crate::api::{JobRun, Time, names};
 use crate::engine::books::Entry;
-use crate::engine::facts::{Job, Mark};
+use crate::engine::facts::{Job, MAX_GANG_SIZE, Mark};
 use crate::engine::ids::MemberId;
 use crate::engine::model::Model;
 use crate::engine::reason::{Reason, Wait};

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::stages::room_deadline;
 use crate::api::preemption::Rule;
 use crate::api::{Time, names};
 use crate::engine::books::{Entry, Position};
@@ -108,9 +109,11 @@ pub fn deadline(model: &Model, id: MemberId) -> Option<Time> {
             let expelled = expulsion(model, id)
                 .map(|(at, _)| at)
                 .filter(|at| *at > model.now);
-            stranded.into_iter().chain(expelled).min()?
+            let room = room_deadline(model, id).filter(|at| *at > model.now);
+            stranded.into_iter().chain(expelled).chain(room).min()?
         }
         Position::Parked(_) => backoff_end(model, id)?,
+        Position::InLine { .. } => model.roster.workload(id).lineup()?.patience?.0,
         Position::Held { until } => until?,
         _ => return None,
     };

@@ -1,15 +1,12 @@
 //! Which members of a gang ask for quota together, and why the others wait.
 
-use super::jobs;
+use super::{jobs, stages};
 use crate::api::names;
-use crate::engine::facts::PodPhase;
+use crate::engine::facts::{MAX_GANG_SIZE, PodPhase};
 use crate::engine::ids::{MemberId, Members};
 use crate::engine::model::Model;
 use crate::engine::reason::{Reason, Wait};
 use crate::engine::roster::Lineup;
-
-/// A gang is evicted through one record, which holds at most this many victims.
-pub const MAX_GANG_SIZE: usize = 1000;
 
 /// A placed member of the gang that has lost one of those that it took its place with.
 pub fn broken_place(model: &Model, any: MemberId) -> Option<MemberId> {
@@ -90,6 +87,9 @@ pub fn review(model: &Model, any: MemberId, was_evicted: impl Fn(MemberId) -> bo
     };
     let first = pods.placed.first().or(pods.in_line.first()).copied();
     let checked = match (first, model.roster.group_size(first.unwrap_or(any))) {
+        (_, None) if model.roster[any].part().is_some() => {
+            stages::review(model, any, &pods, &mut lineup, was_evicted)
+        }
         (_, None) => review_job(model, any, &pods, &mut lineup, was_evicted),
         (Some(first), Some(size)) => {
             review_group(model, first, size, &pods, &mut lineup, was_evicted)
@@ -107,11 +107,11 @@ pub fn review(model: &Model, any: MemberId, was_evicted: impl Fn(MemberId) -> bo
     lineup
 }
 
-struct Pods {
-    running: Members,
-    placed: Members,
+pub(super) struct Pods {
+    pub running: Members,
+    pub placed: Members,
     /// By rank.
-    in_line: Members,
+    pub in_line: Members,
 }
 
 fn review_group(
@@ -210,7 +210,7 @@ fn review_job(
     Err(Wait::new(Reason::GangIncomplete, text))
 }
 
-fn check_agreement<'a>(
+pub(super) fn check_agreement<'a>(
     model: &Model,
     name: &str,
     first: MemberId,

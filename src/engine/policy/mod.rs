@@ -11,6 +11,7 @@ pub mod places;
 pub mod preemption;
 pub mod rollouts;
 pub mod route;
+pub mod stages;
 pub mod stall;
 mod tournament;
 

@@ -1,6 +1,6 @@
 //! Finds a pod's queue and priority, or what keeps it from standing in line.
 
-use super::{jobs, limits};
+use super::{jobs, limits, stages};
 use crate::api::{Name, names};
 use crate::engine::config::Config;
 use crate::engine::effects::Exemption;
@@ -57,6 +57,7 @@ pub fn route(model: &Model, id: MemberId) -> Result<Route, Wait> {
     let queue = open_queue(&model.config, member.namespace(), name)?;
     priority(model, id)?;
     limits::time_limit(model, id)?;
+    stages::check_turn(model, id)?;
     match (suspended_job, job) {
         (Some(job), _) => jobs::check_ready(model, id, job)?,
         (None, Some(job)) if job.suspended && model.roster.job_member(id).is_none() => {

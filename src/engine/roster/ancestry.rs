@@ -2,9 +2,11 @@
 
 use smallvec::SmallVec;
 
+use super::parts::{self, Casting};
 use super::{Kind, Member, ReadingKey, Roster};
 use crate::api::{Labels, Name, names};
 use crate::engine::facts::{Owner, OwnerKind, OwnerRef, Terms, Unread};
+use crate::engine::ids::MemberId;
 
 /// Tenants write owner references, so a chain may be of any length.
 pub const MAX_OWNERS: usize = 8;
@@ -28,6 +30,7 @@ pub enum Break {
 #[derive(Default)]
 pub(super) struct Ancestry {
     pub inherited: Option<Box<Inherited>>,
+    pub casting: Option<Box<Casting>>,
     /// The owners that must be looked up, the lowest first.
     pub looked_up: Vec<ReadingKey>,
     /// One of them has not been read yet, and the pod must wait for it.
@@ -35,7 +38,8 @@ pub(super) struct Ancestry {
     pub broken: Option<Break>,
 }
 
-pub(super) fn trace(roster: &Roster, member: &Member) -> Ancestry {
+pub(super) fn trace(roster: &Roster, id: MemberId) -> Ancestry {
+    let member = &roster[id];
     let (fact, namespace) = (member.fact(), member.namespace());
     let mut ancestry = Ancestry::default();
     // A released pod keeps what it was released under.
@@ -50,6 +54,7 @@ pub(super) fn trace(roster: &Roster, member: &Member) -> Ancestry {
                 terms: Terms::default(),
             })
         });
+        ancestry.casting = parts::cast(roster, id, None).map(|cast| Box::new(cast.0));
         return ancestry;
     }
 
@@ -59,7 +64,7 @@ pub(super) fn trace(roster: &Roster, member: &Member) -> Ancestry {
         SmallVec::<[&Name; 4]>::new(),
         SmallVec::<[OwnerKind; 4]>::new(),
     );
-    let mut next = fact.template.controller.as_ref();
+    let (mut next, mut shaped) = (fact.template.controller.as_ref(), None);
     while let Some(reference) = next.take() {
         if uids.len() == MAX_OWNERS || uids.contains(&&reference.uid) {
             ancestry.broken = Some(Break::Endless);
@@ -98,12 +103,52 @@ pub(super) fn trace(roster: &Roster, member: &Member) -> Ancestry {
         if let Some(owner) = owner.filter(|_| is_covered) {
             names_queue |= self::names_queue(&owner.labels);
             inherited.add(owner, !is_always_read);
-            next = owner.controller.as_ref();
+            shaped = owner
+                .shape
+                .as_deref()
+                .map(|shape| (reference, shape))
+                .or(shaped);
+            next = above(roster, owner);
         }
+    }
+    if let Some((casting, room)) = parts::cast(roster, id, shaped) {
+        let reserve = &mut inherited.terms.reserve_for_children;
+        if let Some(room) = room.filter(|_| reserve.is_empty()) {
+            reserve.clone_from(room);
+        }
+        ancestry.casting = Some(Box::new(casting));
     }
     let is_empty = inherited.labels.is_empty() && inherited.terms == Terms::default();
     ancestry.inherited = (!is_empty).then(|| Box::new(inherited));
     ancestry
+}
+
+/// The owner's controller or, if a pod owns it, that pod's.
+fn above<'a>(roster: &'a Roster, owner: &'a Owner) -> Option<&'a OwnerRef> {
+    owner.controller.as_ref().or_else(|| {
+        let pod = roster
+            .store
+            .named(&owner.namespace, owner.owning_pod.as_ref()?)?;
+        roster[pod].template().controller.as_ref()
+    })
+}
+
+pub(super) fn controllers<'a>(
+    roster: &'a Roster,
+    member: &'a Member,
+) -> impl Iterator<Item = &'a OwnerRef> {
+    let next = move |lower: &&'a OwnerRef| {
+        let owner = match lower.kind.is_watched() {
+            true => roster.owners().get(member.namespace(), &lower.uid),
+            false => (roster
+                .readings()
+                .get(&(member.namespace().clone(), (*lower).clone()))?
+                .as_ref())
+            .ok(),
+        };
+        above(roster, owner?)
+    };
+    std::iter::successors(member.template().controller.as_ref(), next).take(MAX_OWNERS)
 }
 
 fn names_queue(labels: &Labels) -> bool {

@@ -1,8 +1,9 @@
 //! Whom a pod belongs to: its top controller, its gang and its parent.
 
 use super::ancestry::Inherited;
+use super::parts::{self, Casting};
 use super::{Kind, Member, Role, Roster};
-use crate::api::{Name, names};
+use crate::api::{Name, Part, names};
 use crate::engine::facts::{Owner, OwnerKey, OwnerKind, OwnerRef};
 use crate::engine::ids::MemberId;
 
@@ -17,12 +18,13 @@ pub struct Identity {
     pub(super) gang: Option<Box<Membership>>,
     pub(super) parent: Option<MemberId>,
     pub(super) inherited: Option<Box<Inherited>>,
+    pub(super) casting: Option<Box<Casting>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Membership {
     pub key: OwnerKey,
-    /// What a pod group declares. A Job's gang has the size that the Job wants.
+    /// What a pod group declares. Any other gang has the size that its owner wants.
     pub size: Option<u32>,
 }
 
@@ -33,6 +35,7 @@ pub(super) fn find(
     id: MemberId,
     payer: Option<&Name>,
     inherited: Option<Box<Inherited>>,
+    casting: Option<Box<Casting>>,
 ) -> Result<Identity, OwnerRef> {
     let member = &roster[id];
     let (namespace, template) = (member.namespace(), member.template());
@@ -67,6 +70,20 @@ pub(super) fn find(
         key: key(job.uid.clone()),
         size: None,
     });
+    let part = part_of(&casting);
+    let stage = part
+        .filter(|part| !part.role.is_later())
+        .map(|part| Membership {
+            key: key(part.gang.clone()),
+            size: None,
+        });
+    let anchor = || {
+        parts::anchor_of(
+            roster,
+            &key(part.filter(|part| part.role.is_later())?.gang.clone()),
+        )
+    };
+    let job = job.filter(|_| part.is_none());
     let owner = (top.map(|top| &top.uid)).or(group.as_ref().map(|group| &group.key.uid));
     let is_stood_in_for = |top: &OwnerRef| set.is_some() && !top.kind.is_watched();
     let kind = top.map(|top| {
@@ -81,10 +98,12 @@ pub(super) fn find(
         kind: kind.or(group.as_ref().map(|_| OwnerKind::Other)),
         index: member.fact.index,
         revision: direct.map_or(0, |owner| owner.revision),
-        gang: group.or(job).map(Box::new),
+        gang: group.or(stage).or(job).map(Box::new),
         parent: find_parent(roster, member, payer, direct)
+            .or_else(anchor)
             .filter(|parent| *parent != id && member.kind == Kind::Pod),
         inherited,
+        casting,
     };
     Ok(match member.identity() {
         Some(fixed)
@@ -105,7 +124,18 @@ pub(super) fn find(
     })
 }
 
+fn part_of(casting: &Option<Box<Casting>>) -> Option<&Part> {
+    match casting.as_deref()? {
+        Casting::Part(part) => Some(part),
+        Casting::Alone(_) => None,
+    }
+}
+
 impl Identity {
+    pub(super) fn part(&self) -> Option<&Part> {
+        part_of(&self.casting)
+    }
+
     fn is_replica(&self) -> bool {
         self.gang.is_none() && self.kind.is_some_and(OwnerKind::keeps_seats)
     }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::{Identity, SharedDemand, Ticket};
 use crate::api::preemption::{PodRef, Seat};
-use crate::api::{History, Labels, Name, Resources, Time};
+use crate::api::{History, Labels, Name, Part, Resources, Time};
 use crate::engine::facts::{OwnerKey, OwnerKind, Pod, Template};
 use crate::engine::ids::MemberId;
 
@@ -264,6 +264,11 @@ impl Member {
 
     pub fn parent(&self) -> Option<MemberId> {
         self.identity()?.parent
+    }
+
+    /// For a pod of a job whose kind has a description.
+    pub fn part(&self) -> Option<&Part> {
+        self.identity()?.part()
     }
 
     pub fn is_in_gang(&self) -> bool {

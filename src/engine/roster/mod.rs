@@ -10,6 +10,7 @@ mod identity;
 mod jobs;
 mod member;
 mod owners;
+mod parts;
 mod pods;
 mod readings;
 mod relations;
@@ -146,6 +147,11 @@ impl Roster {
         ancestry::label(self, &self[id], key)
     }
 
+    /// The member's controllers as far as they are known, the lowest first.
+    pub fn controllers(&self, id: MemberId) -> impl Iterator<Item = &OwnerRef> {
+        ancestry::controllers(self, &self[id])
+    }
+
     /// Whether nothing is left for the scheduler to look at.
     pub fn is_settled(&self) -> bool {
         self.changed.is_empty()
@@ -265,7 +271,7 @@ impl Roster {
     /// Returns whether that has changed. The error is the watched owner that must be seen first.
     pub fn identify(&mut self, id: MemberId, payer: Option<&Name>) -> Result<bool, OwnerRef> {
         self.note_if_released_alone(id);
-        let ancestry = ancestry::trace(self, &self[id]);
+        let ancestry = ancestry::trace(self, id);
         for (depth, key) in ancestry.looked_up.into_iter().enumerate() {
             self.readings.want(key, depth, Some(id));
         }
@@ -274,12 +280,12 @@ impl Roster {
         let member = &self.store[id];
         let known = member.identity().map(|own| own.inherited.clone());
         let had_inherited = known.as_ref().is_some_and(Option::is_some);
-        let inherited = match (ancestry.is_incomplete, known) {
-            (true, Some(known)) => known,
+        let (inherited, casting) = match (ancestry.is_incomplete, known) {
+            (true, Some(known)) => (known, member.identity().and_then(|own| own.casting.clone())),
             (true, None) => return Ok(false),
-            (false, _) => ancestry.inherited,
+            (false, _) => (ancestry.inherited, ancestry.casting),
         };
-        let is_changed = match identity::find(self, id, payer, inherited) {
+        let is_changed = match identity::find(self, id, payer, inherited, casting) {
             Ok(identity) if member.identity() == Some(&identity) => false,
             Ok(identity) => {
                 if member.identity.is_none() && member.fact.gated && identity.kind.is_some() {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
+use super::parts::Outsiders;
 use super::workload::Gang;
 use super::{Member, Replicas};
 use crate::engine::facts::OwnerKey;
@@ -14,6 +15,7 @@ use crate::engine::ids::{MemberId, file};
 pub(super) struct Relations {
     pub replicas: HashMap<OwnerKey, Replicas>,
     pub gangs: HashMap<OwnerKey, Gang>,
+    pub outsiders: Outsiders,
     /// (parent, child)
     pub children: BTreeSet<(MemberId, MemberId)>,
     pub changed_replicas: BTreeSet<OwnerKey>,
@@ -38,6 +40,9 @@ impl Relations {
                 _ => {}
             }
             self.changed_gangs.insert(membership.key.clone());
+        }
+        if let Some(casting) = &identity.casting {
+            self.outsiders.file(id, member, casting, present);
         }
         if let Some(parent) = identity.parent {
             file(&mut self.children, (parent, id), present);
@@ -64,6 +69,7 @@ impl Relations {
             (other.gangs.get(key)).is_some_and(|theirs| theirs.members == gang.members)
         };
         self.replicas == other.replicas
+            && self.outsiders == other.outsiders
             && self.children == other.children
             && self.gangs.iter().all(agrees)
     }

@@ -87,7 +87,7 @@ pub fn seat_of(member: &Member, grant: Arc<Reservation>) -> Member {
     (seat.departed, seat.refusal, seat.ticket.origin) = (false, None, None);
     seat.fact.reservation = Some(grant);
     if let Some(identity) = &mut seat.identity {
-        (identity.gang, identity.parent) = (None, None);
+        (identity.gang, identity.parent, identity.casting) = (None, None, None);
     }
     seat
 }
@@ -115,6 +115,7 @@ pub fn seat_of_claimant(claimant: &Claimant, kind: OwnerKind, grant: Reservation
         gang: None,
         parent: None,
         inherited: None,
+        casting: None,
     };
     Member {
         identity: Some(identity),

@@ -2,6 +2,7 @@
 
 use std::slice;
 
+use crate::api::Time;
 use crate::engine::ids::MemberId;
 use crate::engine::reason::Wait;
 
@@ -33,6 +34,10 @@ pub struct Lineup {
     pub extras: Vec<MemberId>,
     /// How many pods the gang must have.
     pub size: u32,
+    /// For a stage that lacks pods: when it starts without them, if those in line stay this many.
+    pub patience: Option<(Time, usize)>,
+    /// For a stage whose later pods are due and absent: when their room is given up.
+    pub room_until: Option<Time>,
     /// Why the other members in line wait.
     pub wait: Option<Wait>,
 }

@@ -63,6 +63,7 @@ pub fn refresh(scheduler: &mut Scheduler, id: MemberId) {
 
     let model = &mut scheduler.model;
     model.transition(id, entry);
+    model.roster.mark_stage_of(id);
     if is_reidentified {
         if was_filed {
             model.revisit(id);

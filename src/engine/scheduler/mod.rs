@@ -15,6 +15,7 @@ mod owners;
 mod placement;
 mod places;
 pub mod requests;
+mod stages;
 
 use std::collections::{BTreeSet, HashMap};
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Scheduler, jobs, placement};
+use super::{Scheduler, jobs, placement, stages};
 use crate::api::preemption::{Phase, Rule};
 use crate::api::{Reservation, Time};
 use crate::engine::books::{Doubt, Entry, Position, Release};
@@ -194,10 +194,13 @@ pub fn review_gang(scheduler: &mut Scheduler, any: MemberId) {
     for id in model.mates(any, |mate| mate.position.is_in_line()) {
         model.repost(id);
         if is_changed {
+            model.timers.set_deadline(id, limits::deadline(model, id));
             model.revisit(id);
         }
     }
+    stages::review_later_pods(model, any);
     model.roster.unmark_gang_of(any);
+    stages::review_room(model, any);
 }
 
 /// Sends the dry runs that the member's place needs before it is released or anybody is evicted.

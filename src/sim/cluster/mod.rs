@@ -4,6 +4,7 @@ mod api;
 mod budgets;
 mod jobs;
 mod kubelet;
+mod operator;
 mod owners;
 mod scheduler;
 
@@ -12,6 +13,7 @@ use std::sync::Arc;
 #[cfg(test)]
 use std::time::Duration;
 
+pub use operator::workloads_of;
 pub use owners::Owned;
 
 use super::agenda::Agenda;
@@ -286,6 +288,9 @@ impl Cluster {
             });
         }
         self.schedule_reconcile(workload);
+        for follower in self.workloads[workload].followers.clone() {
+            self.schedule_reconcile(follower);
+        }
         if !self.budgets.is_empty() {
             self.agenda.add(self.now, Task::CountBudgets);
         }

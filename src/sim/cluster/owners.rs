@@ -9,7 +9,7 @@ use super::jobs::JobState;
 use super::kubelet::{is_active, is_ready};
 use super::{Cluster, PodNumber, StoredPod, Task};
 use crate::api::Name;
-use crate::engine::facts::{Fact, Job, Owner, OwnerKind, OwnerRef, Pod, Template};
+use crate::engine::facts::{Fact, Job, Milestone, Owner, OwnerKind, OwnerRef, Pod, Template};
 use crate::sim::model::{Behaviour, Event, Kind, Workload};
 
 const REACTION_TIME: Duration = Duration::from_millis(50);
@@ -23,6 +23,9 @@ pub struct Owned {
     pub(super) pods: Vec<PodNumber>,
     pub(super) created: u32,
     pub job: JobState,
+    /// For an operator's pod set, by index: the sets that it waits for, and those that wait for it.
+    pub(super) awaited: Vec<(usize, Milestone)>,
+    pub(super) followers: Vec<usize>,
     reconcile_is_due: bool,
     deleted: bool,
 }
@@ -218,12 +221,15 @@ impl Cluster {
             pods: Vec::new(),
             created: 0,
             job: JobState::new(job),
+            awaited: Vec::new(),
+            followers: Vec::new(),
             reconcile_is_due: false,
             deleted: false,
         };
         owned.add_generation();
         self.workloads.push(owned);
         let index = self.workloads.len() - 1;
+        self.follow_awaited(index);
         self.publish_owner(index);
         self.schedule_reconcile(index);
         index
@@ -258,6 +264,9 @@ impl Cluster {
         let (newest, wanted) = (owned.generations.len() - 1, owned.wanted());
         match owned.spec.kind {
             _ if owned.deleted => {}
+            Kind::Pod if owned.spec.behaviour.operated_after.is_some() => {
+                self.reconcile_pod_set(index)
+            }
             Kind::Pod => {
                 let name = (wanted == 1).then(|| owned.spec.name.clone());
                 for _ in owned.created..wanted {

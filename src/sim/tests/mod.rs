@@ -2,5 +2,6 @@
 
 mod checker;
 mod fixtures;
+mod operated;
 mod random;
 mod rules;

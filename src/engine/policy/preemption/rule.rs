@@ -222,8 +222,12 @@ fn is_kin(view: &View, ask: &Ask, candidate: &Candidate) -> bool {
             &roster[*id],
             candidate.members.iter().map(|id| &roster[*id]),
         );
-        theirs
-            .any(|other| other.has_owner_of(own) || own.demand().shares_claim_with(other.demand()))
+        let is_in_stage =
+            |other: &MemberId| own.part().is_some() && roster.workload(*id).has(*other);
+        candidate.members.iter().any(is_in_stage)
+            || theirs.any(|other| {
+                other.has_owner_of(own) || own.demand().shares_claim_with(other.demand())
+            })
             || (roster.ancestors(*id)).any(|ancestor| candidate.members.contains(&ancestor))
     })
 }

@@ -9,6 +9,7 @@ mod devices;
 mod nodes;
 mod scenario;
 mod script;
+mod stages;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -18,6 +18,7 @@ mod replicas;
 mod rollouts;
 mod scale;
 mod services;
+mod stages;
 mod tampering;
 mod victims;
 

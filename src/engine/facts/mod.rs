@@ -1,13 +1,20 @@
 //! What the engine is told about a cluster. `None` in place of an object means that it is gone.
 
+mod shape;
+
 use std::sync::Arc;
 use std::time::Duration;
+
+pub use shape::{Milestone, PodSet, Shape};
 
 use super::items::{ClaimSource, Item, ItemKey, ItemKind};
 use super::selector::{Requirement, Selector, Test, Toleration};
 use super::spec::{ClusterQueue, Cohort, Flavor, LocalQueue};
 use crate::api::preemption::{PreemptionSpec, PreemptionStatus};
 use crate::api::{JobRun, Labels, Name, Reservation, Resources, Table, Time, names};
+
+/// A gang is evicted through one record, which holds at most this many victims.
+pub const MAX_GANG_SIZE: usize = 1000;
 
 /// Repeating a fact is cheap and changes nothing.
 #[derive(Clone, Debug, PartialEq)]
@@ -202,6 +209,10 @@ pub struct Owner {
     pub gang: bool,
     /// For a Job that has not finished.
     pub job: Option<Arc<Job>>,
+    /// For a kind that has a description.
+    pub shape: Option<Arc<Shape>>,
+    /// The name of the pod that owns a StatefulSet, as a LeaderWorkerSet's leader does.
+    pub owning_pod: Option<Name>,
     /// A runner that has no job.
     pub idle: bool,
 }

@@ -1,8 +1,13 @@
 //! The kinds of owner that `--frameworks` turns on.
 
-use std::collections::BTreeSet;
+mod description;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
+use std::sync::{Arc, LazyLock};
+
+pub use description::{Description, SetDescription};
 
 const ALL: &str = "all";
 const JOB: &str = "batch/job";
@@ -18,7 +23,10 @@ const KNOWN: [(&str, Option<&str>); 15] = [
     ("kubeflow.org/pytorchjob", None),
     ("kubeflow.org/tfjob", None),
     ("kubeflow.org/xgboostjob", None),
-    ("leaderworkerset.x-k8s.io/leaderworkerset", None),
+    (
+        "leaderworkerset.x-k8s.io/leaderworkerset",
+        Some("apps/statefulset"),
+    ),
     ("ray.io/raycluster", None),
     ("ray.io/rayjob", Some("ray.io/raycluster")),
     ("ray.io/rayservice", Some("ray.io/raycluster")),
@@ -30,12 +38,26 @@ const KNOWN: [(&str, Option<&str>); 15] = [
     ("workload.codeflare.dev/appwrapper", None),
 ];
 
+/// By `group/kind`, in lower case.
+type Descriptions = BTreeMap<String, Arc<Description>>;
+
+static DESCRIBED: LazyLock<Descriptions> = LazyLock::new(|| {
+    let all: Vec<Description> =
+        serde_saphyr::from_str(include_str!("built-in.yaml")).expect("a test reads it");
+    let keyed = all
+        .into_iter()
+        .filter_map(|one| Some((external_kind(&one.kind)?, Arc::new(one))));
+    keyed.collect()
+});
+
 /// Parses from, and prints as, names with commas between them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Frameworks {
     names: BTreeSet<String>,
     /// As `group/kind`, in lower case.
     kinds: BTreeSet<String>,
+    /// Of the kinds that are covered.
+    descriptions: Descriptions,
 }
 
 impl Frameworks {
@@ -56,7 +78,38 @@ impl Frameworks {
             ));
         }
         self.names.insert(name.into());
+        for (kind, description) in DESCRIBED.iter().filter(|_| name != JOB) {
+            if name == ALL || self.kinds.contains(kind) {
+                (self.descriptions.entry(kind.clone())).or_insert(description.clone());
+            }
+        }
         Ok(())
+    }
+
+    /// Turns the kind on, with this in place of any built-in description.
+    pub fn describe(&mut self, description: Description) -> Result<(), String> {
+        let kind = external_kind(&description.kind)
+            .ok_or("kind is no Kind.version.group; write one such as Widget.v1.example.com")?;
+        description.check()?;
+        self.add(&description.kind)?;
+        self.descriptions.insert(kind, Arc::new(description));
+        Ok(())
+    }
+
+    pub fn describes_any(&self) -> bool {
+        !self.descriptions.is_empty()
+    }
+
+    /// `None` also for a kind that is not covered.
+    pub fn description(&self, api_version: &str, kind: &str) -> Option<&Description> {
+        self.descriptions
+            .get(&key(api_version, kind))
+            .map(|one| &**one)
+    }
+
+    /// Whether one of Kueue's names is for a kind that is called this, in lower case.
+    pub fn knows_kind(kind: &str) -> bool {
+        (KNOWN.iter()).any(|known| known.0.rsplit('/').next() == Some(kind))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -149,6 +202,22 @@ mod tests {
             assert!(advised.covers(version, kind), "{advised}");
             assert!(!advised.covers("v1", "Secret"), "{advised}");
         }
+    }
+
+    #[test]
+    fn each_built_in_description_is_sound_and_has_one_of_kueues_names() {
+        assert_eq!(
+            DESCRIBED.len(),
+            include_str!("built-in.yaml").matches("\n- kind:").count()
+        );
+        for (name, description) in DESCRIBED.iter() {
+            assert_eq!(description.check(), Ok(()));
+            assert!(
+                name.parse::<Frameworks>().unwrap().describes_any(),
+                "{name}"
+            );
+        }
+        assert!(!Frameworks::jobs().describes_any());
     }
 
     #[test]

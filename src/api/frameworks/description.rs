@@ -1,0 +1,96 @@
+//! Where an object of some kind says which pods it will make.
+//!
+//! A *field* is a JSON Pointer: from the top of the object if it begins with `/`, or else from the
+//! pod set. `a|b|1` takes the first that is present. A *test* is `field=value`, or a field that is
+//! present and not `false`; a list of tests holds if any does.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::api::{Labels, Name};
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Description {
+    /// As `Kind.version.group`. It serves every version.
+    pub kind: String,
+    /// The label, or `one|another`, whose value names a pod's set.
+    set_label: String,
+    /// For an owner that makes several copies of all its sets: the label that tells them apart.
+    pub replica_label: Option<Name>,
+    /// How many copies.
+    pub replicas: Option<String>,
+    pub pod_sets: Vec<SetDescription>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct SetDescription {
+    /// The field that is one set, or `each` for a list or a mapping of sets.
+    pub at: Option<String>,
+    pub each: Option<String>,
+    /// Or the field `name_from`, or the key in `each`. A set with no name has all other pods.
+    pub name: Option<Name>,
+    pub name_from: Option<String>,
+    /// The set has (`count` − `less`), kept between `at_least` and `at_most`, × `times` pods.
+    pub count: Option<String>,
+    pub less: u32,
+    pub at_least: Option<String>,
+    pub at_most: Option<String>,
+    pub times: Option<String>,
+    /// It can start with `min` × `times`: always, or if `elastic_if` has tests and one holds.
+    pub min: Option<String>,
+    pub elastic_if: Vec<String>,
+    pub template: Option<String>,
+    /// What a pod asks for if there is no template.
+    pub requests: BTreeMap<String, String>,
+    /// In place of a template, the set has Spark's `cores`, `memory` and so on.
+    pub spark: bool,
+    /// Its pods are made once those of the sets before it are ready.
+    pub later: bool,
+    pub later_if: Vec<String>,
+    /// A list whose entries have a set's `name`, and the `status` `Ready` or `Complete`.
+    pub depends_on: Option<String>,
+    pub skip_if: Vec<String>,
+    /// Its pods appear one after another, so waiting for all of them would never end.
+    pub one_by_one_if: Vec<String>,
+}
+
+impl Description {
+    pub fn set_labels(&self) -> impl Iterator<Item = &str> {
+        self.set_label.split('|').map(str::trim)
+    }
+
+    /// The name of the set that a pod with these labels is in.
+    pub fn set_of<'a>(&self, labels: &'a Labels) -> Option<&'a Name> {
+        self.set_labels().find_map(|key| labels.get(key))
+    }
+
+    /// The error names the field.
+    pub(super) fn check(&self) -> Result<(), String> {
+        if self.set_labels().any(str::is_empty) {
+            return Err("setLabel is empty; name the label that tells a pod's set".into());
+        }
+        if self.pod_sets.is_empty() {
+            return Err("podSets is empty; describe at least one".into());
+        }
+        for (index, set) in self.pod_sets.iter().enumerate() {
+            let problem = match (&set.at, &set.each) {
+                (Some(_), Some(_)) | (None, None) => "needs either at or each; write one of them",
+                (Some(place), _) | (_, Some(place)) if !place.starts_with('/') => {
+                    "does not begin with /; write a JSON Pointer such as /spec/workers"
+                }
+                (_, Some(_)) if set.name.is_some() => {
+                    "gives one name to each of its sets; write nameFrom"
+                }
+                _ if set.min.is_none() && !set.elastic_if.is_empty() => {
+                    "has elasticIf without min; add that"
+                }
+                _ => continue,
+            };
+            return Err(format!("podSets[{index}] {problem}"));
+        }
+        Ok(())
+    }
+}
