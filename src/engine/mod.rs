@@ -115,9 +115,10 @@ impl Engine {
             model,
             claims,
             explainer,
+            start,
             ..
         } = self.at(now);
-        explainer.next_request(model, claims)
+        (!start.is_reading()).then(|| explainer.next_request(model, claims))?
     }
 
     /// It looks at every pair of queue and namespace, so ask seldom.

@@ -11,6 +11,7 @@ use super::reason::Wait;
 use super::report::Report;
 use super::roster::Kind;
 use super::scheduler::Scheduler;
+use super::scheduler::start::Start;
 use crate::api::{Name, Resources, Table, Time};
 
 /// `report` and `pods` show the cluster as it is. The methods answer for the moment after
@@ -35,6 +36,8 @@ pub struct Headroom {
 
 impl Survey {
     pub(super) fn new(mut scheduler: Scheduler) -> Self {
+        // No look-up is sent either, so the owners that came with the facts are all there will be.
+        scheduler.start = Start::Over;
         scheduler.catch_up();
         // Dry runs are not sent, and would keep every gang waiting.
         let roster = &mut scheduler.model.roster;

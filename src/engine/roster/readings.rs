@@ -30,6 +30,15 @@ impl Readings {
         self.entries.get(key)?.found.as_ref()
     }
 
+    /// In no useful order.
+    pub fn unread(&self) -> impl Iterator<Item = &OwnerRef> {
+        let unread = self
+            .entries
+            .iter()
+            .filter(|(_, entry)| entry.found.is_none());
+        unread.map(|(key, _)| &key.1)
+    }
+
     /// Whether the owner has yet to be read, for a member that `exists` or for none in particular.
     pub(super) fn is_awaited(&self, key: &ReadingKey, exists: impl Fn(MemberId) -> bool) -> bool {
         self.entries

@@ -16,9 +16,11 @@ mod placement;
 mod places;
 pub mod requests;
 mod stages;
+pub mod start;
 
 use std::collections::{BTreeSet, HashMap};
 
+use self::start::Start;
 use super::claims::Claims;
 use super::effects::Exemption;
 use super::explain::{self, Explainer};
@@ -39,6 +41,7 @@ pub struct Scheduler {
     pub model: Model,
     pub claims: Claims,
     pub explainer: Explainer,
+    pub start: Start,
     /// Running pods that are past a time limit or in a draining queue.
     overdue: BTreeSet<MemberId>,
     /// By namespace, the pods that go uncharged if the API server confirms it.
@@ -78,7 +81,7 @@ impl Scheduler {
         if self.rebuilds > 0 || model.roster.has_met_stale_id() {
             return Err("an id has outlived its member".into());
         }
-        if !model.is_settled() {
+        if !model.is_settled() || self.start.is_reading() {
             return Ok(());
         }
         model.roster.audit()?;
@@ -91,6 +94,9 @@ impl Scheduler {
         self.model.outbox.release_due(self.model.now);
         for _ in 0..MAX_ROUNDS {
             self.catch_up();
+            if self.start.is_reading() {
+                return;
+            }
             self.claims.send_awaiting_budget(&mut self.model);
             places::expel_overdue(self);
             self.repair(None);
@@ -120,6 +126,10 @@ impl Scheduler {
             // A pod's record has named a deleted queue, which needs its node in a tree.
             if self.model.config.is_edited() {
                 continue;
+            }
+            self.start.advance(&mut self.model);
+            if self.start.is_reading() {
+                return;
             }
             let displaced = self.claims.restore(&mut self.model);
             heirs::pass_on_seats(self, &displaced);

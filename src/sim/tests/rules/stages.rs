@@ -126,6 +126,18 @@ fn room_that_no_pod_comes_for_is_given_up() {
 }
 
 #[test]
+fn a_jobs_claim_outlasts_a_restart_although_its_owner_must_be_read_again() {
+    let mut world = world(400);
+    world.run(deployment("low", "a", 4, 100).stops_after(100));
+    world.operate("x", vec![set("worker", 4, 100).priority(1)]);
+    world.pass(5);
+    world.run(bare("rival", "a", 1, 100).priority(1));
+    world.restart();
+    world.pass(100);
+    assert_eq!(world.counts(["x-worker", "rival"]), [4, 0]);
+}
+
+#[test]
 fn an_anchor_that_is_replaced_reserves_nothing_for_pods_that_have_come() {
     let mut world = world(400);
     world.operate(
