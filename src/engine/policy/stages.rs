@@ -68,7 +68,7 @@ pub(super) fn review(
     was_evicted: impl Fn(MemberId) -> bool,
 ) -> Result<(), Wait> {
     let sets = sets(model, any, pods, was_evicted);
-    lineup.size = sets.values().map(|set| set.min as u32).sum();
+    lineup.size = (sets.values()).fold(0, |sum, set| sum.saturating_add(set.min as u32));
     let (mut asking, mut beyond) = (Vec::<MemberId>::new(), Vec::<MemberId>::new());
     for set in sets.values() {
         let (needed, more) = set.in_line.split_at(set.lacking().min(set.in_line.len()));
