@@ -158,8 +158,15 @@ fn a_namespace_moves_beside_kueue_and_back_with_no_pod_restarted() -> Result<()>
         assert!(moved.iter().all(|uid| back.contains(uid)));
 
         let log = t.control_plane().audit_log()?;
+        // The log also has what earlier tests did on this cluster.
         let is_kueues = |entry: &&AuditEntry| {
-            entry.is_write() && entry.uri.contains("queues/") && entry.uri.contains("/status")
+            let is_ours = ["/shop/", "/lab/"]
+                .iter()
+                .any(|name| entry.uri.contains(name));
+            entry.is_write()
+                && is_ours
+                && entry.uri.contains("queues/")
+                && entry.uri.contains("/status")
         };
         assert_eq!(log.iter().filter(is_kueues).count(), 0);
         Ok(())
