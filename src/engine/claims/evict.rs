@@ -280,6 +280,10 @@ impl Claims {
         let Some((record, own)) = self.victim(id).filter(|_| roster[id].is_in_gang()) else {
             return false;
         };
+        // Pods also end by themselves, and none is evicted before the record is stored.
+        if !(self.entries.get(&RecordId(record.spec.sequence))).is_some_and(|entry| entry.saved) {
+            return false;
+        }
         let is_sent = |mate| (self.victims.get(&mate)).is_some_and(|chosen| chosen.sent);
         let mut evicted =
             (record.spec.victims.iter()).filter(|victim| victim.action != Action::TakeOver);

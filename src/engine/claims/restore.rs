@@ -12,10 +12,10 @@ use crate::api::{Assignment, History, Name, Reservation};
 use crate::engine::books::children;
 use crate::engine::effects::Record;
 use crate::engine::facts::OwnerKey;
-use crate::engine::ids::{NodeId, RecordId, TreeId};
+use crate::engine::ids::{RecordId, TreeId};
 use crate::engine::model::Model;
+use crate::engine::policy::places::Paid;
 use crate::engine::policy::{Progress, grant};
-use crate::engine::quota::Charge;
 use crate::engine::roster::{self, Ticket};
 
 impl Claims {
@@ -105,14 +105,14 @@ impl Claims {
     }
 
     /// For each of the tree's claims, the part of its charge that its victims pay for.
-    pub fn paid(&self, model: &Model, tree: TreeId) -> Vec<(NodeId, Charge)> {
+    pub fn paid(&self, model: &Model, tree: TreeId) -> Vec<Paid> {
         if (model.books.tree(tree)).is_none_or(|books| books.places().is_empty()) {
             return Vec::new();
         }
         let standing = self
             .entries
             .iter()
-            .filter(|(id, entry)| self.is_open(**id) && !entry.outdated && !self.has_spared(**id));
+            .filter(|(id, _)| self.is_open(**id) && !self.has_spared(**id));
         let specs = self.entries.values().map(|entry| &entry.record.spec);
         let evicting = specs.filter(|spec| {
             spec.victims
@@ -124,29 +124,37 @@ impl Claims {
             .map(|claimant| &claimant.pod.uid)
             .collect();
         let mut counted = HashSet::new();
-        let paid = standing.rev().filter_map(|(id, Entry { record, .. })| {
-            let placed = self.placed_for(model, *id);
-            let queue = model.books[*placed.first()?]
-                .queue
-                .filter(|queue| queue.tree == tree)?;
-            // A claim whose end was not saved may name the same victim as a later one.
-            let mut victims = Vec::from_iter(&record.spec.victims);
-            victims.retain(|victim| counted.insert(&victim.pod.uid));
-            // A place that was taken over may have rested on a record that was never saved.
-            victims.retain(|victim| {
-                victim.action != Action::TakeOver || evicted_for.contains(&victim.pod.uid)
-            });
-            let left = |(pair, amount): (_, i128)| {
-                let resource = model.config.pairs().resource(pair);
-                let amounts = (victims.iter())
-                    .filter_map(|victim| Some(victim.requests.get(resource)?.millis()));
-                (pair, amount.min(amounts.sum()))
-            };
-            Some((
-                queue.node,
-                model.books.charge_of(&placed).iter().map(left).collect(),
-            ))
-        });
+        let paid = standing.rev().filter_map(
+            |(
+                id,
+                Entry {
+                    record, outdated, ..
+                },
+            )| {
+                let placed = self.placed_for(model, *id);
+                let queue = model.books[*placed.first()?]
+                    .queue
+                    .filter(|queue| queue.tree == tree)?;
+                // A claim whose end was not saved may name the same victim as a later one.
+                let mut victims = Vec::from_iter(&record.spec.victims);
+                victims.retain(|victim| counted.insert(&victim.pod.uid));
+                // A place that was taken over may have rested on a record that was never saved.
+                victims.retain(|victim| {
+                    victim.action != Action::TakeOver || evicted_for.contains(&victim.pod.uid)
+                });
+                let left = |(pair, amount): (_, i128)| {
+                    let resource = model.config.pairs().resource(pair);
+                    let amounts = (victims.iter())
+                        .filter_map(|victim| Some(victim.requests.get(resource)?.millis()));
+                    (pair, amount.min(amounts.sum()))
+                };
+                Some(Paid {
+                    queue: queue.node,
+                    charge: model.books.charge_of(&placed).iter().map(left).collect(),
+                    predates_edit: *outdated,
+                })
+            },
+        );
         paid.collect()
     }
 

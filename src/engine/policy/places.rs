@@ -125,10 +125,8 @@ pub fn unfit(view: &View, doubt: Doubt) -> Members {
 /// for their replicas, and what has been freed for them.
 fn may_stay_overdrawn(view: &View, others: &Trial, id: MemberId, doubt: Doubt) -> bool {
     let books = &view.model.books;
-    let is_within_nominal = books.posting(id).is_some_and(|own| {
-        let contested = others.strictly().shortfall(own.queue.node, &own.charge);
-        others.within_nominal(own.queue.node, &own.charge.among(&contested))
-    });
+    let is_within_nominal =
+        (books.posting(id)).is_some_and(|own| owes_nothing(others, own.queue.node, &own.charge));
     match books[id].position {
         // Resuming a Job was its release, so the room for its first pods is as good as running.
         Position::Held { .. } => {
@@ -147,6 +145,12 @@ fn may_stay_overdrawn(view: &View, others: &Trial, id: MemberId, doubt: Doubt) -
         }
         _ => false,
     }
+}
+
+/// Whether the queue stays within its nominal quota of whatever the tree is short of.
+fn owes_nothing(others: &Trial, queue: NodeId, charge: &Charge) -> bool {
+    let contested = others.strictly().shortfall(queue, charge);
+    others.within_nominal(queue, &charge.among(&contested))
 }
 
 /// See [`crate::engine::books::Place::is_paid`].
@@ -169,14 +173,24 @@ pub fn imposed_overdrafts(view: &View) -> Vec<Overdraft> {
     overdrafts
 }
 
+/// The part of a stored claim that its victims pay for.
+pub struct Paid {
+    pub queue: NodeId,
+    pub charge: Charge,
+    /// It has then been kept only if its queue owes nothing.
+    pub predates_edit: bool,
+}
+
 /// What the tree is found to owe after a restart. That may have brought back places and room which
 /// had been given up, so only pods count: those that are there, or else those that will be once
 /// victims have `paid` for their claimants.
-pub fn overdrafts_at_start(view: &View, paid: &[(NodeId, Charge)]) -> Vec<Overdraft> {
+pub fn overdrafts_at_start(view: &View, paid: &[Paid]) -> Vec<Overdraft> {
     let places = view.books.places().iter().map(|place| &place.1);
     let mut later = without(view, Ledger::Settled, places.chain(view.books.rooms()));
-    for (queue, charge) in paid {
-        later.add(*queue, charge);
+    for claim in paid {
+        if !claim.predates_edit || owes_nothing(&later, claim.queue, &claim.charge) {
+            later.add(claim.queue, &claim.charge);
+        }
     }
     let mut overdrafts = overdrafts_of_pods(view);
     overdrafts.extend(later.overdrafts());

@@ -129,3 +129,21 @@ fn a_pod_is_written_off_only_if_it_could_have_reported() {
     world.pass(35);
     assert_eq!(world.running("next"), 1);
 }
+
+#[test]
+fn claims_from_before_and_after_an_overdraft_both_outlast_a_restart() {
+    let mut world = World::new();
+    world.queue("a", queue(Some("c"), 200).preempting());
+    world.queue("b", queue(Some("c"), 100).reclaiming(Reclaim::Any));
+    world.queue("cut", queue(Some("c"), 200));
+    world.run(bare("low", "a", 1, 200));
+    world.run(bare("borrower", "cut", 3, 100).stops_after(25));
+    world.run(bare("earlier", "b", 1, 100));
+    world.queue("cut", queue(Some("c"), 0));
+    world.0.apply(bare("later", "a", 1, 100).priority(1));
+    world.pass_millis(100);
+    world.restart();
+    world.pass(60);
+    assert_eq!((world.running("earlier"), world.running("later")), (1, 1));
+    world.assert_evicted(&[("borrower", 1), ("low", 1)]);
+}

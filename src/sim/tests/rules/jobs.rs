@@ -320,3 +320,20 @@ fn a_job_that_runs_pod_by_pod_stays_so_when_the_flag_is_turned_on() {
     world.pass(200);
     assert_eq!(world.count(|event| *event == Event::Finished), 6);
 }
+
+#[test]
+fn a_job_is_spared_although_its_chosen_pods_have_finished_by_themselves() {
+    let mut world = world(queue(None, 200).preempting());
+    let mut waves = job("waves", "a", 2, 100).runs_for(10);
+    waves.kind = Kind::Job {
+        completions: 4,
+        gang: false,
+    };
+    world.run(waves);
+    world.0.driver.faults.refused_records = 1000;
+    world.run(bare("urgent", "a", 1, 200).priority(1));
+    world.pass(10);
+    world.delete("urgent");
+    world.pass(4);
+    assert_eq!((world.running("waves"), world.evictions()), (2, 0));
+}
