@@ -92,11 +92,22 @@ impl Cluster {
 
     /// Sends a JSON merge patch.
     pub async fn patch(&self, object: &Value, patch: Value) -> Result<Value> {
+        self.patch_with(object, patch, PatchParams::default()).await
+    }
+
+    /// The same as a dry run, so that a test can wait for a policy to be in force.
+    pub async fn try_patch(&self, object: &Value, patch: Value) -> Result<Value> {
+        self.patch_with(object, patch, PatchParams::default().dry_run())
+            .await
+    }
+
+    async fn patch_with(&self, object: &Value, patch: Value, params: PatchParams) -> Result<Value> {
         let (api, name) = self.locate(object).await?;
-        let stored = api
-            .patch(name, &PatchParams::default(), &Patch::Merge(patch))
-            .await;
-        answer("patch", object, stored)
+        answer(
+            "patch",
+            object,
+            api.patch(name, &params, &Patch::Merge(patch)).await,
+        )
     }
 
     /// Sends a JSON merge patch to the status subresource.

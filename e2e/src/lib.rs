@@ -56,7 +56,7 @@ pub use podgate::{
     Output, Podgate, Replica, Setup, build_release, command, podgate_binary, run, run_with,
 };
 pub use runner::{Test, block_on, exclusive, shared, shared_with};
-pub use scene::Scene;
+pub use scene::{Scene, is_suspended};
 pub use wait::{PATIENCE, eventually};
 
 // Spelled out, not imported: a test must fail if podgate renames one.

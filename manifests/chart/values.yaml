@@ -9,7 +9,7 @@ imagePullSecrets: []
 # Every replica serves the webhook; one decides.
 replicas: 2
 
-# The kinds of owner to read labels from, such as [batch/job] or [all]. With either, Jobs are queued
+# The kinds of owner to read labels from, such as [batch/job] or [all]. Jobs of those kinds are queued
 # whole. This also grants the rights that they need, which the same flag in extraArgs would not.
 frameworks: []
 fairSharing: false

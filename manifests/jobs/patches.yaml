@@ -173,7 +173,8 @@ webhooks:
   matchConditions:
   - name: new-or-taken-over
     expression: >-
-      request.operation == 'CREATE' || (object.spec.?suspend != oldObject.spec.?suspend &&
+      request.operation == 'CREATE' || (object.spec.?runPolicy.orValue(object.spec).?suspend !=
+      oldObject.spec.?runPolicy.orValue(oldObject.spec).?suspend &&
       object.metadata.?annotations['podgate.dev/suspended'].hasValue() &&
       object.metadata.?annotations['podgate.dev/reservation'] ==
       oldObject.metadata.?annotations['podgate.dev/reservation'])

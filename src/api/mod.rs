@@ -12,7 +12,7 @@ mod table;
 mod text;
 mod time;
 
-pub use frameworks::{Description, Frameworks, SetDescription};
+pub use frameworks::{Description, Frameworks, SUSPEND_FIELDS, SetDescription};
 pub use quantity::Quantity;
 pub use reservation::{
     Assignment, History, JobRun, Overdraft, ParentShare, Part, PartRole, Reservation,

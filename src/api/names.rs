@@ -52,6 +52,15 @@ pub const PARENT: &str = "podgate.dev/parent";
 /// How actions-runner-controller's container hooks name their runner.
 pub const RUNNER_POD_LABEL: &str = "runner-pod";
 
+// Written for gang schedulers. Each names a PodGroup in the pod's namespace.
+pub const COSCHEDULING_GROUP_LABEL: &str = "scheduling.x-k8s.io/pod-group";
+pub const VOLCANO_GROUP_ANNOTATIONS: [&str; 2] = [
+    "scheduling.k8s.io/group-name",
+    "scheduling.volcano.sh/group-name",
+];
+/// Names a pod's entry in its Volcano PodGroup's `minTaskMember`.
+pub const VOLCANO_TASK_LABEL: &str = "volcano.sh/task-spec";
+
 // Written by Kubernetes.
 /// The `spec.managedBy` of a Job that Kubernetes itself runs.
 pub const JOB_CONTROLLER: &str = "kubernetes.io/job-controller";

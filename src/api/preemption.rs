@@ -95,22 +95,42 @@ impl PodRef {
         format!("{job}/{generation}").into()
     }
 
-    /// The UID of the Job, if this stands for one.
+    /// The same for one pod set, counted from 0, of a job of another kind.
+    pub fn set_uid(job: &str, generation: i64, set: usize, kind: &str, api_version: &str) -> Name {
+        format!("{job}/{generation}/{set}/{kind}/{api_version}").into()
+    }
+
+    /// The UID of the job, if this stands for one.
     pub fn job(&self) -> Option<&str> {
         Some(self.uid.split_once('/')?.0)
     }
 
+    /// The `apiVersion` and the kind of what it stands for.
+    pub fn kind(&self) -> (&str, &str) {
+        let mut rest = self.uid.splitn(5, '/').skip(3);
+        match (self.job(), rest.next(), rest.next()) {
+            (None, ..) => ("v1", "Pod"),
+            (_, Some(kind), Some(api_version)) => (api_version, kind),
+            _ => ("batch/v1", "Job"),
+        }
+    }
+
+    /// `pod`, `Job`, `RayJob` and so on.
+    pub fn noun(&self) -> &str {
+        self.job().map_or("pod", |_| self.kind().1)
+    }
+
     /// Such as `pod team/web-0` or `Job team/train`.
     pub fn with_kind(&self) -> String {
-        let kind = self.job().map_or("pod", |_| "Job");
-        format!("{kind} {}/{}", self.namespace, self.name)
+        format!("{} {}/{}", self.noun(), self.namespace, self.name)
     }
 }
 
 impl std::fmt::Display for PodRef {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let kind = self.job().map_or("", |_| " (Job)");
-        write!(f, "{}/{}{kind}", self.namespace, self.name)
+        write!(f, "{}/{}", self.namespace, self.name)?;
+        self.job()
+            .map_or(Ok(()), |_| write!(f, " ({})", self.noun()))
     }
 }
 

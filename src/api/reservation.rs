@@ -33,6 +33,9 @@ pub struct Reservation {
     /// On a Job that is admitted whole, and on its pods.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job: Option<Box<JobRun>>,
+    /// On a job that starts with several pod sets: where those after the first are charged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub further_sets: Option<Arc<Vec<Arc<Assignment>>>>,
     /// On a pod of a job whose kind has a description.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub part: Option<Box<Part>>,
@@ -198,6 +201,15 @@ mod tests {
     #[test]
     fn a_jobs_record_opens_whole() {
         let text = r#"{"v":1,"releasedAt":"2026-01-02T03:04:05Z","priority":0,"history":{"queuedAt":"2026-01-02T03:00:00Z"},"job":{"quorum":8,"startedAt":"2026-01-02T03:01:00Z","generation":3},"inherited":{"kueue.x-k8s.io/queue-name":"a"}}"#;
+        assert_eq!(
+            Reservation::from_annotation(text).unwrap().to_annotation(),
+            text
+        );
+    }
+
+    #[test]
+    fn a_record_with_several_sets_opens_whole() {
+        let text = r#"{"v":1,"releasedAt":"2026-01-02T03:04:05Z","priority":0,"history":{"queuedAt":"2026-01-02T03:00:00Z"},"furtherSets":[{"clusterQueue":"a","localQueue":"a","flavors":{"cpu":"spot"}}]}"#;
         assert_eq!(
             Reservation::from_annotation(text).unwrap().to_annotation(),
             text

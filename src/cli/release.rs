@@ -4,12 +4,14 @@ use std::collections::HashSet;
 
 use super::shared::Cluster;
 use super::shared::editor::{Edit, Editor, say};
+use super::shared::job_kinds::{JobKind, suspended_by};
 use super::shared::output::printable;
-use crate::controller::api_server::{ApiServer, Failure, escape, job_path, pod_path};
+use crate::api::{Reservation, names};
+use crate::controller::api_server::{ApiServer, Failure, escape, pod_path};
 use crate::controller::facts::{Kind, Metadata, Translator};
 use crate::controller::read::{Catalog, for_each_item};
 use crate::controller::{resuming_patch, ungating_patch};
-use crate::engine::facts::{Fact, Mark, OwnerRef};
+use crate::engine::facts::OwnerRef;
 
 #[derive(clap::Args)]
 #[command(
@@ -18,16 +20,19 @@ use crate::engine::facts::{Fact, Mark, OwnerRef};
                   resumed, and the pods that it then makes still meet the gate."
 )]
 pub struct Release {
-    /// What to release: NAME or pod/NAME, a queued Job as job/NAME, or the gated pods of an owner
+    /// What to release: NAME or pod/NAME, a queued job such as job/NAME or rayjob/NAME, or the gated pods of an owner
     /// such as deployment/NAME
     #[arg(value_name = "POD", required_unless_present = "all")]
     pods: Vec<String>,
-    /// Resume every queued Job in the namespace, and release every gated pod
+    /// Resume every queued job in the namespace, and release every gated pod
     #[arg(long, conflicts_with = "pods")]
     all: bool,
     /// With --all, do so in every namespace
     #[arg(short = 'A', long, conflicts_with = "pods")]
     all_namespaces: bool,
+    /// Also resume jobs of this kind, which the configuration file describes
+    #[arg(long, value_name = "KIND.VERSION.GROUP")]
+    kind: Vec<String>,
     /// Print what would be released, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -39,17 +44,31 @@ impl Release {
         let namespace = &*access.config.default_namespace;
         let scope = Some(namespace).filter(|_| !self.all_namespaces);
         let pods = Catalog::default().collection(Kind::Pod, scope);
-        let jobs = Catalog::default().collection(Kind::Job, scope);
         let mut editor = Editor::new(ApiServer::connect(&access)?, self.dry_run);
+        let kinds = JobKind::served(&editor.api, &self.kind)
+            .await
+            .map_err(Failure::with_advice)?;
 
         if self.all {
-            match editor.edit_all(&jobs, resume).await {
-                // Whoever may release only pods still can.
-                Err(failure) if failure.code() == Some(403) => eprintln!(
-                    "warning: no Job is resumed: {}",
-                    printable(&failure.to_string())
-                ),
-                edited => edited.map_err(Failure::with_advice)?,
+            for kind in &kinds {
+                match editor
+                    .edit_all(&kind.collection(scope), |json| resume(kind, json))
+                    .await
+                {
+                    // Whoever may release only pods still can.
+                    Err(failure) if matches!(failure.code(), Some(403 | 500)) => {
+                        let kind = if kind.word == "job" {
+                            "Job"
+                        } else {
+                            &kind.word
+                        };
+                        eprintln!(
+                            "warning: no {kind} is resumed: {}",
+                            printable(&failure.to_string())
+                        );
+                    }
+                    edited => edited.map_err(Failure::with_advice)?,
+                }
             }
             // Not by label: a pod that has lost its label is as stuck as any other.
             let unscheduled = format!("{pods}?fieldSelector=spec.nodeName%3D");
@@ -61,28 +80,37 @@ impl Release {
             });
         }
         for name in &self.pods {
-            let (kind, name) = match name.split_once('/') {
-                Some(("job" | "jobs" | "job.batch", name)) => ("job", name),
-                Some(("pod" | "pods", name)) => ("pod", name),
-                Some((kind, name)) => {
-                    release_owned(&mut editor, namespace, kind, name)
-                        .await
-                        .map_err(Failure::with_advice)?;
-                    continue;
-                }
-                None => ("pod", &**name),
-            };
+            let (word, name) = name.split_once('/').unwrap_or(("pod", name));
+            let singular = word.split('.').next().unwrap_or(word).trim_end_matches('s');
+            let job_kind = kinds
+                .iter()
+                .find(|kind| kind.word.eq_ignore_ascii_case(singular));
+            let kind = job_kind.map_or(singular, |kind| &kind.word);
             anyhow::ensure!(
                 !name.is_empty(),
                 "a {kind}'s name is empty; write POD, pod/POD or job/JOB"
             );
-            let (list, plan, state): (_, fn(&str) -> _, _) = match kind {
-                "job" => (&jobs, resume, "queued"),
-                _ => (&pods, plan, "gated"),
+            let (list, state) = job_kind.map_or((pods.clone(), "gated"), |kind| {
+                (kind.collection(scope), "queued")
+            });
+            let plan = |json: &str| job_kind.map_or_else(|| plan(json), |kind| resume(kind, json));
+            let found = match job_kind.is_some() || kind == "pod" {
+                true => editor
+                    .api
+                    .find(&format!("{list}/{}", escape(name)))
+                    .await
+                    .map_err(Failure::with_advice)?,
+                false => None,
             };
+            // An operator's job that is not suspended has its pods at the gate.
+            if !["pod", "job"].contains(&kind) && found.as_deref().and_then(plan).is_none() {
+                release_owned(&mut editor, namespace, word, name)
+                    .await
+                    .map_err(Failure::with_advice)?;
+                continue;
+            }
             let subject = format!("{kind} {namespace}/{name}");
-            let found = editor.api.find(&format!("{list}/{}", escape(name))).await;
-            match found.map_err(Failure::with_advice)? {
+            match found {
                 None => editor.leave(subject, "not found; is the namespace (-n) right?".into()),
                 Some(json) if plan(&json).is_none() => say(&format!("{subject} is not {state}")),
                 Some(_) => {
@@ -165,19 +193,20 @@ fn plan(json: &str) -> Option<Edit> {
     })
 }
 
-/// A Job that is held, paused or out of time is suspended by its author's wish.
-fn resume(json: &str) -> Option<Edit> {
-    let Fact::Owner(_, Some(owner)) = Translator::new("").translate(Kind::Job, json).ok()?.fact?
-    else {
+/// A job that is held, paused or out of time is suspended by its author's wish.
+fn resume(kind: &JobKind, json: &str) -> Option<Edit> {
+    let metadata = Metadata::of(json).ok()?;
+    let annotation = |key| metadata.annotations.get(key).map(|text| &**text);
+    let mark = annotation(names::SUSPENDED_ANNOTATION)?;
+    if mark == names::OUT_OF_TIME || metadata.is_set(names::HOLD_ANNOTATION) {
         return None;
-    };
-    let job = owner
-        .job
-        .filter(|job| job.mark == Some(Mark::Queued) && !job.held)?;
+    }
+    let field = suspended_by(&serde_json::from_str(json).ok()?)?;
+    let record = annotation(names::RESERVATION_ANNOTATION).and_then(Reservation::from_annotation);
     Some(Edit {
-        subject: format!("job {}/{}", owner.namespace, job.name),
+        subject: format!("{} {}/{}", kind.word, metadata.namespace, metadata.name),
         result: "resumed".into(),
-        path: job_path(&owner.namespace, &job.name),
-        patch: resuming_patch(job.version, job.reservation.as_deref()),
+        path: kind.object(&metadata.namespace, &metadata.name),
+        patch: resuming_patch(field, metadata.resource_version, record.as_ref()),
     })
 }

@@ -80,6 +80,7 @@ async fn prepare(
     loop {
         let attempt = async {
             let reader = Reader::discover(reads.clone(), &context.namespace).await?;
+            let reader = reader.with_frameworks(&context.settings.frameworks);
             let writer = Arc::new(Writer {
                 reader: reader.through(writes.clone()),
                 metrics: context.metrics.clone(),

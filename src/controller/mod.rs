@@ -27,7 +27,7 @@ use tracing::{info, warn};
 
 pub use access::Access;
 pub use lease::Timing;
-pub use write::{resuming_patch, ungating_patch, verdict};
+pub use write::{patch_setting, resuming_patch, ungating_patch, verdict};
 
 use self::api_server::ApiServer;
 use self::lease::Election;

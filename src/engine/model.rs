@@ -267,10 +267,25 @@ impl Model {
     pub fn mates(&self, id: MemberId, test: impl Fn(&Entry) -> bool) -> Members {
         let workload = self.roster.workload(id);
         let members = workload.members().iter().copied();
-        let is_room = |mate| workload.lineup().is_some() && self.roster[mate].kind() == Kind::Job;
+        let is_room = |mate: MemberId| {
+            let mate = &self.roster[mate];
+            mate.kind() == Kind::Job && !mate.fact().gated && workload.lineup().is_some()
+        };
         members
             .filter(|mate| test(&self.books[*mate]) && !is_room(*mate))
             .collect()
+    }
+
+    /// The same across the stages of an operated job, all of whose pods stop when it is suspended.
+    pub fn pods_of_job(&self, id: MemberId, test: impl Fn(&Entry) -> bool) -> Members {
+        match self.roster.head(id) {
+            Some(_) => self
+                .roster
+                .job_pods(id)
+                .filter(|pod| test(&self.books[*pod]))
+                .collect(),
+            None => self.mates(id, test),
+        }
     }
 
     /// The members that took their place together with this one.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::api::preemption::{PodRef, Rule};
 use crate::api::{Labels, Name, Reservation, Time};
-use crate::engine::facts::{Job, Milestone, Template, Terms};
+use crate::engine::facts::{Job, Milestone, OwnerRef, Shape, Template, Terms};
 use crate::engine::selector::Selector;
 
 /// Identified by its kind, its name and its template's namespace.
@@ -66,6 +66,8 @@ pub struct Behaviour {
     pub follows_parent: bool,
     /// These bare pods are a set that an operator keeps up, once those other sets have got so far.
     pub operated_after: Option<Vec<(Name, Milestone)>>,
+    /// This Job makes no pods. It stands for an operator's object, whose sets stop while it is suspended.
+    pub stands_for: Option<(OwnerRef, Arc<Shape>)>,
     /// A bare pod that each pod makes once it runs, and waits for before its own run time starts.
     pub child: Option<Box<Workload>>,
 }
@@ -103,6 +105,7 @@ impl Default for Behaviour {
             volumes_bind_to: None,
             follows_parent: false,
             operated_after: None,
+            stands_for: None,
             child: None,
         }
     }

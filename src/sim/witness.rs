@@ -12,6 +12,8 @@ use crate::engine::journal::Decision;
 
 #[derive(Default)]
 pub struct Witness {
+    /// By UID, when podgate first asked to evict each pod.
+    pub evictions: BTreeMap<Name, Time>,
     /// Without it no decision is kept, which a large cluster could not afford.
     pub is_attentive: bool,
     told: BTreeMap<Key, Fact>,
@@ -54,6 +56,13 @@ impl Witness {
 
     /// An adoption takes effect in the cluster only with this write.
     pub fn note_request(&mut self, now: Time, effect: &Effect) {
+        if let Effect::Evict(eviction) = effect
+            && !eviction.dry_run
+        {
+            self.evictions
+                .entry(eviction.pod.uid.clone())
+                .or_insert(now);
+        }
         if let Effect::Adopt { pod, reservation } = effect
             && reservation.adopted
         {

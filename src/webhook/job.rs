@@ -2,18 +2,33 @@
 
 use json_patch::Patch;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::bounded::{Keys, List};
 use super::edits::Edits;
+use crate::api::Description;
 use crate::api::names::{self, RECORD_ANNOTATIONS, SUSPENDED_ANNOTATION};
 
-/// The parts of a Job that the patches depend on.
+/// A larger object of a described kind is not parsed whole. Its pods wait at the gate instead.
+const MAX_DESCRIBED_BYTES: usize = 256 << 10;
+
+/// The parts of a job that the patches depend on.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Job {
     metadata: Option<Metadata>,
     spec: Spec,
+    /// For another kind than Job.
+    #[serde(skip)]
+    switch: Option<Switch>,
+}
+
+/// Where the field `suspend` is.
+struct Switch {
+    path: Vec<&'static str>,
+    /// Which of the steps on the way exist.
+    parents: Vec<bool>,
+    is_podgates: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -64,6 +79,36 @@ impl Metadata {
 }
 
 impl Job {
+    pub fn described(description: &'static Description, json: &str) -> serde_json::Result<Self> {
+        #[derive(Deserialize)]
+        struct Object {
+            metadata: Option<Metadata>,
+        }
+        let Object { metadata } = serde_json::from_str(json)?;
+        let whole = (json.len() <= MAX_DESCRIBED_BYTES).then(|| serde_json::from_str(json).ok());
+        let object: Value = whole.flatten().unwrap_or_default();
+        let (found, field) = (
+            description.switch(&object).filter(|_| object.is_object()),
+            description.suspend.as_deref().unwrap_or_default(),
+        );
+        let parents = field
+            .match_indices('/')
+            .skip(1)
+            .map(|(end, _)| object.pointer(&field[..end]).is_some_and(Value::is_object));
+        Ok(Self {
+            metadata,
+            spec: Spec {
+                suspend: found.as_ref().map(|own| own.is_suspended),
+                ..Spec::default()
+            },
+            switch: Some(Switch {
+                path: field.split('/').skip(1).collect(),
+                parents: parents.collect(),
+                is_podgates: found.is_some_and(|own| own.managed_elsewhere.is_none()),
+            }),
+        })
+    }
+
     /// Empty for a Job that has already been patched.
     pub fn queue(&self) -> Patch {
         let mut edits = Edits::default();
@@ -73,7 +118,10 @@ impl Job {
             return edits.into();
         }
         if !self.is_suspended() {
-            edits.set(&["spec", "suspend"], &[true], json!(true));
+            match &self.switch {
+                Some(own) => edits.set(&own.path, &own.parents, json!(true)),
+                None => edits.set(&["spec", "suspend"], &[true], json!(true)),
+            }
         }
         if self.annotation(SUSPENDED_ANNOTATION) != Some(names::QUEUED) {
             let annotations = self.metadata.as_ref().map(|own| own.annotations.is_some());
@@ -111,8 +159,10 @@ impl Job {
             .into_iter()
             .find(|owner| owner.controller == Some(true) && owner.kind != "Pod");
         let is_scheduled = controller
+            .filter(|_| self.switch.is_none())
             .is_some_and(|owner| (&*owner.api_version, &*owner.kind) == ("batch/v1", "CronJob"));
         let is_others = (controller.is_some() && !is_scheduled)
+            || self.switch.as_ref().is_some_and(|own| !own.is_podgates)
             || (self.spec.managed_by.as_ref()).is_some_and(|name| name != names::JOB_CONTROLLER);
         // The queue may be named on the CronJob. If it is not, the Job is resumed at once.
         let has_queue = both().any(|own| own.label(names::QUEUE_LABEL).is_some())
@@ -143,9 +193,8 @@ impl Job {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::Value;
-
     use super::*;
+    use crate::api::Frameworks;
 
     /// Whether a labelled Job with these changes ends up queued. A second pass must add nothing.
     fn is_queued(changes: Value) -> bool {
@@ -159,6 +208,48 @@ mod tests {
         let is_marked = annotations[SUSPENDED_ANNOTATION] == names::QUEUED;
         assert!(!is_marked || job["spec"]["suspend"] == true);
         is_marked
+    }
+
+    #[test]
+    fn another_kind_is_suspended_by_its_own_field_if_its_operator_allows() {
+        let (ray, torch) = (("ray.io/v1", "RayJob"), ("kubeflow.org/v1", "PyTorchJob"));
+        for ((version, kind), spec, expected) in [
+            (
+                torch,
+                json!({}),
+                Some(json!({"runPolicy": {"suspend": true}})),
+            ),
+            (
+                torch,
+                json!({"runPolicy": {"managedBy": "kueue.x-k8s.io/multikueue"}}),
+                None,
+            ),
+            (
+                torch,
+                json!({"notes": "x".repeat(MAX_DESCRIBED_BYTES)}),
+                None,
+            ),
+            (ray, json!({"rayClusterSpec": {}}), None),
+            (
+                ray,
+                json!({"rayClusterSpec": {}, "shutdownAfterJobFinishes": true}),
+                Some(
+                    json!({"rayClusterSpec": {}, "shutdownAfterJobFinishes": true, "suspend": true}),
+                ),
+            ),
+        ] {
+            let mut job = json!({"metadata": {"labels": {names::QUEUE_LABEL: "a"}}, "spec": spec});
+            let description = Frameworks::all().description(version, kind).unwrap();
+            let patch = Job::described(description, &job.to_string())
+                .unwrap()
+                .queue();
+            json_patch::patch(&mut job, &patch).unwrap();
+            assert_eq!(
+                job["metadata"]["annotations"].is_object(),
+                expected.is_some()
+            );
+            assert_eq!(job["spec"], expected.unwrap_or(spec));
+        }
     }
 
     #[test]

@@ -16,6 +16,7 @@ use super::Options;
 use super::certificates::{Bundle, Files, Identity, Serving, SharedSecret};
 use super::metrics::Metrics;
 use super::registration::{Published, Registration};
+use crate::api::Frameworks;
 use crate::api::names::{TLS_SECRET, WEBHOOK_NAME};
 
 /// How long to wait before the next pass, if no watch reports a change first.
@@ -54,7 +55,7 @@ impl Keeper {
         options: &Options,
         client: Client,
         namespace: &str,
-        suspends_jobs: bool,
+        frameworks: &Frameworks,
         metrics: Metrics,
     ) -> anyhow::Result<Self> {
         let url = options.webhook_url.as_ref();
@@ -70,7 +71,7 @@ impl Keeper {
             }
         };
         let material = source.load(&Bundle::default(), &metrics).await?;
-        let registration = Registration::new(client, namespace).with_jobs(suspends_jobs);
+        let registration = Registration::new(client, namespace).with_frameworks(frameworks);
         if url.is_some() {
             registration.apply_policies().await?;
         }

@@ -33,6 +33,8 @@ pub use registration::Registration;
 use review::Reviewer;
 use server::Server;
 
+use crate::api::Frameworks;
+
 pub struct Webhook {
     /// True from when the API server can call this replica until shutdown begins.
     pub ready: watch::Receiver<bool>,
@@ -45,7 +47,7 @@ pub async fn start(
     options: Options,
     client: kube::Client,
     namespace: &str,
-    suspends_jobs: bool,
+    frameworks: &Frameworks,
     resync: Duration,
     registry: &mut Registry,
     shutdown: CancellationToken,
@@ -62,10 +64,10 @@ pub async fn start(
         metrics.clone(),
         resync,
     );
-    let keeper = Keeper::start(&options, client, namespace, suspends_jobs, metrics.clone()).await?;
+    let keeper = Keeper::start(&options, client, namespace, frameworks, metrics.clone()).await?;
     let reviewer = Reviewer {
         own_namespace: namespace.into(),
-        suspends_jobs,
+        frameworks: frameworks.clone(),
         url: options.webhook_url.as_ref().map(ToString::to_string),
     };
     let server = Arc::new(Server::new(

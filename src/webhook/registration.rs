@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::certificates::Bundle;
+use crate::api::Frameworks;
 use crate::api::names::{APP_LABEL, FIELD_MANAGER, MANAGED_LABEL, PROBE, WEBHOOK_NAME};
 use crate::api::names::{NAMESPACE_NAME_LABEL, exempt_namespaces};
 
@@ -20,7 +21,8 @@ use crate::api::names::{NAMESPACE_NAME_LABEL, exempt_namespaces};
 const POLICIES: &str = include_str!("../../manifests/chart/shared/policy.yaml");
 
 /// Of the edits of a Job, the webhook needs only those where others set `suspend` on a marked one.
-const JOB_CONDITION: &str = "request.operation == 'CREATE' || (object.spec.?suspend != oldObject.spec.?suspend && \
+const JOB_CONDITION: &str = "request.operation == 'CREATE' || (object.spec.?runPolicy.orValue(object.spec).?suspend != \
+    oldObject.spec.?runPolicy.orValue(oldObject.spec).?suspend && \
     object.metadata.?annotations['podgate.dev/suspended'].hasValue() && \
     object.metadata.?annotations['podgate.dev/reservation'] == \
     oldObject.metadata.?annotations['podgate.dev/reservation'])";
@@ -28,7 +30,7 @@ const JOB_CONDITION: &str = "request.operation == 'CREATE' || (object.spec.?susp
 pub struct Registration {
     client: Client,
     namespace: String,
-    has_jobs: bool,
+    frameworks: Frameworks,
 }
 
 /// The stored webhook configuration.
@@ -62,12 +64,15 @@ impl Registration {
         Self {
             client,
             namespace: namespace.into(),
-            has_jobs: false,
+            frameworks: Frameworks::default(),
         }
     }
 
-    pub fn with_jobs(self, has_jobs: bool) -> Self {
-        Self { has_jobs, ..self }
+    pub fn with_frameworks(self, frameworks: &Frameworks) -> Self {
+        Self {
+            frameworks: frameworks.clone(),
+            ..self
+        }
     }
 
     pub fn configurations(&self) -> Api<MutatingWebhookConfiguration> {
@@ -97,7 +102,7 @@ impl Registration {
     }
 
     pub async fn apply_policies(&self) -> anyhow::Result<()> {
-        for object in serde_saphyr::from_multiple::<Value>(POLICIES)? {
+        for object in serde_saphyr::from_multiple::<Value>(&policies(&self.frameworks))? {
             if object["kind"] == "ValidatingAdmissionPolicy" {
                 self.apply::<ValidatingAdmissionPolicy>(object).await?;
             } else {
@@ -109,7 +114,7 @@ impl Registration {
 
     pub async fn register(&self, url: &str, trusted: &Bundle) -> anyhow::Result<()> {
         let client_config = json!({"url": url, "caBundle": ByteString(trusted.to_pem())});
-        let object = configuration(&self.namespace, self.has_jobs, &client_config);
+        let object = configuration(&self.namespace, &self.frameworks, &client_config);
         self.apply::<MutatingWebhookConfiguration>(object).await?;
         tracing::info!(url, "registered the webhook");
         Ok(())
@@ -204,12 +209,30 @@ impl Registration {
     }
 }
 
+/// As the chart renders them: with a rule for each kind where a comment asks for it.
+fn policies(frameworks: &Frameworks) -> String {
+    let mut text = String::new();
+    for line in POLICIES.lines() {
+        text.extend([line, "\n"]);
+        if let Some((indent, rest)) = line.split_once("# Each other kind of job: {") {
+            for own in frameworks.suspended_kinds() {
+                text += &format!(
+                    "{indent}- {{apiGroups: [{}], resources: [{}], {rest}\n",
+                    own.names()[2],
+                    own.resource
+                );
+            }
+        }
+    }
+    text
+}
+
 fn advice(verb: &str) -> String {
     format!("cannot {verb} MutatingWebhookConfiguration {WEBHOOK_NAME}")
 }
 
 /// An end-to-end test holds this equal to the manifests.
-fn configuration(namespace: &str, has_jobs: bool, client_config: &Value) -> Value {
+fn configuration(namespace: &str, frameworks: &Frameworks, client_config: &Value) -> Value {
     let webhook = |name: &str, group: &str, resource: &str, own: Value| {
         let mut shared = json!({
             "name": name,
@@ -244,7 +267,17 @@ fn configuration(namespace: &str, has_jobs: bool, client_config: &Value) -> Valu
     let mut jobs = webhook("jobs.podgate.dev", "batch", "jobs", pods.clone());
     // The pods' gate is what guards the quota, so a Job may pass while podgate is down.
     (jobs["failurePolicy"], jobs["timeoutSeconds"]) = (json!("Ignore"), json!(5));
-    jobs["rules"][0]["operations"] = json!(["CREATE", "UPDATE"]);
+    let batch = frameworks
+        .suspends_jobs()
+        .then_some(["batch", "v1", "jobs"]);
+    let others = frameworks
+        .suspended_kinds()
+        .map(|own| [own.names()[2], own.names()[1], &own.resource]);
+    let rules = Vec::from_iter(batch.into_iter().chain(others).map(|[group, version, resource]| {
+        json!({"operations": ["CREATE", "UPDATE"], "apiGroups": [group], "apiVersions": [version], "resources": [resource]})
+    }));
+    let has_jobs = !rules.is_empty();
+    jobs["rules"] = rules.into();
     jobs["matchConditions"] = json!([{"name": "new-or-taken-over", "expression": JOB_CONDITION}]);
     let mut webhooks = vec![
         webhook("pods.podgate.dev", "", "pods", pods),

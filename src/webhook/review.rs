@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::job::Job;
 use super::mutation::Object;
+use crate::api::Frameworks;
 use crate::api::names::PROBE;
 use crate::api::names::exempt_namespaces;
 
@@ -16,7 +17,7 @@ const API_VERSION: &str = "admission.k8s.io/v1";
 
 pub struct Reviewer {
     pub own_namespace: String,
-    pub suspends_jobs: bool,
+    pub frameworks: Frameworks,
     /// Told to a probe, so that a replica can see whether its own URL is the one being called.
     pub url: Option<String>,
 }
@@ -58,6 +59,8 @@ struct Request<'a> {
 struct Kind {
     #[serde(default)]
     group: String,
+    #[serde(default)]
+    version: String,
     kind: String,
 }
 
@@ -110,7 +113,7 @@ impl Reviewer {
                     None => pod.gate(),
                 }
             }
-            ("CREATE", "batch", "Job") if !exempt && self.suspends_jobs => {
+            ("CREATE", "batch", "Job") if !exempt && self.frameworks.suspends_jobs() => {
                 parse::<Job>(request.object)?.queue()
             }
             ("UPDATE", "batch", "Job") => {
@@ -119,7 +122,21 @@ impl Reviewer {
             ("CREATE", "coordination.k8s.io", "Lease") => {
                 object()?.annotate(PROBE, self.url.as_deref().unwrap_or("service"))
             }
-            _ => Patch::default(),
+            (operation, group, kind) => {
+                let mut kinds = self.frameworks.suspended_kinds();
+                let found = kinds.find(|own| own.names() == [kind, &request.kind.version, group]);
+                let job = |own, object: Option<&RawValue>| {
+                    Job::described(own, object.map_or("null", RawValue::get))
+                        .map_err(Malformed::Object)
+                };
+                match (operation, found) {
+                    ("CREATE", Some(own)) if !exempt => job(own, request.object)?.queue(),
+                    ("UPDATE", Some(own)) => {
+                        job(own, request.object)?.unmark(&job(own, request.old_object)?)
+                    }
+                    _ => Patch::default(),
+                }
+            }
         };
         Ok(Ok(patch))
     }
@@ -145,7 +162,7 @@ mod tests {
     fn answer(body: &[u8]) -> Result<Value, Malformed> {
         let reviewer = Reviewer {
             own_namespace: "podgate-system".into(),
-            suspends_jobs: true,
+            frameworks: Frameworks::all(),
             url: None,
         };
         Ok(serde_json::from_slice(&reviewer.answer(body)?).unwrap())

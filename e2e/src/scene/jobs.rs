@@ -11,12 +11,16 @@ fn annotation<'a>(job: &'a Value, key: &str) -> &'a str {
     text(&job["metadata"]["annotations"][key])
 }
 
+/// Of any kind.
+pub fn is_suspended(job: &Value) -> bool {
+    job["spec"]["suspend"] == true || job["spec"]["runPolicy"]["suspend"] == true
+}
+
 impl Scene {
     /// Waits until the Job is suspended and gives `reason`. Returns its waiting annotation.
     pub async fn queued(&self, job: &Value, reason: &str) -> Result<String> {
         let says_so = |job: &Value| {
-            job["spec"]["suspend"] == true
-                && annotation(job, WAITING_ANNOTATION).starts_with(reason)
+            is_suspended(job) && annotation(job, WAITING_ANNOTATION).starts_with(reason)
         };
         let what = format!(
             "{} is suspended with the reason {reason}",

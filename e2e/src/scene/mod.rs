@@ -12,6 +12,7 @@ use std::time::Instant;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+pub use self::jobs::is_suspended;
 use crate::cluster::text;
 use crate::{Cluster, History, manifest};
 

@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
 
-use podgate_e2e::examples::{ALL, Example};
+use podgate_e2e::examples::{self, ALL, Example};
 use podgate_e2e::{
-    Context, Queue, Result, Stage, Test, Value, Workload, documents, json, run, shared, shared_with,
+    Context, Queue, Result, Stage, Test, Value, Workload, documents, json, podgate_binary, run,
+    shared, shared_with,
 };
 
 async fn simulate(t: &Test, words: &str) -> Result<Value> {
@@ -189,4 +190,23 @@ fn the_guides_jobs_and_their_described_kind_are_sized_from_files() -> Result<()>
         }
         Ok(())
     })
+}
+
+#[tokio::test]
+async fn the_examples_of_the_guides_end_as_they_say() -> Result<()> {
+    for (file, expected) in [("training.yaml", (4, 4)), ("ray.yaml", (4, 1))] {
+        let path = examples::folder().join("../docs/workloads").join(file);
+        let mut command = tokio::process::Command::new(podgate_binary()?);
+        command
+            .args(["simulate", "--frameworks=all", "-ojson"])
+            .arg(path);
+        let outcome: Value = serde_json::from_slice(&command.output().await?.stdout)?;
+        let sum = |field| {
+            items(&outcome["workloads"])
+                .filter_map(|own| own[field].as_u64())
+                .sum::<u64>()
+        };
+        assert_eq!((sum("released"), sum("waiting")), expected, "{file}");
+    }
+    Ok(())
 }

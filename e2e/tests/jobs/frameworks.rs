@@ -2,24 +2,34 @@
 
 use podgate_e2e::*;
 
+use crate::operators::stop_when_suspended;
 use crate::owners::{define, owned_by};
 use crate::{event, with_jobs};
 
-const REPLICA_TYPE: &str = "training.kubeflow.org/replica-type";
+pub const REPLICA_TYPE: &str = "training.kubeflow.org/replica-type";
 const RAY_GROUP: &str = "ray.io/group";
 
-/// An object in the queue `a`, of a kind that is defined on first use.
-async fn submit(t: &Test, (version, kind): (&str, &str), name: &str, spec: Value) -> Result<Value> {
+/// An object of a kind that is defined on first use.
+pub async fn create(
+    t: &Test,
+    (version, kind): (&str, &str),
+    name: &str,
+    rest: Value,
+) -> Result<Value> {
     define(t, version, kind).await?;
     let mut object = reference(version, kind, t.namespace(), name);
-    merge(
-        &mut object,
-        json!({"metadata": {"labels": {QUEUE_LABEL: "a"}}, "spec": spec}),
-    );
+    merge(&mut object, rest);
     eventually("the kind is served", async || t.apply(&object).await).await
 }
 
-fn template(millicores: u64) -> Value {
+/// It joins the queue `a` only once it exists, so it is not suspended, and its pods meet the gate.
+async fn submit(t: &Test, kind: (&str, &str), name: &str, spec: Value) -> Result<Value> {
+    let object = create(t, kind, name, json!({"spec": spec})).await?;
+    t.patch(&object, json!({"metadata": {"labels": {QUEUE_LABEL: "a"}}}))
+        .await
+}
+
+pub fn template(millicores: u64) -> Value {
     json!({"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": format!("{millicores}m")}}}]}})
 }
 
@@ -42,7 +52,7 @@ async fn make(
     Ok(())
 }
 
-async fn make_set(
+pub async fn make_set(
     t: &Test,
     owner: &Value,
     app: &str,
@@ -129,6 +139,7 @@ fn an_autoscaling_ray_cluster_shrinks_before_it_goes() -> Result<()> {
         t.running("small", 1).await?;
         t.expect_evicted(&["worker"])?;
         t.pod(&Workload::new("large", "b", 200)).await?;
+        stop_when_suspended(t, &cluster, &["head", "worker"]).await?;
         t.running("large", 1).await?;
         t.gone("head").await?;
         t.gone("worker").await

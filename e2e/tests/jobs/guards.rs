@@ -19,10 +19,10 @@ fn a_tenant_can_forge_neither_the_mark_nor_the_record() -> Result<()> {
             .await?;
         assert!(job["metadata"]["annotations"][RESERVATION_ANNOTATION].is_null());
         t.running("job", 1).await?;
-        assert_says(
-            &refusal(tenant.patch(&job, forged).await)?,
-            &[RESERVATION_ANNOTATION],
-        );
+        let refused = eventually("the policy is in force", async || {
+            refusal(tenant.try_patch(&job, forged.clone()).await)
+        });
+        assert_says(&refused.await?, &[RESERVATION_ANNOTATION]);
 
         let mark = json!({"metadata": {"annotations": {SUSPENDED_ANNOTATION: "Queued"}}});
         let mut both = mark.clone();
@@ -81,7 +81,18 @@ fn the_shipped_rights_suffice_and_the_policy_holds_podgate_to_suspend() -> Resul
                 .await?;
             let replica = t.podgate().start().await?;
             scenarios::a_preempted_job_is_suspended_and_comes_back(t).await?;
-            assert!(!replica.log().contains("is forbidden"), "{}", replica.log());
+            // These roles are for Jobs alone, and the other kinds are optional.
+            let other_kinds = [
+                "kubeflow.org",
+                "ray.io",
+                "jobset.x-k8s.io",
+                "sparkoperator.k8s.io",
+            ];
+            let lacks_right = |line: &&str| {
+                line.contains("is forbidden")
+                    && !other_kinds.iter().any(|group| line.contains(group))
+            };
+            assert_eq!(replica.log().lines().find(lacks_right), None);
 
             let podgate = t.through(t.control_plane().podgate_client().await?);
             let job = reference("batch/v1", "Job", t.namespace(), "job");

@@ -5,6 +5,7 @@ mod crashes;
 mod frameworks;
 mod guards;
 mod life;
+mod operators;
 mod owners;
 mod suspension;
 

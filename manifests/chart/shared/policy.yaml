@@ -2,7 +2,8 @@
 # Jobs. The former gives way to whoever may use the verb `override` on `reservations.podgate.dev` in
 # the whole cluster: podgate and administrators.
 #
-# The binary embeds this file for --webhook-url, so it must stay plain YAML.
+# The binary embeds this file for --webhook-url, so it must stay plain YAML. Both it and the chart
+# turn a comment that begins "Each other kind" into a rule for each kind that podgate suspends.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -298,7 +299,12 @@ spec:
       apiVersions: [v1]
       operations: [CREATE, UPDATE]
       resources: [jobs, jobs/status]
+    # Each other kind of job: {apiVersions: ["*"], operations: [CREATE, UPDATE]}
   variables:
+  - name: isSuspended
+    expression: |-
+      [dyn(oldObject), dyn(object)].map(job, job != null && has(job.spec) &&
+        job.spec.?runPolicy.orValue(job.spec).?suspend.orValue(false) == true)
   - name: override
     expression: authorizer.group('podgate.dev').resource('reservations').check('override').allowed()
   - name: after
@@ -321,7 +327,7 @@ spec:
   # The webhook takes the mark off, unless podgate is down.
   - expression: |-
       oldObject == null || !('podgate.dev/suspended' in variables.after) || !variables.keepsRecord ||
-      oldObject.spec.?suspend.orValue(false) || !object.spec.?suspend.orValue(false)
+      variables.isSuspended[0] || !variables.isSuspended[1]
     reason: Forbidden
     message: podgate would undo this pause; remove the annotation podgate.dev/suspended in the same edit
 ---
@@ -351,20 +357,27 @@ spec:
       apiVersions: [v1]
       operations: [UPDATE]
       resources: [jobs]
+    # Each other kind of job: {apiVersions: ["*"], operations: [UPDATE]}
   matchConditions:
   - name: podgate-edits-a-job
     expression: |-
       authorizer.group('podgate.dev').resource('reservations').check('override').allowed() &&
-      !authorizer.group('batch').resource('jobs').namespace(request.namespace).check('create').allowed()
+      !authorizer.group(request.resource.group).resource(request.resource.resource)
+        .namespace(request.namespace).check('create').allowed()
   variables:
   - name: specs
     expression: "[dyn(object.spec), dyn(oldObject.spec)]"
+  # Kubeflow's kinds have their `suspend` in here.
+  - name: runPolicies
+    expression: variables.specs.map(spec, spec.?runPolicy.orValue({}))
   - name: annotations
     expression: "[object.metadata.?annotations.orValue({}), oldObject.metadata.?annotations.orValue({})]"
   validations:
   - expression: |-
-      variables.specs.all(spec, spec.all(field, field == 'suspend' ||
+      variables.specs.all(spec, spec.all(field, field in ['suspend', 'runPolicy'] ||
         variables.specs[0][?field] == variables.specs[1][?field])) &&
+      variables.runPolicies.all(policy, policy.all(field, field == 'suspend' ||
+        variables.runPolicies[0][?field] == variables.runPolicies[1][?field])) &&
       variables.annotations.all(entries, entries.all(key,
         key in ['podgate.dev/suspended', 'podgate.dev/reservation', 'podgate.dev/waiting'] ||
         variables.annotations[0][?key] == variables.annotations[1][?key])) &&

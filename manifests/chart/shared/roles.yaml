@@ -87,6 +87,7 @@ rules:
 - apiGroups: ["", resource.k8s.io]
   resources: [nodes, persistentvolumes, persistentvolumeclaims, deviceclasses, resourceclaims, resourceclaimtemplates]
   verbs: [get, list, watch]
+# Each other kind of job: {verbs: [get, list, watch]}
 # These say which flags the server has, and whether Kueue runs.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -124,6 +125,7 @@ rules:
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get, list, patch]
+# Each other kind of job: {verbs: [get, list, patch]}
 - apiGroups: [podgate.dev]
   resources: [reservations]
   verbs: [override]
@@ -158,6 +160,7 @@ rules:
 - apiGroups: ["", batch]
   resources: [pods, jobs, namespaces]
   verbs: [patch]
+# Each other kind of job: {verbs: [get, list, watch, patch]}
 - apiGroups: [podgate.dev]
   resources: [reservations]
   verbs: [override]

@@ -1,29 +1,6 @@
-{{- $names := include "podgate.frameworks" . | splitList "," | compact }}
-{{- if $names }}
-{{- $kinds := dict
-  "batch/job" (list "batch/cronjobs")
-  "jobset.x-k8s.io/jobset" (list "jobset.x-k8s.io/jobsets")
-  "kubeflow.org/jaxjob" (list "kubeflow.org/jaxjobs")
-  "kubeflow.org/mpijob" (list "kubeflow.org/mpijobs")
-  "kubeflow.org/paddlejob" (list "kubeflow.org/paddlejobs")
-  "kubeflow.org/pytorchjob" (list "kubeflow.org/pytorchjobs")
-  "kubeflow.org/tfjob" (list "kubeflow.org/tfjobs")
-  "kubeflow.org/xgboostjob" (list "kubeflow.org/xgboostjobs")
-  "leaderworkerset.x-k8s.io/leaderworkerset" (list "leaderworkerset.x-k8s.io/leaderworkersets")
-  "ray.io/raycluster" (list "ray.io/rayclusters")
-  "ray.io/rayjob" (list "ray.io/rayjobs" "ray.io/rayclusters")
-  "ray.io/rayservice" (list "ray.io/rayservices" "ray.io/rayclusters")
-  "sparkoperator.k8s.io/sparkapplication" (list "sparkoperator.k8s.io/sparkapplications")
-  "trainer.kubeflow.org/trainjob" (list "trainer.kubeflow.org/trainjobs" "jobset.x-k8s.io/jobsets")
-  "workload.codeflare.dev/appwrapper" (list "workload.codeflare.dev/appwrappers")
-  "DaemonSet.v1.apps" (list "apps/daemonsets")
-}}
-{{- $read := list }}
-{{- range $name, $resources := $kinds }}
-{{- if or (has $name $names) (has "all" $names) }}
-{{- $read = concat $read $resources }}
-{{- end }}
-{{- end }}
+{{- $read := include "podgate.readKinds" . | fromJsonArray }}
+{{- $suspended := include "podgate.suspendedKinds" . | fromJson }}
+{{- if or $read (include "podgate.frameworks" .) }}
 # Every ClusterRole with this label adds to the owners that podgate may read.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -44,12 +21,12 @@ metadata:
     app.kubernetes.io/name: podgate
     podgate.dev/aggregate-to-owners: "true"
 rules:
-{{- range uniq . }}
+{{- range . }}
 - {apiGroups: [{{ dir . }}], resources: [{{ base . }}], verbs: [get]}
 {{- end }}
 {{- end }}
 {{- $roles := list "podgate-owners" }}
-{{- if include "podgate.suspendsJobs" . }}
+{{- if or $suspended (include "podgate.suspendsJobs" .) }}
 {{- $roles = append $roles "podgate-jobs" }}
 ---
 # The admission policy holds these patches to spec.suspend and podgate's own annotations.
@@ -60,7 +37,15 @@ metadata:
   labels:
     app.kubernetes.io/name: podgate
 rules:
+{{- if include "podgate.suspendsJobs" . }}
 - {apiGroups: [batch], resources: [jobs], verbs: [patch]}
+{{- end }}
+{{- range $kind, $_ := $suspended }}
+- {apiGroups: [{{ dir $kind }}], resources: [{{ base $kind }}], verbs: [list, watch, patch]}
+{{- end }}
+{{- if $suspended }}
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
+{{- end }}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
 {{- end }}
 {{- range $roles }}

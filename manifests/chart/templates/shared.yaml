@@ -1,4 +1,4 @@
 {{- range $file := (.Files.Get "shared/kustomization.yaml" | fromYaml).resources }}
 ---
-{{ $.Files.Get (print "shared/" $file) }}
+{{ include "podgate.withKinds" (list $ ($.Files.Get (print "shared/" $file))) }}
 {{- end }}

@@ -49,17 +49,24 @@ webhooks:
     matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
   objectSelector:
     matchLabels: {podgate.dev/probe: "true"}
-{{- if include "podgate.suspendsJobs" . }}
+{{- $suspended := include "podgate.suspendedKinds" . | fromJson }}
+{{- if or $suspended (include "podgate.suspendsJobs" .) }}
 # The pods' gate is what guards the quota, so a Job may pass while podgate is down.
 - name: jobs.podgate.dev
   {{- merge (dict "failurePolicy" "Ignore" "timeoutSeconds" 5) (include "podgate.webhook" . | fromYaml) | toYaml | nindent 2 }}
   {{- include "podgate.optedIn" . | nindent 2 }}
   rules:
+  {{- if include "podgate.suspendsJobs" . }}
   - {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
+  {{- end }}
+  {{- range $kind, $version := $suspended }}
+  - {operations: [CREATE, UPDATE], apiGroups: [{{ dir $kind }}], apiVersions: [{{ $version }}], resources: [{{ base $kind }}]}
+  {{- end }}
   matchConditions:
   - name: new-or-taken-over
     expression: >-
-      request.operation == 'CREATE' || (object.spec.?suspend != oldObject.spec.?suspend &&
+      request.operation == 'CREATE' || (object.spec.?runPolicy.orValue(object.spec).?suspend !=
+      oldObject.spec.?runPolicy.orValue(oldObject.spec).?suspend &&
       object.metadata.?annotations['podgate.dev/suspended'].hasValue() &&
       object.metadata.?annotations['podgate.dev/reservation'] ==
       oldObject.metadata.?annotations['podgate.dev/reservation'])

@@ -1,6 +1,8 @@
 # What each operator makes of its objects. `description.rs` explains the fields.
 
 - kind: RayCluster.v1.ray.io
+  suspend: /spec/suspend
+  managedBy: ray.io/kuberay-operator
   setLabel: ray.io/group
   podSets:
     - {at: /spec/headGroupSpec, name: headgroup}
@@ -16,6 +18,9 @@
 
 # Its submitter comes only once every worker is ready, so none of those can be left out.
 - kind: RayJob.v1.ray.io
+  suspend: /spec/suspend
+  suspendNeeds: [/spec/shutdownAfterJobFinishes, /spec/rayClusterSpec]
+  managedBy: ray.io/kuberay-operator
   setLabel: ray.io/group
   podSets:
     - {at: /spec/rayClusterSpec/headGroupSpec, name: headgroup}
@@ -49,32 +54,44 @@
       skipIf: [suspend]
 
 - kind: PyTorchJob.v1.kubeflow.org
+  suspend: /spec/runPolicy/suspend
+  managedBy: kubeflow.org/training-operator
   setLabel: training.kubeflow.org/replica-type
   podSets:
     - {each: /spec/pytorchReplicaSpecs, count: replicas|1, min: /spec/elasticPolicy/minReplicas}
 
 - kind: TFJob.v1.kubeflow.org
+  suspend: /spec/runPolicy/suspend
+  managedBy: kubeflow.org/training-operator
   setLabel: training.kubeflow.org/replica-type
   podSets:
     - {each: /spec/tfReplicaSpecs, count: replicas|1}
 
 - kind: XGBoostJob.v1.kubeflow.org
+  suspend: /spec/runPolicy/suspend
+  managedBy: kubeflow.org/training-operator
   setLabel: training.kubeflow.org/replica-type
   podSets:
     - {each: /spec/xgbReplicaSpecs, count: replicas|1}
 
 - kind: JAXJob.v1.kubeflow.org
+  suspend: /spec/runPolicy/suspend
+  managedBy: kubeflow.org/training-operator
   setLabel: training.kubeflow.org/replica-type
   podSets:
     - {each: /spec/jaxReplicaSpecs, count: replicas|1}
 
 - kind: PaddleJob.v1.kubeflow.org
+  suspend: /spec/runPolicy/suspend
+  managedBy: kubeflow.org/training-operator
   setLabel: training.kubeflow.org/replica-type
   podSets:
     - {each: /spec/paddleReplicaSpecs, count: replicas|1, min: /spec/elasticPolicy/minReplicas}
 
 # The training operator and the MPI operator both serve this kind, each with its own label.
 - kind: MPIJob.v2beta1.kubeflow.org
+  suspend: /spec/runPolicy/suspend
+  managedBy: kubeflow.org/mpi-operator
   setLabel: training.kubeflow.org/replica-type|training.kubeflow.org/job-role
   podSets:
     - {at: /spec/mpiReplicaSpecs/Worker, name: worker, count: replicas|0}
@@ -83,6 +100,8 @@
       laterIf: [/spec/launcherCreationPolicy=WaitForWorkersReady]
 
 - kind: JobSet.v1alpha2.jobset.x-k8s.io
+  suspend: /spec/suspend
+  managedBy: jobset.sigs.k8s.io/jobset-controller
   setLabel: jobset.sigs.k8s.io/replicatedjob-name
   podSets:
     - each: /spec/replicatedJobs
@@ -96,6 +115,12 @@
       oneByOneIf:
         - /metadata/annotations/alpha.jobset.sigs.k8s.io~1exclusive-topology
         - template/metadata/annotations/alpha.jobset.sigs.k8s.io~1exclusive-topology
+
+# Its operator makes a JobSet from it and its runtime, also while it is suspended.
+- kind: TrainJob.v1alpha1.trainer.kubeflow.org
+  suspend: /spec/suspend
+  managedBy: trainer.kubeflow.org/trainjob-controller
+  sizedByChild: true
 
 - kind: LeaderWorkerSet.v1.leaderworkerset.x-k8s.io
   setLabel: leaderworkerset.sigs.k8s.io/worker-index
@@ -112,6 +137,7 @@
         - /metadata/annotations/leaderworkerset.sigs.k8s.io~1exclusive-topology
 
 - kind: SparkApplication.v1beta2.sparkoperator.k8s.io
+  suspend: /spec/suspend
   setLabel: spark-role
   podSets:
     - {at: /spec/driver, name: driver, spark: true}

@@ -7,14 +7,28 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::api::{Labels, Name};
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
+/// The admission policy knows these, and holds podgate's edits to them.
+pub const SUSPEND_FIELDS: [&str; 2] = ["/spec/suspend", "/spec/runPolicy/suspend"];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Description {
-    /// As `Kind.version.group`. It serves every version.
+    /// As `Kind.version.group`. Objects of every version are read, and those of this one suspended.
     pub kind: String,
+    /// Its plural in the API.
+    pub resource: String,
+    /// One of [`SUSPEND_FIELDS`].
+    pub suspend: Option<String>,
+    /// The operator suspends only an object in which all these fields are set.
+    suspend_needs: Vec<String>,
+    /// The operator's own name, in the field `managedBy` beside `suspend`.
+    managed_by: Option<String>,
+    /// It has no sets of its own, but controls an object that has.
+    pub sized_by_child: bool,
     /// The label, or `one|another`, whose value names a pod's set.
     set_label: String,
     /// For an owner that makes several copies of all its sets: the label that tells them apart.
@@ -24,7 +38,7 @@ pub struct Description {
     pub pod_sets: Vec<SetDescription>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct SetDescription {
     /// The field that is one set, or `each` for a list or a mapping of sets.
@@ -57,7 +71,36 @@ pub struct SetDescription {
     pub one_by_one_if: Vec<String>,
 }
 
+/// What an object says about its suspension.
+pub struct Switch {
+    pub is_suspended: bool,
+    /// The controller that runs it, if that is not its kind's own.
+    pub managed_elsewhere: Option<Name>,
+}
+
 impl Description {
+    /// The kind, the version and the group.
+    pub fn names(&self) -> [&str; 3] {
+        let mut parts = self.kind.splitn(3, '.');
+        std::array::from_fn(|_| parts.next().unwrap_or_default())
+    }
+
+    /// `None` for an object that cannot be suspended.
+    pub fn switch(&self, object: &Value) -> Option<Switch> {
+        let field = self.suspend.as_ref()?;
+        let is_set = |field: &String| object.pointer(field).is_some_and(|value| *value != false);
+        let manager = object.pointer(&field.replace("/suspend", "/managedBy"));
+        let manager = manager
+            .and_then(Value::as_str)
+            .filter(|name| !name.is_empty());
+        (self.suspend_needs.iter().all(is_set)).then(|| Switch {
+            is_suspended: object.pointer(field).is_some_and(|value| *value == true),
+            managed_elsewhere: manager
+                .filter(|name| Some(*name) != self.managed_by.as_deref())
+                .map(|name| format!("{name:.64}").into()),
+        })
+    }
+
     pub fn set_labels(&self) -> impl Iterator<Item = &str> {
         self.set_label.split('|').map(str::trim)
     }
@@ -69,6 +112,30 @@ impl Description {
 
     /// The error names the field.
     pub(super) fn check(&self) -> Result<(), String> {
+        if let Some(field) = &self.suspend {
+            if !SUSPEND_FIELDS.contains(&&**field) {
+                return Err(format!(
+                    "suspend is {field:?}; write {}, or leave it out",
+                    SUSPEND_FIELDS.join(" or ")
+                ));
+            }
+            if self.replica_label.is_some() {
+                return Err(
+                    "suspend would stop all that replicaLabel tells apart; remove one of them"
+                        .into(),
+                );
+            }
+        }
+        if !self
+            .resource
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+        {
+            return Err("resource is no plural; write it as `kubectl api-resources` does".into());
+        }
+        if self.sized_by_child && self.pod_sets.is_empty() {
+            return Ok(());
+        }
         if self.set_labels().any(str::is_empty) {
             return Err("setLabel is empty; name the label that tells a pod's set".into());
         }

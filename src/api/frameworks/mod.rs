@@ -5,16 +5,16 @@ mod description;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
-pub use description::{Description, SetDescription};
+pub use description::{Description, SUSPEND_FIELDS, SetDescription};
 
 const ALL: &str = "all";
 const JOB: &str = "batch/job";
 /// Kueue lists these too. podgate always reads them.
 const BUILT_IN: [&str; 3] = ["pod", "deployment", "statefulset"];
-/// Kueue's names, each with the other kind that lies between such an owner and its pods.
-const KNOWN: [(&str, Option<&str>); 15] = [
+/// Kueue's names and those of pod groups, each with the other kind that lies between such an owner and its pods.
+const KNOWN: [(&str, Option<&str>); 17] = [
     (JOB, Some("batch/cronjob")),
     ("jobset.x-k8s.io/jobset", None),
     ("kubeflow.org/jaxjob", None),
@@ -30,6 +30,8 @@ const KNOWN: [(&str, Option<&str>); 15] = [
     ("ray.io/raycluster", None),
     ("ray.io/rayjob", Some("ray.io/raycluster")),
     ("ray.io/rayservice", Some("ray.io/raycluster")),
+    ("scheduling.volcano.sh/podgroup", None),
+    ("scheduling.x-k8s.io/podgroup", None),
     ("sparkoperator.k8s.io/sparkapplication", None),
     (
         "trainer.kubeflow.org/trainjob",
@@ -39,16 +41,24 @@ const KNOWN: [(&str, Option<&str>); 15] = [
 ];
 
 /// By `group/kind`, in lower case.
-type Descriptions = BTreeMap<String, Arc<Description>>;
+type Descriptions = BTreeMap<String, &'static Description>;
 
 static DESCRIBED: LazyLock<Descriptions> = LazyLock::new(|| {
     let all: Vec<Description> =
         serde_saphyr::from_str(include_str!("built-in.yaml")).expect("a test reads it");
     let keyed = all
         .into_iter()
-        .filter_map(|one| Some((external_kind(&one.kind)?, Arc::new(one))));
+        .filter_map(|one| Some((external_kind(&one.kind)?, keep(one))));
     keyed.collect()
 });
+
+/// Descriptions are read once, and name the kinds that are watched for as long as podgate runs.
+fn keep(mut description: Description) -> &'static Description {
+    if description.resource.is_empty() {
+        description.resource = description.names()[0].to_ascii_lowercase() + "s";
+    }
+    Box::leak(Box::new(description))
+}
 
 /// Parses from, and prints as, names with commas between them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -61,6 +71,10 @@ pub struct Frameworks {
 }
 
 impl Frameworks {
+    pub fn all() -> Self {
+        ALL.parse().expect("it is a known name")
+    }
+
     pub fn jobs() -> Self {
         JOB.parse().expect("it is a known name")
     }
@@ -80,7 +94,7 @@ impl Frameworks {
         self.names.insert(name.into());
         for (kind, description) in DESCRIBED.iter().filter(|_| name != JOB) {
             if name == ALL || self.kinds.contains(kind) {
-                (self.descriptions.entry(kind.clone())).or_insert(description.clone());
+                (self.descriptions.entry(kind.clone())).or_insert(description);
             }
         }
         Ok(())
@@ -92,7 +106,7 @@ impl Frameworks {
             .ok_or("kind is no Kind.version.group; write one such as Widget.v1.example.com")?;
         description.check()?;
         self.add(&description.kind)?;
-        self.descriptions.insert(kind, Arc::new(description));
+        self.descriptions.insert(kind, keep(description));
         Ok(())
     }
 
@@ -101,10 +115,21 @@ impl Frameworks {
     }
 
     /// `None` also for a kind that is not covered.
-    pub fn description(&self, api_version: &str, kind: &str) -> Option<&Description> {
-        self.descriptions
-            .get(&key(api_version, kind))
-            .map(|one| &**one)
+    pub fn description(&self, api_version: &str, kind: &str) -> Option<&'static Description> {
+        self.descriptions.get(&key(api_version, kind)).copied()
+    }
+
+    /// The kinds beside Jobs whose objects podgate suspends and resumes.
+    pub fn suspended_kinds(&self) -> impl Iterator<Item = &'static Description> + '_ {
+        (self.descriptions.values().copied()).filter(|one| one.suspend.is_some())
+    }
+
+    /// The JSON Pointer that suspends a Job or an object of a described kind.
+    pub fn suspend_field(&self, api_version: &str, kind: &str) -> &'static str {
+        let own = self
+            .description(api_version, kind)
+            .and_then(|own| own.suspend.as_deref());
+        own.unwrap_or(SUSPEND_FIELDS[0])
     }
 
     /// Whether one of Kueue's names is for a kind that is called this, in lower case.
@@ -124,12 +149,6 @@ impl Frameworks {
     pub fn covers(&self, api_version: &str, kind: &str) -> bool {
         let key = key(api_version, kind);
         key != "/secret" && (self.names.contains(ALL) || self.kinds.contains(&key))
-    }
-
-    /// The names whose owners are read, but neither suspended nor resumed.
-    pub fn only_read(&self) -> impl Iterator<Item = &str> {
-        let names = self.names.iter().map(String::as_str);
-        names.filter(|name| ![ALL, JOB].contains(name) && !BUILT_IN.contains(name))
     }
 
     /// What to add to the flag to cover this kind.
@@ -218,6 +237,16 @@ mod tests {
             );
         }
         assert!(!Frameworks::jobs().describes_any());
+    }
+
+    #[test]
+    fn the_chart_knows_each_kind_that_is_suspended() {
+        let chart = include_str!("../../../manifests/chart/templates/_kinds.tpl");
+        for description in Frameworks::all().suspended_kinds() {
+            let [_, version, group] = description.names();
+            let entry = format!("\"{group}/{}\" \"{version}\"", description.resource);
+            assert!(chart.contains(&entry), "{entry}");
+        }
     }
 
     #[test]

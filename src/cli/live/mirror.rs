@@ -39,7 +39,7 @@ fn follow(reader: &Reader, kinds: &[Kind]) -> Feeds {
 impl Mirror {
     pub fn start(live: Live) -> Self {
         Self {
-            feeds: follow(&live.reader, &Vec::from_iter(Kind::all())),
+            feeds: follow(&live.reader, &Vec::from_iter(live.reader.kinds())),
             bystanders: None,
             live,
             objects: HashMap::new(),
@@ -63,7 +63,11 @@ impl Mirror {
             let began = Instant::now();
             // Records have no watch. Listing them also shows whether the cluster still answers.
             let records = self.live.reader.list(Kind::Preemption, None).await;
-            let is_complete = Kind::all().all(|kind| self.objects.contains_key(&kind));
+            let is_complete = self
+                .live
+                .reader
+                .kinds()
+                .all(|kind| self.objects.contains_key(&kind));
             let snapshot = match records {
                 Ok(records) if is_complete => Ok(self.snapshot(records).await),
                 listed => listed.map(|_| None),
@@ -110,7 +114,12 @@ impl Mirror {
     /// `None` while the pods of an observed namespace have not been listed.
     async fn snapshot(&mut self, records: Listing) -> Option<Snapshot> {
         let mut facts = records.into_facts(Kind::Preemption);
-        for kind in Kind::all().filter(|kind| *kind != Kind::Preemption) {
+        for kind in self
+            .live
+            .reader
+            .kinds()
+            .filter(|kind| *kind != Kind::Preemption)
+        {
             let objects = self.objects[&kind].values().cloned().collect();
             facts.extend(
                 Listing {

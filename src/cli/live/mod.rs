@@ -22,7 +22,7 @@ use crate::controller::api_server::{ApiServer, Failure};
 use crate::controller::facts::{Kind, Object};
 use crate::controller::kueue::detect as detect_kueue;
 use crate::controller::read::Reader;
-use crate::engine::facts::{Fact, Pod};
+use crate::engine::facts::{Fact, OwnerKind, Pod};
 use crate::engine::settings::{FairStrategy, Settings};
 
 #[derive(Clone)]
@@ -56,6 +56,7 @@ impl Live {
             live.knows_frameworks = server.frameworks.is_some();
             live.settings.frameworks = server.frameworks.unwrap_or_default();
         }
+        live.reader = live.reader.with_frameworks(&live.settings.frameworks);
         let is_fair = match server.fair_sharing {
             Some(is_fair) => is_fair,
             None => live.settings.kueue.is_none() && live.reports_shares().await,
@@ -74,6 +75,7 @@ impl Live {
         own_namespace: &str,
     ) -> anyhow::Result<Self> {
         let reader = Reader::discover(ApiServer::connect(&access)?, own_namespace).await?;
+        let reader = reader.with_frameworks(&settings.frameworks);
         settings.kueue = detect_kueue(&reader.api).await.ok().flatten();
         Ok(Self {
             reader,
@@ -140,18 +142,27 @@ impl Live {
         facts.extend(self.reader.read_owners(facts, &frameworks, test).await);
     }
 
-    /// For a user who may not ask the server, its marks on Jobs show that it suspends them.
+    /// Those that the server suspends beside Jobs or, if it may not be asked, those that it might.
+    pub fn operated_kinds(&self) -> Vec<Kind> {
+        let all = (!self.knows_frameworks).then(Frameworks::all);
+        let frameworks = all.as_ref().unwrap_or(&self.settings.frameworks);
+        frameworks.suspended_kinds().map(Kind::Operated).collect()
+    }
+
+    /// For a user who may not ask the server, its marks on jobs show that it suspends them.
     pub fn settings_for(&self, facts: &[Fact]) -> Settings {
-        let is_marked = |fact: &Fact| match fact {
-            Fact::Owner(_, Some(owner)) => owner
-                .job
-                .iter()
-                .any(|job| job.mark.is_some() || job.reservation.is_some()),
-            _ => false,
-        };
         let mut settings = self.settings.clone();
-        if !self.knows_frameworks && facts.iter().any(is_marked) {
-            settings.frameworks = Frameworks::jobs();
+        for fact in facts.iter().filter(|_| !self.knows_frameworks) {
+            if let Fact::Owner(_, Some(owner)) = fact
+                && let Some(job) = &owner.job
+                && (job.mark.is_some() || job.reservation.is_some())
+            {
+                if owner.kind != OwnerKind::Job {
+                    settings.frameworks = Frameworks::all();
+                    break;
+                }
+                settings.frameworks = Frameworks::jobs();
+            }
         }
         settings
     }

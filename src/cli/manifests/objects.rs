@@ -164,7 +164,7 @@ impl Manifest {
         });
         if is_suspended && owner.labels.get(names::QUEUE_LABEL).is_some() {
             let text = format!(
-                "it is suspended, and podgate resumes no {kind}; set suspend to false, and its pods queue"
+                "it is suspended, and podgate would not resume it; add a {kind} to --frameworks, or set suspend to false"
             );
             remarks.push(Remark {
                 key: "suspend".into(),

@@ -1,4 +1,4 @@
-//! The Jobs that Kueue was keeping suspended.
+//! The jobs that Kueue was keeping suspended.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,7 +8,9 @@ use super::{collection, items, list, parse, subject, text};
 use crate::api::{kueue, names};
 use crate::cli::live::installed;
 use crate::cli::shared::editor::{Edit, Editor, say};
-use crate::controller::api_server::{ApiServer, Failure, escape, job_path};
+use crate::cli::shared::job_kinds::{JobKind, suspended_by};
+use crate::controller::api_server::{ApiServer, Failure, escape};
+use crate::controller::patch_setting;
 
 pub async fn migrate(
     editor: &mut Editor,
@@ -20,21 +22,46 @@ pub async fn migrate(
         .frameworks
         .unwrap_or_default();
     let active = active_owners(&editor.api, only).await?;
+    for kind in JobKind::served(&editor.api, &[]).await? {
+        let is_on = match &*kind.word {
+            "job" => frameworks.suspends_jobs(),
+            word => {
+                (frameworks.suspended_kinds()).any(|own| own.names()[0].eq_ignore_ascii_case(word))
+            }
+        };
+        match migrate_kind(editor, &kind, is_on, only, opted_in, &active).await {
+            Err(failure) if failure.code() == Some(403) && kind.word != "job" => {
+                editor.leave(format!("each {}", kind.word), failure.to_string())
+            }
+            migrated => migrated?,
+        }
+    }
+    Ok(())
+}
+
+async fn migrate_kind(
+    editor: &mut Editor,
+    kind: &JobKind,
+    is_on: bool,
+    only: Option<&str>,
+    opted_in: &HashSet<&str>,
+    active: &HashMap<String, bool>,
+) -> Result<(), Failure> {
     let is_unmarked = |job: &Value| {
-        job["spec"]["suspend"] == true
+        suspended_by(job).is_some()
             && job["metadata"]["annotations"][names::SUSPENDED_ANNOTATION].is_null()
     };
     // Kueue's Workload shows that a suspension is no pause. Nor is one that a Job was written with.
     let can_take = |job: &Value| {
         let metadata = &job["metadata"];
-        let is_new = frameworks.suspends_jobs() && metadata["generation"] == 1;
+        let is_new = is_on && metadata["generation"] == 1;
         opted_in.contains(text(&metadata["namespace"]))
             && (is_new || active.contains_key(text(&metadata["uid"])))
     };
 
     let path = format!(
         "{}?labelSelector={}",
-        collection("/apis/batch/v1", only, "jobs"),
+        kind.collection(only),
         escape(names::QUEUE_LABEL)
     );
     let plan = |json: &str| {
@@ -50,9 +77,9 @@ pub async fn migrate(
             );
         }
         Some(Edit {
-            subject: subject("job", &job),
+            subject: subject(&kind.word, &job),
             result,
-            path: job_path(text(&metadata["namespace"]), text(&metadata["name"])),
+            path: kind.object(text(&metadata["namespace"]), text(&metadata["name"])),
             patch: json!({"metadata": {
                 "resourceVersion": metadata["resourceVersion"],
                 "annotations": annotations,
@@ -63,15 +90,27 @@ pub async fn migrate(
 
     let jobs = list(&editor.api, &path).await?;
     for job in jobs.iter().filter(|job| is_unmarked(job) && !can_take(job)) {
+        let field = suspended_by(job).unwrap_or_default();
+        let patch = patch_setting(field, false);
+        let style = if kind.word == "job" {
+            ""
+        } else {
+            " --type=merge"
+        };
         say(&format!(
-            r#"{} stays suspended; to queue its pods, run: kubectl patch job -n {} {} -p '{{"spec":{{"suspend":false}}}}'"#,
-            subject("job", job),
+            "{} stays suspended; to queue its pods, run: kubectl patch {} -n {} {}{style} -p '{patch}'",
+            subject(&kind.word, job),
+            kind.word,
             text(&job["metadata"]["namespace"]),
             text(&job["metadata"]["name"]),
         ));
     }
-    if !jobs.is_empty() && !frameworks.suspends_jobs() {
-        say("to queue Jobs whole as Kueue did, run podgate with --frameworks=batch/job");
+    match &*kind.word {
+        _ if jobs.is_empty() || is_on => {}
+        "job" => say("to queue Jobs whole as Kueue did, run podgate with --frameworks=batch/job"),
+        word => say(&format!(
+            "to queue each {word} whole as Kueue did, run podgate with --frameworks=all"
+        )),
     }
     Ok(())
 }

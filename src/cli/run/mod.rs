@@ -81,13 +81,6 @@ impl Run {
             .settings
             .load_noting(|note| warn!("--config: {note}"))?;
         settings.write_timeout = lease.write_timeout();
-        for framework in settings.frameworks.only_read() {
-            warn!(
-                framework,
-                "it is neither suspended nor resumed, so its pods wait at the gate"
-            );
-        }
-        let suspends_jobs = settings.frameworks.suspends_jobs();
         let namespace = cluster.own_namespace();
         let access = cluster.access().await?;
         let shutdown = on_termination()?;
@@ -109,7 +102,7 @@ impl Run {
                 self.webhook,
                 client,
                 &namespace,
-                suspends_jobs,
+                &settings.frameworks,
                 self.resync_interval,
                 &mut registry,
                 shutdown.clone(),

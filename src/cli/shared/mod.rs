@@ -4,6 +4,7 @@ mod cluster;
 mod config_file;
 pub mod editor;
 mod format;
+pub mod job_kinds;
 mod kubeconfig;
 mod logging;
 mod object_id;

@@ -11,7 +11,7 @@ use crate::api::{Name, Resources, Time, names};
 use crate::cli::live::{Config, Snapshot};
 use crate::cli::shared::ObjectId;
 use crate::controller::facts::{Note, Object, is_managed};
-use crate::engine::facts::{Fact, PodPhase};
+use crate::engine::facts::{Fact, OwnerRef, PodPhase};
 use crate::engine::report::ShortFlavor;
 use crate::engine::{PodState, PodView, Reason, Shortage, Survey, WorkloadRef};
 
@@ -150,10 +150,54 @@ impl Why {
             .filter(belongs)
             .cloned()
             .collect();
+        let note = match &object.note {
+            Some(Note::Unschedulable(message)) => Some(format!(
+                "the pod has its quota, but the scheduler finds no node: {message}"
+            )),
+            _ => views.is_empty().then(|| absence(&snapshot.config, object)),
+        };
+        Self {
+            note,
+            ..Self::of_views(snapshot, scope, target, &views)
+        }
+    }
+
+    /// For an owner that is known only through its pods. `word` is its kind, in lower case and
+    /// perhaps in the plural.
+    pub fn of_owner(
+        snapshot: &mut Snapshot,
+        scope: Scope,
+        namespace: &str,
+        word: &str,
+        name: &str,
+    ) -> Option<Self> {
+        let is_meant = |owner: &&OwnerRef| {
+            let rest = word.strip_prefix(&owner.kind_name.to_ascii_lowercase());
+            &*owner.name == name && matches!(rest, Some("" | "s" | "es"))
+        };
+        let (survey, mut target) = (&snapshot.survey, None);
+        let mut views = survey.pods.clone();
+        views.retain(|view| {
+            let owner = survey.controllers(&view.pod.uid).find(is_meant);
+            let owner = owner.filter(|_| &*view.pod.namespace == namespace);
+            owner
+                .inspect(|owner| target = Some(ObjectId::new(&owner.kind_name, namespace, name)))
+                .is_some()
+        });
+        Some(Self::of_views(snapshot, scope, target?, &views))
+    }
+
+    fn of_views(
+        snapshot: &mut Snapshot,
+        scope: Scope,
+        target: ObjectId,
+        views: &[PodView],
+    ) -> Self {
+        let is_pod = &*target.kind == "Pod";
         let count = |state| views.iter().filter(|view| view.state == state).count();
 
         let mut pods = Vec::<Account>::new();
-        for view in &views {
+        for view in views {
             let waits = view.state == PodState::Waiting;
             let cause = waits.then(|| cause(&mut snapshot.survey, scope, view));
             let is_nodeless = view.scheduling_failure.is_some();
@@ -179,12 +223,7 @@ impl Why {
             waiting: count(PodState::Waiting),
             released: count(PodState::Released),
             stopping: count(PodState::Stopping),
-            note: match &object.note {
-                Some(Note::Unschedulable(message)) => Some(format!(
-                    "the pod has its quota, but the scheduler finds no node: {message}"
-                )),
-                _ => views.is_empty().then(|| absence(&snapshot.config, object)),
-            },
+            note: None,
             short_flavors: (snapshot.survey.report.short_flavors.iter())
                 .filter(|mark| mark.namespace == target.namespace)
                 .cloned()

@@ -16,15 +16,15 @@ pub use list::WaitingPods;
 
 use super::live::{Config, Live, Snapshot, is_forbidden};
 use super::shared::{Cluster, Format, ObjectId, SettingsFlags};
-use crate::api::{Frameworks, kueue};
+use crate::api::kueue;
 use crate::controller::api_server::Failure;
 use crate::controller::facts::{Kind, Object};
-use crate::engine::PodState;
-use crate::engine::facts::{Fact, OwnerRef};
+use crate::controller::read::is_dispensable;
+use crate::engine::facts::Fact;
 
 #[derive(clap::Args)]
 pub struct Command {
-    /// POD, or KIND/NAME with pod, deployment, statefulset, job, or a framework's kind such as rayjob [default: list all that wait]
+    /// POD, or KIND/NAME for any owner of pods, such as deployment/web or rayjob/train [default: list all that wait]
     #[arg(value_name = "NAME", num_args = 0..=2)]
     target: Vec<String>,
     /// List the waiting pods and Jobs of every namespace
@@ -54,7 +54,16 @@ impl Command {
 
         let (kind, name) = match target {
             Target::Watched(kind, name) => (kind, name),
-            Target::Owner(kind, name) => (Kind::Pod, first_waiting(&live, &kind, &name).await?),
+            Target::Owner(word, name) => {
+                let (mut snapshot, scope) = look(&live, None).await?;
+                let why = Why::of_owner(&mut snapshot, scope, namespace, &word, &name);
+                return self.format.print(&why.with_context(|| {
+                    format!(
+                        "no pod in namespace {namespace} belongs to a {word:?} named {name:?}; \
+                     it has made none, or its kind is not in --frameworks; give a namespace with -n"
+                    )
+                })?);
+            }
         };
         let id = ObjectId::new(kind.name(), namespace, &name);
         let found = live.reader.get(kind, Some(namespace), &name).await;
@@ -69,7 +78,7 @@ impl Command {
 
 enum Target {
     Watched(Kind, String),
-    /// A framework's kind, in lower case.
+    /// Any other kind, as it was typed but in lower case.
     Owner(String, String),
 }
 
@@ -84,32 +93,9 @@ fn parse(target: &str) -> anyhow::Result<Target> {
         "deployment" | "deployments" | "deploy" => Kind::Deployment,
         "statefulset" | "statefulsets" | "sts" => Kind::StatefulSet,
         "job" | "jobs" => Kind::Job,
-        word if Frameworks::knows_kind(word.trim_end_matches('s')) => {
-            return Ok(Target::Owner(
-                word.trim_end_matches('s').into(),
-                name.into(),
-            ));
-        }
-        _ => bail!(
-            "{kind:?} is not pod, deployment, statefulset or job, nor a framework's kind; give a namespace with -n"
-        ),
+        word => return Ok(Target::Owner(word.into(), name.into())),
     };
     Ok(Target::Watched(kind, name.into()))
-}
-
-/// The name of the owner's pod that stands first in line. A gang's pods all have the same reason.
-async fn first_waiting(live: &Live, kind: &str, name: &str) -> anyhow::Result<String> {
-    let (Snapshot { survey, .. }, namespace) = (look(live, None).await?.0, live.namespace());
-    let is_meant =
-        |owner: &OwnerRef| &*owner.name == name && owner.kind_name.eq_ignore_ascii_case(kind);
-    let found = survey.pods.iter().find(|view| {
-        view.state == PodState::Waiting
-            && view.pod.job().is_none()
-            && &*view.pod.namespace == namespace
-            && survey.controllers(&view.pod.uid).any(is_meant)
-    });
-    let found = found.with_context(|| format!("no pod of {kind} {namespace}/{name} waits; it runs, has made none, or is not in --frameworks"))?;
-    Ok(found.pod.name.to_string())
 }
 
 /// The whole cluster or, for a user who may not read that, as much of the namespace as they may.
@@ -127,11 +113,15 @@ async fn look(live: &Live, target: Option<&Object>) -> anyhow::Result<(Snapshot,
         Kind::StatefulSet,
         Kind::Job,
         Kind::Queue(kueue::Kind::LocalQueue),
-    ] {
+    ]
+    .into_iter()
+    .chain(live.operated_kinds())
+    {
         let known = target.and_then(|target| target.fact.clone());
         let known = known.filter(|fact| matches!(fact, Fact::Pod(_)));
         match live.reader.list(kind, Some(namespace)).await {
             Ok(listing) => facts.extend(listing.into_facts(kind)),
+            Err(failure) if is_dispensable(kind, &failure) => {}
             Err(failure) if failure.code() == Some(403) && kind != Kind::Pod => {}
             Err(failure) if failure.code() == Some(403) && known.is_some() => facts.extend(known),
             Err(failure) => return Err(failure.with_advice()),

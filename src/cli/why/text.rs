@@ -59,7 +59,7 @@ impl Answer for Why {
 
 impl Account {
     fn render(&self, now: Time, page: &mut Page) {
-        let kind = self.job_pods.map_or("Pod", |_| "Job");
+        let kind = self.pod.kind().1;
         let title = Cell::styled(
             BOLD,
             ObjectId::new(kind, &self.pod.namespace, &self.pod.name),

@@ -126,17 +126,33 @@ pub fn translate(
     };
     owner.replicas = if suspended { 0 } else { wanted };
     owner.gang = gang == Some(true);
+    let other_owner = (owner.controller.as_ref())
+        .filter(|own| (&*own.api_version, &*own.kind_name) != ("batch/v1", "CronJob"));
     owner.job = Some(Arc::new(Job {
-        name: metadata.name.clone(),
-        version: metadata.resource_version,
-        generation: metadata.generation,
-        created_at: metadata.creation_timestamp.unwrap_or_default(),
         template: Arc::new(template),
         priority_class: Some(priority_class),
         wanted,
         min_parallelism: min_parallelism.and_then(Result::ok),
         is_winding_down,
         retries_left: spec.retries_left(&status),
+        pod_by_pod: gang.map_or(has_other_way, |gang| !gang),
+        left_to: (spec
+            .managed_by
+            .filter(|name| &**name != names::JOB_CONTROLLER))
+        .or_else(|| other_owner.map(describe)),
+        ..from_metadata(metadata, suspended)
+    }));
+    Ok(keys::review(Place::JobPod, &of_template))
+}
+
+/// What jobs of every kind have.
+pub(super) fn from_metadata(metadata: &Metadata, suspended: bool) -> Job {
+    let annotation = |key| metadata.annotations.get(key);
+    Job {
+        name: metadata.name.clone(),
+        version: metadata.resource_version,
+        generation: metadata.generation,
+        created_at: metadata.creation_timestamp.unwrap_or_default(),
         suspended,
         mark: annotation(names::SUSPENDED_ANNOTATION)
             .filter(|_| suspended)
@@ -145,21 +161,15 @@ pub fn translate(
                 _ => Mark::Queued,
             }),
         held: metadata.is_set(names::HOLD_ANNOTATION),
-        pod_by_pod: gang.map_or(has_other_way, |gang| !gang),
-        left_to: spec
-            .managed_by
-            .filter(|name| &**name != names::JOB_CONTROLLER)
-            .or_else(|| {
-                let other = owner.controller.as_ref().filter(|own| {
-                    (&*own.api_version, &*own.kind_name) != ("batch/v1", "CronJob")
-                })?;
-                Some(format!("{:.64} {:.253}", other.kind_name, other.name).into())
-            }),
         reservation: annotation(names::RESERVATION_ANNOTATION)
             .and_then(|text| Reservation::from_annotation(text).map(Arc::new)),
         waiting: annotation(names::WAITING_ANNOTATION).cloned(),
-    }));
-    Ok(keys::review(Place::JobPod, &of_template))
+        ..Job::default()
+    }
+}
+
+pub(super) fn describe(owner: &OwnerRef) -> Name {
+    format!("{:.64} {:.253}", owner.kind_name, owner.name).into()
 }
 
 impl Spec<'_> {

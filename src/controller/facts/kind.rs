@@ -1,7 +1,7 @@
 //! The kinds of object that podgate reads.
 
 use super::{Identity, queues};
-use crate::api::{Name, kueue};
+use crate::api::{Description, Name, kueue};
 use crate::engine::facts::{Fact, OwnerKind, OwnerRef};
 use crate::engine::items::ItemKind;
 
@@ -22,6 +22,10 @@ pub enum Kind {
     Preemption,
     Queue(kueue::Kind),
     Item(ItemKind),
+    /// A described kind that podgate suspends.
+    Operated(&'static Description),
+    /// A CRD. Only its coming and going matters.
+    Definition,
 }
 
 const OWNERS: [(Kind, OwnerKind); 5] = [
@@ -33,6 +37,7 @@ const OWNERS: [(Kind, OwnerKind); 5] = [
 ];
 
 impl Kind {
+    /// Those that are read whatever the settings.
     pub fn all() -> impl Iterator<Item = Self> {
         let queues = kueue::Kind::ALL.into_iter().map(Self::Queue);
         queues
@@ -78,6 +83,12 @@ impl Kind {
             Self::ResourceQuota => ("", "ResourceQuota", "resourcequotas"),
             Self::PriorityClass => ("scheduling.k8s.io", "PriorityClass", "priorityclasses"),
             Self::Preemption => ("podgate.dev", "Preemption", "preemptions"),
+            Self::Definition => (
+                "apiextensions.k8s.io",
+                "CustomResourceDefinition",
+                "customresourcedefinitions",
+            ),
+            Self::Operated(own) => (own.names()[2], own.names()[0], &own.resource),
             Self::Queue(kind) => (kueue::GROUP, kind.name(), kind.plural()),
             Self::Item(kind) => {
                 let (group, plural) = match kind {
@@ -94,12 +105,13 @@ impl Kind {
     }
 
     /// The versions that can be read, best first.
-    pub fn versions(self) -> &'static [&'static str] {
+    pub fn versions(self) -> Vec<&'static str> {
         match self {
-            Self::Queue(kind) => kind.versions(),
-            Self::Runner | Self::Preemption => &["v1alpha1"],
-            _ if self.group() == DEVICES => &["v1", "v1beta2", "v1beta1"],
-            _ => &["v1"],
+            Self::Queue(kind) => kind.versions().into(),
+            Self::Operated(own) => vec![own.names()[1]],
+            Self::Runner | Self::Preemption => vec!["v1alpha1"],
+            _ if self.group() == DEVICES => vec!["v1", "v1beta2", "v1beta1"],
+            _ => vec!["v1"],
         }
     }
 
@@ -112,7 +124,12 @@ impl Kind {
     pub fn is_optional(self) -> bool {
         matches!(
             self,
-            Self::Runner | Self::ResourceQuota | Self::PriorityClass | Self::Item(_)
+            Self::Runner
+                | Self::ResourceQuota
+                | Self::PriorityClass
+                | Self::Item(_)
+                | Self::Operated(_)
+                | Self::Definition
         )
     }
 
@@ -155,9 +172,12 @@ impl Kind {
         Some(match self {
             Self::Pod => Fact::PodGone(key.clone()),
             Self::Namespace => Fact::Namespace(name.into(), None),
-            Self::Deployment | Self::ReplicaSet | Self::StatefulSet | Self::Job | Self::Runner => {
-                Fact::Owner(key.clone(), None)
-            }
+            Self::Deployment
+            | Self::ReplicaSet
+            | Self::StatefulSet
+            | Self::Job
+            | Self::Runner
+            | Self::Operated(_) => Fact::Owner(key.clone(), None),
             Self::Budget => Fact::Budget {
                 namespace: namespace.into(),
                 name: name.into(),
@@ -166,7 +186,7 @@ impl Kind {
             Self::PriorityClass => Fact::PodPriorityClass(name.into(), None),
             Self::Queue(kind) => queues::gone(kind, namespace, name),
             Self::Item(kind) => Fact::Item(kind.key(&namespace.into(), &name.into()), None),
-            Self::ResourceQuota | Self::Preemption => return None,
+            Self::ResourceQuota | Self::Preemption | Self::Definition => return None,
         })
     }
 }

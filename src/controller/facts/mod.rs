@@ -9,6 +9,7 @@ mod job;
 pub mod keys;
 mod kind;
 mod metadata;
+mod operated;
 mod owner;
 mod pod;
 pub mod queues;
@@ -88,6 +89,11 @@ impl Translator {
             Kind::Deployment | Kind::ReplicaSet | Kind::StatefulSet | Kind::Job | Kind::Runner => {
                 owner::translate(kind.as_owner(), json)
             }
+            Kind::Operated(description) => operated::translate(description, json),
+            Kind::Definition => Ok(Object {
+                identity: Metadata::of(json)?.identity(),
+                ..Object::default()
+            }),
             Kind::Budget => budget::translate(json),
             Kind::ResourceQuota => resource_quota(json),
             Kind::PriorityClass => priority_class(json),

@@ -47,7 +47,7 @@ impl Catalog {
                     }
                 };
                 if list.resources.iter().any(|r| r.name == kind.plural()) {
-                    versions.insert(kind, *version);
+                    versions.insert(kind, version);
                     continue 'kinds;
                 }
             }
@@ -64,7 +64,7 @@ impl Catalog {
     }
 
     pub fn collection(&self, kind: Kind, namespace: Option<&str>) -> String {
-        let version = self.versions.get(&kind).unwrap_or(&kind.versions()[0]);
+        let version = (self.versions.get(&kind).copied()).unwrap_or_else(|| kind.versions()[0]);
         let prefix = prefix(kind, version);
         match namespace {
             Some(namespace) => {

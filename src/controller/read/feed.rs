@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use tracing::warn;
 
 use super::watch::{Event, watch};
-use super::{Listing, Reader, is_dispensable, sweep};
+use super::{Listing, Reader, definitions, is_dispensable, sweep};
 use crate::controller::facts::{Kind, Object};
 use crate::controller::observe::Metrics;
 use crate::controller::retry::{Backoff, jittered};
@@ -24,6 +24,8 @@ const BACKLOG: usize = 256;
 /// A watch that is this long quiet has nothing more on its way.
 const CATCH_UP: Duration = Duration::from_secs(1);
 const LOOK_FOR_OPTIONAL_KIND: Duration = Duration::from_secs(60);
+/// API servers begin to serve a new kind a moment apart.
+const TRIES_AFTER_INSTALL: u32 = 6;
 
 pub struct Update {
     pub kind: Kind,
@@ -71,6 +73,23 @@ impl Feeds {
             sender.clone(),
             resync,
         ));
+        let (signal, installed) = tokio::sync::watch::channel(());
+        let operated = Vec::from_iter(
+            kinds
+                .iter()
+                .copied()
+                .filter(|kind| matches!(kind, Kind::Operated(_))),
+        );
+        if !operated.is_empty() {
+            let pause = LOOK_FOR_OPTIONAL_KIND.min(resync);
+            tasks.spawn(definitions::follow(
+                reader.clone(),
+                operated,
+                metrics.clone(),
+                pause,
+                signal,
+            ));
+        }
         for &kind in kinds {
             let mut reader = reader.clone();
             // Only its labels bear on decisions, and its status is most of a node.
@@ -83,6 +102,7 @@ impl Feeds {
                 kind,
                 resync,
                 position: 0,
+                installed: installed.clone(),
                 sender: match kind {
                     Kind::Namespace => to_sweeper.clone(),
                     _ => sender.clone(),
@@ -103,6 +123,8 @@ struct Feed {
     kind: Kind,
     resync: Duration,
     position: u64,
+    /// Changes when a CRD may have been installed.
+    installed: tokio::sync::watch::Receiver<()>,
     sender: mpsc::Sender<Update>,
 }
 
@@ -110,7 +132,7 @@ impl Feed {
     async fn run(mut self) {
         let plural = self.kind.plural();
         let mut backoff = Backoff::default();
-        let (mut has_warned, mut was_cut_off) = (false, false);
+        let (mut has_warned, mut was_cut_off, mut tries_left) = (false, false, 0);
         loop {
             let mut asked = Duration::ZERO;
             match self.reader.list(self.kind, None).await {
@@ -132,11 +154,18 @@ impl Feed {
                     }
                 }
                 Err(failure) if is_dispensable(self.kind, &failure) => {
-                    if failure.code() == Some(403) && !std::mem::replace(&mut has_warned, true) {
+                    if failure.code() != Some(404) && !std::mem::replace(&mut has_warned, true) {
                         warn!(error = failure.to_string(), "doing without {plural}");
                     }
                     self.deliver(Listing::unavailable(), 0, false).await;
-                    sleep(jittered(LOOK_FOR_OPTIONAL_KIND.min(self.resync))).await;
+                    if !matches!(self.kind, Kind::Operated(_)) || failure.code() != Some(404) {
+                        sleep(jittered(LOOK_FOR_OPTIONAL_KIND.min(self.resync))).await;
+                    } else if tries_left > 0 {
+                        tries_left -= 1;
+                    } else {
+                        drop(self.installed.changed().await);
+                        (tries_left, backoff) = (TRIES_AFTER_INSTALL, Backoff::default());
+                    }
                 }
                 Err(failure) if failure.code() == Some(404) => {
                     let why = format!("{plural} are no longer served");

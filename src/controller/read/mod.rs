@@ -1,6 +1,7 @@
 //! Reads the cluster: once, for commands that only look, or for good, for the decision loop.
 
 mod catalog;
+mod definitions;
 mod feed;
 mod list;
 mod owners;
@@ -17,7 +18,7 @@ pub use sweep::adoptable;
 
 use super::api_server::{ApiServer, Failure};
 use super::facts::{Kind, Object, Translator};
-use crate::api::Name;
+use crate::api::{Frameworks, Name};
 use crate::engine::facts::Fact;
 
 #[derive(Clone)]
@@ -28,6 +29,7 @@ pub struct Reader {
     pub served: owners::Served,
     /// Its pods are those without podgate's label.
     reads_unlabelled: bool,
+    operated: Vec<Kind>,
 }
 
 impl Reader {
@@ -47,7 +49,19 @@ impl Reader {
             served: owners::Served::default(),
             api,
             reads_unlabelled: false,
+            operated: Vec::new(),
         }
+    }
+
+    /// Also reads the kinds that these have podgate suspend.
+    pub fn with_frameworks(self, frameworks: &Frameworks) -> Self {
+        let operated = frameworks.suspended_kinds().map(Kind::Operated).collect();
+        Self { operated, ..self }
+    }
+
+    /// All that an engine is told of.
+    pub fn kinds(&self) -> impl Iterator<Item = Kind> + '_ {
+        Kind::all().chain(self.operated.iter().copied())
     }
 
     pub fn through(&self, api: ApiServer) -> Self {
@@ -70,7 +84,7 @@ impl Reader {
         &self,
         mut visit: impl FnMut(Kind, &Object),
     ) -> anyhow::Result<Vec<Fact>> {
-        let lists = Kind::all().map(|kind| async move {
+        let lists = self.kinds().map(|kind| async move {
             match self.list(kind, None).await {
                 Err(failure) if is_dispensable(kind, &failure) => {
                     Ok((kind, Listing::unavailable()))
@@ -110,7 +124,12 @@ impl Reader {
 }
 
 pub fn is_dispensable(kind: Kind, failure: &Failure) -> bool {
-    kind.is_optional() && matches!(failure.code(), Some(403 | 404))
+    match failure.code() {
+        Some(403 | 404) => kind.is_optional(),
+        // Another operator's conversion webhook must not stop every decision.
+        Some(500) => matches!(kind, Kind::Operated(_)),
+        _ => false,
+    }
 }
 
 fn opted_in_names(objects: &[Object]) -> impl Iterator<Item = Name> {

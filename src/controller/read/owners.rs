@@ -12,7 +12,7 @@ use crate::controller::api_server::{Failure, escape};
 use crate::controller::facts::keys::Remark;
 use crate::controller::facts::{Metadata, shape, unwatched_owner};
 use crate::engine::MAX_OWNERS;
-use crate::engine::facts::{Fact, OwnerRef, Pod, Reading, Unread};
+use crate::engine::facts::{Fact, OwnerKind, OwnerRef, Pod, Reading, Unread};
 
 const CONCURRENT_READS: usize = 8;
 
@@ -34,6 +34,7 @@ impl Reader {
         };
         let translate = |(metadata, json): (Metadata, String)| {
             let (mut found, mut remarks) = unwatched_owner(owner.kind, &metadata);
+            found.shape = shape::group::shape(owner, &json).map(Arc::new);
             if let Some(description) = frameworks.description(&owner.api_version, &owner.kind_name)
             {
                 let object = serde_json::from_str(&json).unwrap_or_default();
@@ -99,7 +100,9 @@ impl Reader {
                 .await?
                 .map(|json| (Metadata::of(&json), json))
             {
-                Some((Ok(metadata), json)) if metadata.uid == owner.uid => Ok((metadata, json)),
+                Some((Ok(metadata), json)) if metadata.uid == owner.uid || owner.uid.is_empty() => {
+                    Ok((metadata, json))
+                }
                 Some((Err(error), _)) => return malformed(error.to_string()),
                 _ => Err(Unread::Gone),
             },
@@ -164,13 +167,27 @@ impl Reader {
         let first = templates
             .iter()
             .filter_map(|own| step(&own.namespace, &own.labels, &own.controller, false));
-        let (mut next, mut seen, mut readings) =
-            (BTreeSet::from_iter(first), BTreeSet::new(), Vec::new());
+        let groups = templates.iter().filter_map(|own| {
+            Some((
+                own.namespace.clone(),
+                (**own.scheduler_group.as_ref()?).clone(),
+                true,
+            ))
+        });
+        let (mut next, mut seen, mut readings) = (
+            BTreeSet::from_iter(first.chain(groups)),
+            BTreeSet::new(),
+            Vec::new(),
+        );
         for _ in 0..MAX_OWNERS {
             let mut unwatched = Vec::new();
             for (namespace, owner, has_queue) in std::mem::take(&mut next) {
                 let is_covered = frameworks.covers(&owner.api_version, &owner.kind_name);
-                if owner.kind.is_watched() {
+                if owner.kind.is_watched()
+                    || owners
+                        .get(&owner.uid)
+                        .is_some_and(|own| own.kind == OwnerKind::Other)
+                {
                     let found = owners.get(&owner.uid);
                     next.extend(
                         found.and_then(|own| {

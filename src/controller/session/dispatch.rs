@@ -121,10 +121,10 @@ impl Session {
                 metrics.released(cluster_queue, release.waited);
             }
             (Effect::Release(release), Outcome::Refused(why)) => {
-                let what = release.pod.job().map_or(
-                    "The gate could not be removed",
-                    |_| "The Job could not be resumed",
-                );
+                let what = match release.pod.job() {
+                    Some(_) => format!("The {} could not be resumed", release.pod.noun()),
+                    None => "The gate could not be removed".into(),
+                };
                 let note = format!("{what}; podgate will try again: {why}");
                 let event = Event::on_pod(&release.pod, "ReleaseRefused", "Release", note);
                 self.events.push(event);
@@ -148,7 +148,8 @@ impl Session {
             }
             (Effect::Suspend(suspension), Outcome::Refused(why)) => {
                 let note = format!(
-                    "The Job could not be suspended, so podgate turns to evicting its pods: {why}"
+                    "The {} could not be suspended, so podgate turns to evicting its pods: {why}",
+                    suspension.job.noun()
                 );
                 self.events.push(Event::on_pod(
                     &suspension.job,

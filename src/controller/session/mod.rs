@@ -66,11 +66,14 @@ impl Session {
         writer: Arc<Writer>,
         kueue: Option<Kueue>,
     ) -> Self {
-        // Only a Job that has no pods yet needs the classes.
-        let is_needed = |kind: &Kind| {
-            *kind != Kind::PriorityClass || context.settings.frameworks.suspends_jobs()
-        };
-        let kinds = Vec::from_iter(Kind::all().filter(is_needed));
+        // Only a job that has no pods yet needs the classes.
+        let frameworks = &context.settings.frameworks;
+        let suspends = frameworks.suspends_jobs() || frameworks.suspended_kinds().next().is_some();
+        let kinds = Vec::from_iter(
+            reader
+                .kinds()
+                .filter(|kind| *kind != Kind::PriorityClass || suspends),
+        );
         Self {
             feeds: Feeds::start(reader, &kinds, &context.metrics, context.resync),
             overlaps_due: kueue.is_some().then(Instant::now),

@@ -38,9 +38,15 @@ pub struct Event {
 impl Event {
     /// Or on the Job that the reference stands for, once for each of its runs.
     pub fn on_pod(pod: &PodRef, reason: &'static str, action: &'static str, note: String) -> Self {
-        let regarding = match pod.job() {
-            Some(uid) => OwnerRef::new(OwnerKind::Job, pod.name.clone(), uid.into()),
-            None => OwnerRef::new(OwnerKind::Other, pod.name.clone(), pod.uid.clone()),
+        let (api_version, kind) = pod.kind();
+        let regarding = OwnerRef {
+            api_version: api_version.into(),
+            kind_name: kind.into(),
+            ..OwnerRef::new(
+                OwnerKind::Other,
+                pod.name.clone(),
+                pod.job().unwrap_or(&pod.uid).into(),
+            )
         };
         let topic = pod.job().map(|_| pod.uid.clone());
         Self {

@@ -1,43 +1,44 @@
-//! Writes to Jobs. They change `spec.suspend` and podgate's annotations, and nothing else.
+//! Writes to jobs of any kind. They change `suspend` and podgate's annotations, and nothing else.
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Writer, verdict};
 use crate::api::preemption::PodRef;
 use crate::api::{Reservation, names};
-use crate::controller::api_server::{Failure, Verb, job_path};
+use crate::controller::api_server::{Failure, Verb};
 use crate::controller::facts::Metadata;
 use crate::engine::effects::{Outcome, Suspension};
 use crate::engine::facts::Mark;
 
-/// Resumes a Job that is still at `version`, and replaces its record.
-pub fn resuming_patch(version: u64, record: Option<&Reservation>) -> Value {
-    json!({
-        "metadata": {
-            "resourceVersion": version.to_string(),
-            "annotations": {
-                names::SUSPENDED_ANNOTATION: null,
-                names::WAITING_ANNOTATION: null,
-                names::RESERVATION_ANNOTATION: record.map(Reservation::to_annotation),
-            },
-        },
-        "spec": {"suspend": false},
-    })
+/// The merge patch that sets `field`, a JSON Pointer.
+pub fn patch_setting(field: &str, value: bool) -> Value {
+    let steps = field.rsplit('/').filter(|step| !step.is_empty());
+    steps.fold(json!(value), |inner, step| json!({step: inner}))
 }
 
-#[derive(Deserialize)]
-struct Job {
-    metadata: Metadata,
-    spec: Spec,
+/// For a job that is still at `version`.
+fn switching_patch(field: &str, suspended: bool, version: u64, annotations: Value) -> Value {
+    let mut patch = patch_setting(field, suspended);
+    patch["metadata"] = json!({"resourceVersion": version.to_string(), "annotations": annotations});
+    patch
 }
 
-#[derive(Deserialize)]
-struct Spec {
-    suspend: Option<bool>,
+/// Also replaces the job's record.
+pub fn resuming_patch(field: &str, version: u64, record: Option<&Reservation>) -> Value {
+    let annotations = json!({
+        names::SUSPENDED_ANNOTATION: null,
+        names::WAITING_ANNOTATION: null,
+        names::RESERVATION_ANNOTATION: record.map(Reservation::to_annotation),
+    });
+    switching_patch(field, false, version, annotations)
 }
 
 impl Writer {
+    pub(super) fn suspend_field(&self, job: &PodRef) -> &'static str {
+        let (api_version, kind) = job.kind();
+        self.frameworks.suspend_field(api_version, kind)
+    }
+
     /// A running Job's status changes all the time, so its version is read just before the write.
     pub(super) async fn suspend(&self, suspension: &Suspension) -> Result<Outcome, Failure> {
         for rehearsal in &suspension.rehearsals {
@@ -46,17 +47,20 @@ impl Writer {
                 outcome => return Ok(outcome),
             }
         }
-        let PodRef {
-            namespace, name, ..
-        } = &suspension.job;
-        let path = job_path(namespace, name);
-        let stored = self.reader.api.find_as::<Job>(&path).await?;
-        let runs = |job: &Job| {
-            suspension.job.job() == Some(&job.metadata.uid) && job.spec.suspend != Some(true)
-        };
-        let Some(Job { metadata, .. }) = stored.filter(runs) else {
+        let (path, field) = (
+            self.path(&suspension.job),
+            self.suspend_field(&suspension.job),
+        );
+        let Some(json) = self.reader.api.find(&path).await? else {
             return Ok(Outcome::Gone);
         };
+        let metadata = Metadata::of(&json).map_err(Failure::no_answer)?;
+        let stored: Value = serde_json::from_str(&json).map_err(Failure::no_answer)?;
+        if suspension.job.job() != Some(&metadata.uid)
+            || stored.pointer(field) == Some(&json!(true))
+        {
+            return Ok(Outcome::Gone);
+        }
         if metadata.generation != suspension.generation {
             return Ok(Outcome::Stale);
         }
@@ -64,16 +68,13 @@ impl Writer {
             Mark::Queued => names::QUEUED,
             Mark::OutOfTime => names::OUT_OF_TIME,
         };
-        let patch = json!({
-            "metadata": {
-                "resourceVersion": metadata.resource_version.to_string(),
-                "annotations": {
-                    names::SUSPENDED_ANNOTATION: mark,
-                    names::RESERVATION_ANNOTATION: suspension.reservation.to_annotation(),
-                },
-            },
-            "spec": {"suspend": true},
+        let annotations = json!({
+            names::SUSPENDED_ANNOTATION: mark,
+            names::RESERVATION_ANNOTATION: suspension.reservation.to_annotation(),
         });
+        let patch = switching_patch(field, true, metadata.resource_version, annotations);
+        // The CRD of an older operator may lack the field, and would drop it in silence.
+        let path = format!("{path}?fieldValidation=Strict");
         verdict::conditional(self.write(Verb::Merge, &path, &patch).await)
     }
 }

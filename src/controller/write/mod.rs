@@ -15,7 +15,7 @@ use tracing::{debug, warn};
 
 pub use complaints::Complaints;
 pub use events::{Event, Events};
-pub use jobs::resuming_patch;
+pub use jobs::{patch_setting, resuming_patch};
 pub use pods::ungating_patch;
 
 use super::api_server::{Failure, Verb};

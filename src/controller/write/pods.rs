@@ -11,7 +11,7 @@ use super::{Writer, resuming_patch, verdict};
 use crate::api::preemption::{Action, PodRef};
 use crate::api::{Name, Reservation, names};
 use crate::controller::api_server::{Failure, Verb, job_path, pod_path};
-use crate::controller::facts::Metadata;
+use crate::controller::facts::{Kind, Metadata};
 use crate::engine::effects::{Eviction, Outcome, Release};
 use crate::engine::selector::Toleration;
 
@@ -32,9 +32,10 @@ pub fn ungating_patch(version: u64, other_gates: &[Name]) -> Value {
 
 impl Writer {
     pub(super) async fn release(&self, release: &Release) -> Result<Outcome, Failure> {
-        let path = path(&release.pod);
+        let path = self.path(&release.pod);
         let patch = match release.pod.job() {
             Some(_) => Some(resuming_patch(
+                self.suspend_field(&release.pod),
                 release.version,
                 release.reservation.as_deref(),
             )),
@@ -76,7 +77,7 @@ impl Writer {
                 let Some(pod) = self
                     .reader
                     .api
-                    .find_as::<Value>(&path(&release.pod))
+                    .find_as::<Value>(&self.path(&release.pod))
                     .await?
                 else {
                     return Ok(None);
@@ -109,7 +110,7 @@ impl Writer {
             "labels": {names::MANAGED_LABEL: "true"},
             "annotations": {names::RESERVATION_ANNOTATION: reservation.to_annotation()},
         }});
-        let outcome = verdict::plain(self.write(Verb::Merge, &path(pod), &patch).await)?;
+        let outcome = verdict::plain(self.write(Verb::Merge, &self.path(pod), &patch).await)?;
         self.verify(outcome, pod, None).await
     }
 
@@ -127,7 +128,7 @@ impl Writer {
         if marks {
             patch["metadata"]["annotations"][names::SUSPENDED_ANNOTATION] = names::QUEUED.into();
         }
-        verdict::conditional(self.write(Verb::Merge, &path(pod), &patch).await)
+        verdict::conditional(self.write(Verb::Merge, &self.path(pod), &patch).await)
     }
 
     pub(super) async fn evict(&self, eviction: &Eviction) -> Result<Outcome, Failure> {
@@ -141,7 +142,7 @@ impl Writer {
             if !eviction.dry_run {
                 self.mark_disrupted(eviction).await;
             }
-            self.write(Verb::Delete, &path(pod), &options).await
+            self.write(Verb::Delete, &self.path(pod), &options).await
         } else {
             let body = json!({
                 "apiVersion": "policy/v1",
@@ -151,7 +152,7 @@ impl Writer {
             });
             // Admission webhooks are told of a dry run only if the query has it too.
             let query = if eviction.dry_run { "?dryRun=All" } else { "" };
-            let path = format!("{}/eviction{query}", path(pod));
+            let path = format!("{}/eviction{query}", self.path(pod));
             self.write(Verb::Create, &path, &body).await
         };
         match verdict::plain(written) {
@@ -169,7 +170,7 @@ impl Writer {
             "preconditions": {"uid": pod.uid},
             "gracePeriodSeconds": grace.as_secs().max(1),
         });
-        verdict::conditional(self.write(Verb::Delete, &path(pod), &options).await)
+        verdict::conditional(self.write(Verb::Delete, &self.path(pod), &options).await)
     }
 
     /// The Eviction API sets this condition and a deletion does not. A Job's `podFailurePolicy`
@@ -185,7 +186,7 @@ impl Writer {
                 "lastTransitionTime": format!("{:.0}", jiff::Timestamp::now()),
             }]},
         });
-        let path = format!("{}/status", path(&eviction.pod));
+        let path = format!("{}/status", self.path(&eviction.pod));
         if let Err(failure) = self.write(Verb::StrategicMerge, &path, &patch).await {
             let (pod, error) = (eviction.pod.to_string(), failure.to_string());
             tracing::warn!(pod, error, "cannot mark a victim as disrupted");
@@ -202,7 +203,7 @@ impl Writer {
         if !matches!(outcome, Outcome::Refused(_) | Outcome::Unknown(_)) {
             return Ok(outcome);
         }
-        let Some(json) = self.reader.api.find(&path(pod)).await? else {
+        let Some(json) = self.reader.api.find(&self.path(pod)).await? else {
             return Ok(Outcome::Gone);
         };
         let stored = Metadata::of(&json).map_err(Failure::no_answer)?;
@@ -214,12 +215,16 @@ impl Writer {
             outcome
         })
     }
-}
 
-fn path(pod: &PodRef) -> String {
-    match pod.job() {
-        Some(_) => job_path(&pod.namespace, &pod.name),
-        None => pod_path(&pod.namespace, &pod.name),
+    pub(super) fn path(&self, pod: &PodRef) -> String {
+        let (api_version, kind) = pod.kind();
+        match (pod.job(), self.frameworks.description(api_version, kind)) {
+            (None, _) => pod_path(&pod.namespace, &pod.name),
+            (_, None) => job_path(&pod.namespace, &pod.name),
+            (_, Some(own)) => {
+                (self.reader.catalog).object(Kind::Operated(own), Some(&pod.namespace), &pod.name)
+            }
+        }
     }
 }
 

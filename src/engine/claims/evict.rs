@@ -139,7 +139,14 @@ impl Claims {
         let jobs = Vec::from_iter(suspend::jobs(&entry.record));
         let job_of = |id: MemberId| {
             let pod = Some(&model.roster[id]).filter(|member| member.kind() == Kind::Pod)?;
-            Some(jobs.iter().find(|job| job.0 == pod.owner())?.1)
+            // Not the head's identity: a head that the suspension has just renewed has none yet.
+            let head = model.roster.head(id);
+            let top = head.and_then(|head| model.roster[head].controller());
+            Some(
+                jobs.iter()
+                    .find(|job| job.0 == top.unwrap_or(pod.owner()))?
+                    .1,
+            )
         };
         // Each victim with the member whose request stops it. That is none for the pods of a Job
         // that has been suspended.
@@ -246,10 +253,13 @@ impl Claims {
     /// The claimant did without them. Where another place counts on their quota, they still go.
     pub fn spare_needless(&mut self, model: &mut Model, id: RecordId) {
         self.spare_unsent(model, id, |claims, model, victim| {
-            let mut chosen = model.mates(victim, |mate| mate.position.is_stopping());
-            chosen.extend(model.roster.job_member(victim));
+            let mut chosen = model.pods_of_job(victim, |mate| mate.position.is_stopping());
+            let head = model.roster.head(victim);
+            chosen.extend(head.or(model.roster.job_member(victim)));
             chosen.retain(|id| claims.is_victim(*id) && !model.roster[*id].has_departed());
-            let fits = model.books[victim].queue.and_then(|queue| {
+            // A head that has no room is in no queue.
+            let first = chosen.first().filter(|_| head.is_some()).unwrap_or(&victim);
+            let fits = model.books[*first].queue.and_then(|queue| {
                 let settled = model.books.tree(queue.tree)?.ledger(Ledger::Settled);
                 Some(settled.fits(queue.node, &model.books.charge_of(&chosen)))
             });
@@ -263,35 +273,67 @@ impl Claims {
         id: RecordId,
         test: impl Fn(&Self, &Model, MemberId) -> bool,
     ) {
-        let pending = self.entries.get(&id).map(|entry| entry.pending.clone());
-        for victim in pending.unwrap_or_default() {
+        let pending = self
+            .entries
+            .get(&id)
+            .map(|entry| entry.pending.clone())
+            .unwrap_or_default();
+        // A gang that has lost one member is evicted whole, with the children that live in its room.
+        let doomed = BTreeSet::from_iter(
+            pending
+                .iter()
+                .copied()
+                .filter(|victim| self.gang_is_broken(model, *victim)),
+        );
+        for victim in pending {
             let unsent = self.victims.get(&victim).is_some_and(|chosen| !chosen.sent);
-            // A gang that has lost one member is evicted whole.
-            if unsent && !self.gang_is_broken(model, victim) && test(self, model, victim) {
+            // By its record: a restarted engine gives no room to a parent that is stopping.
+            let share =
+                (model.books[victim].grant.as_ref()).and_then(|own| own.from_parent.as_ref());
+            let payer = share.and_then(|share| model.roster.find(&share.parent));
+            let is_doomed = [victim].iter().chain(&payer).any(|id| doomed.contains(id));
+            if unsent && !is_doomed && test(self, model, victim) {
                 self.spare(model, victim);
             }
         }
         self.send_evictions(model, id);
     }
 
-    /// Whether another member of the victim's gang has been evicted by the same record.
+    /// Whether the same record has evicted another member of the victim's gang, or the parent
+    /// whose room it lives in, or has suspended its job.
     fn gang_is_broken(&self, model: &Model, id: MemberId) -> bool {
         let roster = &model.roster;
-        let Some((record, own)) = self.victim(id).filter(|_| roster[id].is_in_gang()) else {
+        // Pods also end by themselves, and none is evicted before the record is stored.
+        let is_saved = |(record, _): &(&Record, _)| {
+            self.entries
+                .get(&RecordId(record.spec.sequence))
+                .is_some_and(|entry| entry.saved)
+        };
+        let Some((record, own)) = self.victim(id).filter(is_saved) else {
             return false;
         };
-        // Pods also end by themselves, and none is evicted before the record is stored.
-        if !(self.entries.get(&RecordId(record.spec.sequence))).is_some_and(|entry| entry.saved) {
-            return false;
-        }
         let is_sent = |mate| (self.victims.get(&mate)).is_some_and(|chosen| chosen.sent);
+        // The pods of an operated job are in several gangs, and all stop through its head.
+        let own_job = roster.head(id).and_then(|head| {
+            suspend::jobs(record).find(|job| Some(job.0) == roster[head].controller())
+        });
+        if let Some((_, job)) = own_job {
+            return roster.find(&job.pod.uid).is_none_or(is_sent);
+        }
+        let share = model.books[id]
+            .grant
+            .as_ref()
+            .and_then(|grant| grant.from_parent.as_ref());
         let mut evicted =
             (record.spec.victims.iter()).filter(|victim| victim.action != Action::TakeOver);
-        evicted.any(|victim| match roster.find(&victim.pod.uid) {
-            Some(mate) => {
-                roster.workload(id).has(mate) && (roster[mate].has_departed() || is_sent(mate))
-            }
-            None => victim.seat.owner == own.seat.owner,
+        evicted.any(|victim| {
+            let mate = roster.find(&victim.pod.uid);
+            let is_mate = mate.map_or(victim.seat.owner == own.seat.owner, |mate| {
+                roster.workload(id).has(mate)
+            });
+            let is_parent = share.is_some_and(|share| share.parent == victim.pod.uid);
+            (is_parent || (is_mate && roster[id].is_in_gang()))
+                && mate.is_none_or(|mate| roster[mate].has_departed() || is_sent(mate))
         })
     }
 
@@ -320,7 +362,10 @@ impl Claims {
         // A Job's pods were put off, in whichever tree they wait.
         let job = Some(&model.roster[id]).filter(|member| member.kind() == Kind::Job);
         let pods = job.and_then(|job| model.roster.replicas(&job.owner_key()));
-        for pod in Vec::from_iter(pods.into_iter().flat_map(|pods| pods.members())) {
+        let pods = pods.into_iter().flat_map(|pods| pods.members());
+        for pod in
+            Vec::from_iter(pods.chain(job.into_iter().flat_map(|_| model.roster.job_pods(id))))
+        {
             model.revisit(pod);
         }
     }

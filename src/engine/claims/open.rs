@@ -182,7 +182,12 @@ fn describe_victim(
             .filter(|_| member.kind() != Kind::Seat)
             .cloned(),
         cluster_queue: cluster_queue.unwrap_or_default(),
-        priority: member.priority(),
+        // A job that runs is as urgent as its pods.
+        priority: if candidate.suspends == Some(id) {
+            candidate.priority
+        } else {
+            member.priority()
+        },
         requests: (model.config.pairs()).resources(&model.books.charge_of(&[id])),
         rule: candidate.rule,
         action,

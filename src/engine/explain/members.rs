@@ -6,6 +6,7 @@ use crate::api::preemption::{PodRef, Seat};
 use crate::api::{History, Name, Resources, Time};
 use crate::engine::books::Position;
 use crate::engine::facts::OwnerKind;
+use crate::engine::ids::MemberId;
 use crate::engine::model::Model;
 use crate::engine::roster::{Kind, Member, Rank};
 
@@ -58,8 +59,8 @@ pub fn views(model: &Model) -> Vec<PodView> {
             !entry.position.is_placed(),
             member.rank(id),
         );
-        let is_shown =
-            member.kind() == Kind::Pod || (member.kind() == Kind::Job && member.fact().gated);
+        let is_shown = member.kind() == Kind::Pod
+            || (member.kind() == Kind::Job && member.fact().gated && !member.is_further_set());
         (is_shown && entry.position != Position::Over).then_some((key, member, &entry.position))
     });
     let mut present: Vec<_> = present.collect();
@@ -75,7 +76,12 @@ pub fn views(model: &Model) -> Vec<PodView> {
         let fact = member.fact();
         // A Job that is not admitted whole asks for nothing itself.
         let job = model.roster.job(id).filter(|_| member.pods() == 0);
-        let pods = job.map_or(member.pods(), |job| job.wanted);
+        let own = job.map_or(member.pods(), |job| job.wanted);
+        let (mut pods, mut requests) = (own, fact.template.requests.times(own));
+        for set in further_sets(model, id) {
+            pods += set.pods();
+            requests = requests.plus(&set.template().requests.times(set.pods()));
+        }
         views.push(PodView {
             pod: member.reference(),
             workload: workload_of(model, member),
@@ -91,7 +97,7 @@ pub fn views(model: &Model) -> Vec<PodView> {
             created_at: fact.created_at,
             history: member.ticket().history,
             pods,
-            requests: fact.template.requests.times(pods),
+            requests,
             node: fact.node.clone(),
             scheduling_failure: fact.scheduling_failure().cloned(),
             recorded: fact.waiting.clone(),
@@ -99,6 +105,16 @@ pub fn views(model: &Model) -> Vec<PodView> {
         });
     }
     views
+}
+
+/// Those that the member speaks for beside itself.
+pub(super) fn further_sets(model: &Model, id: MemberId) -> impl Iterator<Item = &Member> {
+    let all = model
+        .roster
+        .job_members(id)
+        .strip_prefix(&[id])
+        .unwrap_or_default();
+    all.iter().map(|set| &model.roster[*set])
 }
 
 pub(super) fn workload_of(model: &Model, member: &Member) -> WorkloadRef {

@@ -15,6 +15,7 @@ use crate::engine::ids::{Column, MemberId};
 use crate::engine::lanes::{Lane, Lanes, Tenant};
 use crate::engine::model::Model;
 use crate::engine::outbox::{Subjects, Task};
+use crate::engine::policy::jobs;
 use crate::engine::reason::Reason;
 use crate::engine::roster::Kind;
 use crate::engine::timers::Timer;
@@ -62,6 +63,9 @@ impl Explainer {
 
     /// A gated member is seen for the first time.
     pub fn welcome(&mut self, model: &mut Model, id: MemberId) {
+        if model.roster[id].is_further_set() {
+            return;
+        }
         let (reason, not_before) = (Reason::default(), model.now + FIRST_REASON_AFTER);
         self.told.insert(
             id,
@@ -162,6 +166,22 @@ impl Explainer {
             model.touch();
         }
         let member = &model.roster[id];
+        let size = model
+            .roster
+            .workload(id)
+            .lineup()
+            .map_or(0, |lineup| lineup.size);
+        let made_by = member.fact().created_at + jobs::TIME_TO_MAKE_POD * size;
+        if matches!(
+            wait.reason,
+            Reason::GangIncomplete | Reason::AwaitingStoppingPods
+        ) && model.now < made_by
+        {
+            // A large gang takes a while to come, and its pods would all get a second write.
+            told.not_before = made_by;
+            model.timers.set(Timer::Explain(id), made_by);
+            return None;
+        }
         // A Job that is not podgate's to resume is not podgate's to edit either.
         let is_others = matches!(wait.reason, Reason::Paused | Reason::FrameworkOff);
         if is_others || (member.fact().waiting.as_ref()).is_some_and(|text| wait.is_told_by(text)) {

@@ -46,6 +46,7 @@ fn count(counts: &mut Counts, model: &Model, id: MemberId) {
     let entry = &model.books[id];
     let is_job = model.roster[id].kind() == Kind::Job;
     match &entry.position {
+        _ if model.roster[id].is_further_set() => return,
         Position::Parked(wait) if wait.reason.is_dormant() => return,
         Position::Parked(_) | Position::InLine { .. } => {
             counts.pending += 1;
@@ -96,7 +97,7 @@ pub fn summarize(model: &Model, explainer: &Explainer) -> Report {
                 .or_default()
                 .add(model, id);
         }
-        if entry.position.is_waiting() {
+        if entry.position.is_waiting() && !member.is_further_set() {
             *waiting.entry(explainer.reason(id)).or_default() += 1;
         }
         uncharged += u32::from(runs_uncharged(model, id));

@@ -1,6 +1,7 @@
 //! Puts a verdict into words and numbers. It asks the same code that decides.
 
 use super::drain::stalled_drain;
+use super::members::further_sets;
 use crate::api::{Quantity, names};
 use crate::engine::books::Position;
 use crate::engine::claims::Claims;
@@ -12,7 +13,7 @@ use crate::engine::policy::preemption::size::MAX_RECORD_BYTES;
 use crate::engine::policy::{Ask, Block, Mode, Progress, Verdict, View, rollouts, route};
 use crate::engine::quota::{Charge, Pair};
 use crate::engine::reason::{Reason, Wait};
-use crate::engine::roster::{Kind, Mismatch, Spending, Tie};
+use crate::engine::roster::{Mismatch, Spending, Tie};
 use crate::engine::spec::{Reclaim, RolloutPolicy, Within};
 
 fn quantity(millis: i128) -> Quantity {
@@ -64,18 +65,11 @@ pub fn explain(model: &Model, claims: &Claims, id: MemberId) -> Option<Wait> {
     })
 }
 
-fn noun(view: &View, id: MemberId) -> &'static str {
-    match view.model.roster[id].kind() {
-        Kind::Job => "Job",
-        _ => "pod",
-    }
-}
-
 fn explain_place(view: &View, claims: &Claims, id: MemberId, queue: NodeId) -> Wait {
     let (name, needs) = (&view.queue(queue).name, list_demand(view, id, queue));
     let mut text = format!(
         "{needs} is set aside in ClusterQueue {name}, and the {} starts when stopping pods have ended",
-        noun(view, id)
+        view.model.roster[id].reference().noun()
     );
     let claim = view.model.books[id]
         .position
@@ -112,7 +106,12 @@ fn explain_block(view: &View, id: MemberId, queue: NodeId, block: &Block) -> Wai
                 });
             let mut text = format!("{}; ask for less or raise the quota", join(parts));
             let roster = &view.model.roster;
-            if roster[id].pods() > 1
+            if roster.head(id).is_some() {
+                text += &format!(
+                    ", or admit its pods one by one with the annotation {}=false",
+                    names::GANG_ANNOTATION
+                );
+            } else if roster[id].pods() > 1
                 || (roster.job_member(id).is_some() && roster.workload(id).quorum().len() > 1)
             {
                 let (least, gang) = (names::MIN_PARALLELISM_ANNOTATION, names::GANG_ANNOTATION);
@@ -357,7 +356,10 @@ fn describe(view: &View, pair: Pair, amount: i128) -> String {
 }
 
 fn list_demand(view: &View, id: MemberId, queue: NodeId) -> String {
-    let total = view.model.roster[id].total();
+    let further = further_sets(view.model, id);
+    let total = further.fold(view.model.roster[id].total(), |sum, set| {
+        sum.plus(&set.total())
+    });
     let covered = total
         .iter()
         .filter(|(name, _)| view.queue(queue).group_of(name).is_some());

@@ -47,9 +47,9 @@ pub fn on_job_change(namespace: &Name, old: &Job, new: &Job) -> Option<Warning> 
     let is_overruled = !new.suspended && old.reservation == new.reservation;
     (was_queued && is_overruled).then(|| Warning {
         namespace: namespace.clone(),
+        text: format!("somebody else resumed the {}, so its pods wait at the gate while its deadline runs; leave its field suspend to podgate. {GITOPS_RULE}", object.kind_name),
         object,
         concern: Concern::ResumedWithoutQuota,
-        text: format!("somebody else resumed the Job, so its pods wait at the gate while its deadline runs; leave spec.suspend to podgate. {GITOPS_RULE}"),
     })
 }
 

@@ -129,6 +129,8 @@ pub struct Template {
     /// The name of the parent pod, from an owner reference, a label or an annotation.
     pub parent: Option<Name>,
     pub group: Option<Group>,
+    /// A gang scheduler's PodGroup. It is named without a UID.
+    pub scheduler_group: Option<Box<OwnerRef>>,
     /// What could not be read, naming the field and the way out. A gated pod waits with this
     /// text; a running one is charged for whatever could be read.
     pub fault: Option<Name>,
@@ -207,7 +209,7 @@ pub struct Owner {
     pub max_unavailable: u32,
     /// A Job that asks for its pods to start together, whether or not its kind is turned on.
     pub gang: bool,
-    /// For a Job that has not finished.
+    /// For a Job that has not finished, or an object of another kind that can be suspended.
     pub job: Option<Arc<Job>>,
     /// For a kind that has a description.
     pub shape: Option<Arc<Shape>>,
@@ -230,7 +232,7 @@ pub struct Job {
     pub version: u64,
     pub generation: i64,
     pub created_at: Time,
-    /// An estimate of its pods, with the Job as their controller.
+    /// An estimate of its pods, with the Job as their controller. Other kinds have theirs in a shape.
     pub template: Arc<Template>,
     /// Empty for the cluster's default. `None` if the template's priority is known already.
     pub priority_class: Option<Name>,
@@ -351,6 +353,11 @@ impl OwnerRef {
 }
 
 impl Job {
+    /// Whether another operator than the Job controller runs it.
+    pub fn is_operated(&self) -> bool {
+        (self.template.controller.as_ref()).is_some_and(|own| own.kind != OwnerKind::Job)
+    }
+
     /// How many pods must start together.
     pub fn quorum(&self) -> u32 {
         self.wanted.min(self.min_parallelism.unwrap_or(u32::MAX))

@@ -35,6 +35,8 @@ pub struct PodSet {
     pub has_more: bool,
     /// An estimate.
     pub template: Arc<Template>,
+    /// As in [`super::Job::priority_class`].
+    pub priority_class: Option<Name>,
     /// The earlier sets that its pods wait for, by position.
     pub after: Vec<(usize, Milestone)>,
 }
@@ -100,6 +102,49 @@ impl Shape {
         self.fault.as_ref()
     }
 
+    pub fn stage_count(&self) -> usize {
+        self.stages.len()
+    }
+
+    /// Names a stage of the job that `job` identifies.
+    pub fn gang(job: &str, stage: usize) -> Name {
+        format!("{job}/{stage}").into()
+    }
+
+    /// What the job begins with: each template, with how many pods. The anchor's has its room.
+    pub fn first_pods(&self) -> Vec<(Template, u32)> {
+        let mut pods = Vec::new();
+        let stages = self.stages.iter();
+        for stage in stages
+            .filter(|stage| stage.minimums.iter().any(|(_, min)| *min > 0))
+            .take(1)
+        {
+            for &index in &stage.first {
+                let (set, is_anchor) = (&self.sets[index], stage.anchor == Some(index));
+                let mut anchor = Template::clone(&set.template);
+                if anchor.reserve_for_children.is_empty() {
+                    anchor.reserve_for_children = stage.room.clone();
+                }
+                pods.push((anchor, is_anchor.into()));
+                pods.push((
+                    Template::clone(&set.template),
+                    set.min - u32::from(is_anchor),
+                ));
+            }
+        }
+        pods.retain(|(_, count)| *count > 0);
+        pods
+    }
+
+    /// The first that a set names, or else the cluster's default.
+    pub fn priority_class(&self) -> Option<&Name> {
+        let classes = self
+            .sets
+            .iter()
+            .filter_map(|set| set.priority_class.as_ref());
+        classes.min_by_key(|name| name.is_empty())
+    }
+
     /// The part of a pod that names this set, in the job that `job` identifies. If the pod could
     /// be its stage's anchor, also the room that it would hold.
     pub fn part(&self, job: &str, set: Option<&Name>) -> Option<(Part, Option<&Resources>)> {
@@ -115,7 +160,7 @@ impl Shape {
             (true, true) => (PartRole::LaterInWaves, Table::default()),
         };
         let part = Part {
-            gang: format!("{job}/{number}").into(),
+            gang: Self::gang(job, number),
             set: self.sets[set].name.clone(),
             role,
             minimums,

@@ -4,42 +4,72 @@ use std::time::Duration;
 
 use super::limits;
 use crate::api::preemption::Rule;
-use crate::api::{JobRun, Time, names};
+use crate::api::{JobRun, Name, Time, names};
 use crate::engine::books::Entry;
-use crate::engine::facts::{Job, MAX_GANG_SIZE, Mark};
+use crate::engine::facts::{Job, MAX_GANG_SIZE, Mark, Shape};
 use crate::engine::ids::MemberId;
 use crate::engine::model::Model;
 use crate::engine::reason::{Reason, Wait};
+use crate::engine::roster::Kind;
 
 /// What keeps Flux and Argo CD from undoing podgate's edits.
 pub const GITOPS_RULE: &str = "If Flux or Argo CD manages the Job, have it ignore /spec/suspend: \
     with driftDetection.ignore in a HelmRelease, the annotation kustomize.toolkit.fluxcd.io/ssa: \
     IfNotPresent under a Kustomization, or ignoreDifferences and RespectIgnoreDifferences=true in an Application";
 
+/// Controllers make some 20 pods a second at best.
+pub const TIME_TO_MAKE_POD: Duration = Duration::from_millis(100);
+
 /// How long room waits while none of its Job's pods runs. A large Job takes longer to make them.
 pub fn patience(pods: u32) -> Duration {
-    Duration::from_secs(60) + Duration::from_millis(100) * pods
+    Duration::from_secs(60) + TIME_TO_MAKE_POD * pods
 }
 
 /// Whether a suspended Job is none of podgate's business.
 pub(super) fn is_unrelated(model: &Model, id: MemberId, job: &Job) -> bool {
     let has_queue = model.roster[id].local_queue().is_some();
-    job.mark.is_none() && !(has_queue && model.is_opted_in(id) == Some(true))
+    let is_part = model
+        .roster
+        .is_part_of_operated(&model.roster[id].owner_key());
+    is_part || (job.mark.is_none() && !(has_queue && model.is_opted_in(id) == Some(true)))
+}
+
+/// The job's kind, and the field that suspends it, as users write them.
+pub fn words<'a>(model: &Model, job: &'a Job) -> (&'a str, String) {
+    let own = job.template.controller.as_ref();
+    let (api_version, kind) = own.map_or(("", "Job"), |own| (&own.api_version, &own.kind_name));
+    let field = model.settings.frameworks.suspend_field(api_version, kind);
+    (kind, field[1..].replace('/', "."))
+}
+
+/// That of the pods which a job's member stands for, unless their priority is known already.
+pub(super) fn priority_class(model: &Model, id: MemberId) -> Option<&Name> {
+    let roster = &model.roster;
+    let job = (roster[id].kind() == Kind::Job).then(|| roster.job(id))??;
+    roster
+        .job_shape(id)
+        .map_or(job.priority_class.as_ref(), Shape::priority_class)
 }
 
 /// Whether a suspended Job is meant to run once it fits.
 pub(super) fn check_queued(model: &Model, id: MemberId, job: &Job) -> Result<(), Wait> {
     // It was written suspended and has never been edited, so nobody has paused it.
     let is_new = job.generation <= 1 && model.roster.label(id, names::QUEUE_LABEL).is_some();
+    let (kind, field) = words(model, job);
     let (reason, text) = if let Some(other) = &job.left_to {
         (
             Reason::Paused,
             format!(
-                "the Job is suspended, and podgate leaves that to {other}; resume it there, and its pods queue"
+                "the {kind} is suspended, and podgate leaves that to {other}; resume it there, and its pods queue"
             ),
         )
     } else if job.mark.is_none() && !is_new {
-        (Reason::Paused, "podgate did not suspend the Job, and never undoes a pause; set spec.suspend to false, and its pods queue".into())
+        (
+            Reason::Paused,
+            format!(
+                "podgate did not suspend the {kind}, and never undoes a pause; set {field} to false, and its pods queue"
+            ),
+        )
     } else if !model.roster.may_suspend(job) {
         (Reason::FrameworkOff, "the Job is suspended, and podgate resumes no Job; run podgate with --frameworks=batch/job, or set spec.suspend to false".into())
     } else if job.mark == Some(Mark::OutOfTime) {
@@ -47,14 +77,14 @@ pub(super) fn check_queued(model: &Model, id: MemberId, job: &Job) -> Result<(),
         (
             Reason::TimeLimitExceeded,
             format!(
-                "the Job has run for as long as its label {label} allows, and stays suspended; to give it as long again, set spec.suspend to false"
+                "the {kind} has run for as long as its label {label} allows, and stays suspended; to give it as long again, set {field} to false"
             ),
         )
     } else if job.held {
         (
             Reason::Held,
             format!(
-                "the Job is held out of line; remove its annotation {}",
+                "the {kind} is held out of line; remove its annotation {}",
                 names::HOLD_ANNOTATION
             ),
         )
@@ -67,6 +97,9 @@ pub(super) fn check_queued(model: &Model, id: MemberId, job: &Job) -> Result<(),
 /// What keeps a queued Job out of line although its queue is open.
 pub(super) fn check_ready(model: &Model, id: MemberId, job: &Job) -> Result<(), Wait> {
     let member = &model.roster[id];
+    if job.is_operated() {
+        return check_operated(model, id, job);
+    }
     if member.pods() > 0 {
         check_size(job)?;
     }
@@ -80,6 +113,24 @@ pub(super) fn check_ready(model: &Model, id: MemberId, job: &Job) -> Result<(), 
     };
     if replicas.is_some_and(|replicas| replicas.present() > 0) && pods.any(is_of_last_run) {
         let text = "the Job controller has yet to delete the pods of the Job's last run";
+        return Err(Wait::new(Reason::AwaitingStoppingPods, text));
+    }
+    Ok(())
+}
+
+fn check_operated(model: &Model, id: MemberId, job: &Job) -> Result<(), Wait> {
+    let (roster, (kind, _)) = (&model.roster, words(model, job));
+    if roster.job_shape(id).is_none() {
+        let text = format!(
+            "the operator has yet to make the object that says which pods the {kind} needs; look at its status"
+        );
+        return Err(Wait::new(Reason::GangIncomplete, text));
+    }
+    if roster
+        .job_pods(id)
+        .any(|pod| !roster[pod].fact().gated && !roster[pod].has_departed())
+    {
+        let text = format!("the operator has yet to delete the pods of the {kind}'s last run");
         return Err(Wait::new(Reason::AwaitingStoppingPods, text));
     }
     Ok(())

@@ -1,15 +1,27 @@
 //! Which members of a gang ask for quota together, and why the others wait.
 
+use std::collections::BTreeSet;
+
 use super::{jobs, stages};
 use crate::api::names;
 use crate::engine::facts::{MAX_GANG_SIZE, PodPhase};
 use crate::engine::ids::{MemberId, Members};
 use crate::engine::model::Model;
 use crate::engine::reason::{Reason, Wait};
-use crate::engine::roster::Lineup;
+use crate::engine::roster::{Kind, Lineup};
 
 /// A placed member of the gang that has lost one of those that it took its place with.
 pub fn broken_place(model: &Model, any: MemberId) -> Option<MemberId> {
+    // One patch resumes all the sets of a job, so none is on its way if another has fallen behind.
+    if model.roster[any].kind() == Kind::Job
+        && model.roster[any].fact().gated
+        && !model
+            .mates(any, |mate| mate.position.is_waiting())
+            .is_empty()
+        && let Some(released) = model.mates(any, |mate| mate.position.is_running()).first()
+    {
+        return Some(*released);
+    }
     let placed = model.mates(any, |mate| mate.position.is_placed());
     let mut places: Vec<_> = (placed.iter())
         .filter_map(|id| Some((model.books[*id].position.place()?, *id)))
@@ -27,16 +39,20 @@ pub fn unrehearsed(model: &Model, placed: &[MemberId], evicts: bool) -> Members 
         return Members::new();
     };
     let starts_gang = (roster.workload(first).lineup()).is_some_and(|own| !own.replaces_lost);
-    let needed = match are_alike(model, placed) {
+    let needed = match roster[first].kind() == Kind::Job || are_alike(model, placed) {
         true => &placed[..usize::from(evicts)],
         false if evicts || starts_gang => placed,
         false => &[],
     };
-    needed
-        .iter()
-        .copied()
-        .filter(|id| !roster[*id].is_rehearsed())
-        .collect()
+    // An operator makes the pods of a set from one template, so the first speaks for them.
+    let mut sets = BTreeSet::new();
+    let speaks = |id: &MemberId| {
+        roster[*id]
+            .part()
+            .is_none_or(|part| sets.insert((&part.set, roster[*id].demand().number)))
+    };
+    let needed = needed.iter().copied().filter(speaks);
+    needed.filter(|id| !roster[*id].is_rehearsed()).collect()
 }
 
 /// Whether a policy would refuse all or none: a Job's pods that differ only in their random names,

@@ -135,20 +135,14 @@ pub fn priority(model: &Model, id: MemberId) -> Result<i32, Wait> {
 /// Whether the pod's `preemptionPolicy`, or that which a Job's pods will be given, is `Never`.
 pub fn never_evicts(model: &Model, id: MemberId) -> bool {
     let member = &model.roster[id];
-    let job = (member.kind() == Kind::Job)
-        .then(|| model.roster.job(id))
-        .flatten();
-    let class = job.and_then(|job| model.config.pod_priority(job.priority_class.as_ref()?));
+    let class = jobs::priority_class(model, id).and_then(|class| model.config.pod_priority(class));
     member.demand().never_evicts || class.is_some_and(|class| class.never_evicts)
 }
 
 /// The pod's `spec.priority` or, for a Job, that which its pods will be given.
 fn pod_priority(model: &Model, id: MemberId) -> Result<i32, Wait> {
     let member = &model.roster[id];
-    let job = (member.kind() == Kind::Job)
-        .then(|| model.roster.job(id))
-        .flatten();
-    let Some(class) = job.and_then(|job| job.priority_class.as_ref()) else {
+    let Some(class) = jobs::priority_class(model, id) else {
         return Ok(member.template().priority);
     };
     model

@@ -48,6 +48,24 @@ pub fn has_started(model: &Model, id: MemberId) -> bool {
 
 /// After an eviction, a later pod's own controller makes it again at once.
 pub(super) fn check_turn(model: &Model, id: MemberId) -> Result<(), Wait> {
+    let roster = &model.roster;
+    if let Some(group) = roster.missing_group(id) {
+        let text = format!(
+            "the pod names the PodGroup {} of {}, which does not exist; create it",
+            group.name, group.api_version
+        );
+        return Err(Wait::new(Reason::GangIncomplete, text));
+    }
+    if roster[id].part().is_some()
+        && roster
+            .head(id)
+            .is_some_and(|head| roster[head].fact().gated)
+    {
+        return Err(Wait::new(
+            Reason::GangIncomplete,
+            "the pod's job is suspended, and wants no pods",
+        ));
+    }
     let is_later = model.roster[id]
         .part()
         .is_some_and(|part| part.role.is_later());

@@ -76,7 +76,8 @@ pub(super) fn trace(roster: &Roster, id: MemberId) -> Ancestry {
         uids.push(&reference.uid);
         kinds.push(reference.kind);
 
-        let owner = if reference.kind.is_watched() {
+        let is_own = member.kind() == Kind::Job && uids.len() == 1;
+        let owner = if reference.kind.is_watched() || is_own {
             if roster.owners().is_foreign(namespace, &reference.uid) {
                 ancestry.broken = Some(Break::InOtherNamespace(reference.clone()));
             }
@@ -111,7 +112,19 @@ pub(super) fn trace(roster: &Roster, id: MemberId) -> Ancestry {
             next = above(roster, owner);
         }
     }
-    if let Some((casting, room)) = parts::cast(roster, id, shaped) {
+    let group = parts::scheduler_group(roster, member).filter(|_| fact.gated && shaped.is_none());
+    if let Some(reference) = group {
+        let key = (namespace.clone(), reference.clone());
+        match roster.readings().get(&key) {
+            None => ancestry.is_incomplete = true,
+            Some(Ok(found)) => shaped = found.shape.as_deref().map(|shape| (reference, shape)),
+            Some(Err(Unread::Gone)) => ancestry.casting = Some(Box::new(Casting::AwaitsGroup)),
+            Some(Err(_)) => {}
+        }
+        ancestry.looked_up.push(key);
+    }
+    let cast = parts::cast(roster, id, shaped).filter(|_| ancestry.casting.is_none());
+    if let Some((casting, room)) = cast {
         let reserve = &mut inherited.terms.reserve_for_children;
         if let Some(room) = room.filter(|_| reserve.is_empty()) {
             reserve.clone_from(room);

@@ -70,6 +70,11 @@ pub(super) fn find(
         key: key(job.uid.clone()),
         size: None,
     });
+    let sets = Some(roster.job_members(id)).filter(|all| is_suspended_job && all.len() > 1);
+    let sets = sets.map(|all| Membership {
+        key: key(roster[all[0]].fact.uid.clone()),
+        size: Some(all.len() as u32),
+    });
     let part = part_of(&casting);
     let stage = part
         .filter(|part| !part.role.is_later())
@@ -98,7 +103,7 @@ pub(super) fn find(
         kind: kind.or(group.as_ref().map(|_| OwnerKind::Other)),
         index: member.fact.index,
         revision: direct.map_or(0, |owner| owner.revision),
-        gang: group.or(stage).or(job).map(Box::new),
+        gang: group.or(stage).or(job).or(sets).map(Box::new),
         parent: find_parent(roster, member, payer, direct)
             .or_else(anchor)
             .filter(|parent| *parent != id && member.kind == Kind::Pod),
@@ -127,7 +132,7 @@ pub(super) fn find(
 fn part_of(casting: &Option<Box<Casting>>) -> Option<&Part> {
     match casting.as_deref()? {
         Casting::Part(part) => Some(part),
-        Casting::Alone(_) => None,
+        Casting::Alone(_) | Casting::AwaitsGroup => None,
     }
 }
 

@@ -20,11 +20,11 @@ pub(super) struct JobState {
 }
 
 impl Roster {
-    /// The unfinished Job that the member is, or is a pod of.
+    /// The job that the member stands for, or the unfinished Job that it is a pod of.
     pub fn job(&self, id: MemberId) -> Option<&Arc<Job>> {
         let member = &self[id];
         let owner = self.owners.get(member.namespace(), member.controller()?)?;
-        owner.job.as_ref()
+        (owner.job.as_ref()).filter(|job| member.kind == Kind::Job || !job.is_operated())
     }
 
     /// The member that stands for the Job whose gang this member is in.
@@ -32,25 +32,29 @@ impl Roster {
         self.jobs.get(&self.gang_key(id)?.uid)?.member
     }
 
-    /// The same for the Job that controls it, whatever gang an edit has put it in.
+    /// The same for the job that controls it, whatever gang an edit has put it in.
     pub fn controlling_job(&self, id: MemberId) -> Option<MemberId> {
-        self.job(id)?;
-        self.jobs.get(self[id].controller()?)?.member
+        self.head(id).or_else(|| {
+            self.job(id)?;
+            self.jobs.get(self[id].controller()?)?.member
+        })
     }
 
     pub fn suspended_jobs(&self) -> impl Iterator<Item = MemberId> + '_ {
         let members = self.jobs.values().filter_map(|state| state.member);
-        members.filter(|id| self[*id].fact.gated)
+        (members.filter(|id| self[*id].fact.gated)).chain(self.suspended_operated())
     }
 
     pub fn may_suspend(&self, job: &Job) -> bool {
-        self.frameworks.suspends_jobs() && job.left_to.is_none()
+        (job.is_operated() || self.frameworks.suspends_jobs()) && job.left_to.is_none()
     }
 
     /// Whether the owner is a Job whose pods start together.
     pub(super) fn is_whole(&self, uid: &Name, owner: &Owner) -> bool {
         let is_split = || self.jobs.get(uid).is_some_and(|state| state.is_split);
-        let by_default = |job: &Arc<Job>| self.may_suspend(job) && !job.pod_by_pod && !is_split();
+        let by_default = |job: &Arc<Job>| {
+            !job.is_operated() && self.may_suspend(job) && !job.pod_by_pod && !is_split()
+        };
         owner.gang || owner.job.as_ref().is_some_and(by_default)
     }
 
@@ -120,17 +124,21 @@ impl Roster {
     }
 }
 
-fn as_pod(uid: &Name, job: &Job) -> Pod {
+/// Tells the Job's runs apart, each with the wait before it.
+pub(super) fn run_number(job: &Job) -> i64 {
     let last_run = job
         .reservation
         .as_ref()
         .and_then(|record| record.job.as_ref());
-    let run = match job.suspended {
+    match job.suspended {
         true => job.generation,
         false => last_run.map_or(0, |run| run.generation),
-    };
+    }
+}
+
+pub(super) fn as_pod(uid: &Name, job: &Job) -> Pod {
     Pod {
-        uid: PodRef::job_uid(uid, run),
+        uid: PodRef::job_uid(uid, run_number(job)),
         name: job.name.clone(),
         version: job.version,
         created_at: job.created_at,

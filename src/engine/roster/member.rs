@@ -38,7 +38,7 @@ pub enum Kind {
     Pod,
     /// Room that a lost replica has left to its successor.
     Seat,
-    /// A whole Job: see [`super::jobs`].
+    /// A whole Job, or a pod set of another kind of job: see [`super::jobs`] and [`super::operated`].
     Job,
 }
 
@@ -122,6 +122,11 @@ impl Member {
 
     pub fn kind(&self) -> Kind {
         self.kind
+    }
+
+    /// Whether it stands for a pod set after its job's first. Nothing is written or shown for those.
+    pub fn is_further_set(&self) -> bool {
+        self.kind == Kind::Job && self.fact.index.is_some()
     }
 
     pub fn fact(&self) -> &Pod {

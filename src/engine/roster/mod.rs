@@ -9,6 +9,7 @@ mod demand;
 mod identity;
 mod jobs;
 mod member;
+mod operated;
 mod owners;
 mod parts;
 mod pods;
@@ -32,6 +33,7 @@ pub use demand::{Circumstances, Demand, Mismatch, SharedDemand, Tie, add as add_
 pub use identity::Identity;
 use jobs::JobState;
 pub use member::{Kind, Member, Rank, Refusal, Role, Sighting};
+use operated::Operated;
 pub use owners::Owners;
 use pods::ListMemory;
 pub use readings::{ReadingKey, Readings};
@@ -59,6 +61,7 @@ pub struct Roster {
     readings: Readings,
     /// By UID, those that have not finished.
     jobs: FxHashMap<Name, JobState>,
+    operated: Operated,
     budgets: Budgets,
     relations: Relations,
     lists: ListMemory,
@@ -203,8 +206,10 @@ impl Roster {
         let Some(either) = owner.as_ref().or(old.as_ref()).filter(|_| old != owner) else {
             return;
         };
-        if either.kind == OwnerKind::Job {
-            self.follow_job(&uid, owner.as_ref());
+        match either.kind {
+            OwnerKind::Job => self.follow_job(&uid, owner.as_ref()),
+            OwnerKind::Other => self.follow_operated(&uid, either),
+            _ => {}
         }
         let key = |uid: &Name| OwnerKey {
             namespace: either.namespace.clone(),

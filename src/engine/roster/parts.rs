@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::ancestry;
 use super::{Kind, Member, Role, Roster};
-use crate::api::{Description, Name, Part, PartRole, Resources};
+use crate::api::{Description, Name, Part, PartRole, Resources, names};
 use crate::engine::facts::{OwnerKey, OwnerRef, PodPhase, Shape};
 use crate::engine::ids::{MemberId, file};
 
@@ -15,6 +15,8 @@ pub(super) enum Casting {
     Part(Part),
     /// It goes by itself. This names its job as far as that can be told without a look-up.
     Alone(Name),
+    /// The PodGroup that it names does not exist.
+    AwaitsGroup,
 }
 
 /// The pods of such jobs that are in no gang.
@@ -38,7 +40,7 @@ impl Outsiders {
         }
     }
 
-    fn of(&self, key: &OwnerKey) -> impl Iterator<Item = MemberId> + use<'_> {
+    pub fn of(&self, key: &OwnerKey) -> impl Iterator<Item = MemberId> + use<'_> {
         self.members.get(key).into_iter().flatten().copied()
     }
 }
@@ -54,6 +56,16 @@ impl Roster {
 
     pub fn later_pods(&self, id: MemberId) -> impl Iterator<Item = MemberId> + '_ {
         (self.stage_key(id).into_iter()).flat_map(|key| self.relations.outsiders.of(&key))
+    }
+
+    /// The PodGroup that the pod names, if that does not exist.
+    pub fn missing_group(&self, id: MemberId) -> Option<&OwnerRef> {
+        let is_missing = *self[id].identity()?.casting.as_deref()? == Casting::AwaitsGroup;
+        self[id]
+            .template()
+            .scheduler_group
+            .as_deref()
+            .filter(|_| is_missing)
     }
 
     pub fn mark_stage_of(&mut self, id: MemberId) {
@@ -84,11 +96,18 @@ pub(super) fn cast<'a>(
     if let Some(part) = record.and_then(|record| record.part.as_deref()) {
         return Some((Casting::Part(part.clone()), None));
     }
-    if !roster.frameworks.describes_any() {
-        return None;
-    }
-    let nearest = ancestry::controllers(roster, member).find(|owner| !owner.kind.is_watched())?;
-    let site = job_name(member, nearest, describe(roster, nearest)?);
+    let nearest = roster.frameworks.describes_any().then(|| {
+        let nearest =
+            ancestry::controllers(roster, member).find(|owner| !owner.kind.is_watched())?;
+        describe(roster, nearest).map(|_| nearest)
+    });
+    let site = job_name(
+        roster,
+        member,
+        nearest
+            .flatten()
+            .or_else(|| scheduler_group(roster, member))?,
+    );
     // Pods that were released one by one would never be counted, so the others follow them.
     let is_split = || {
         roster
@@ -101,11 +120,11 @@ pub(super) fn cast<'a>(
     let found =
         shaped.filter(|_| member.fact.gated && member.template().group.is_none() && !is_split());
     let found = found.and_then(|(owner, shape)| {
-        let description = describe(roster, owner)?;
-        shape.part(
-            &job_name(member, owner, description),
-            description.set_of(&member.template().labels),
-        )
+        let labels = &member.template().labels;
+        let set = describe(roster, owner).map_or(labels.get(names::VOLCANO_TASK_LABEL), |own| {
+            own.set_of(labels)
+        });
+        shape.part(&job_name(roster, member, owner), set)
     });
     let Some((mut part, room)) = found else {
         return Some((Casting::Alone(site), None));
@@ -121,10 +140,21 @@ fn describe<'a>(roster: &'a Roster, owner: &OwnerRef) -> Option<&'a Description>
     (roster.frameworks).description(&owner.api_version, &owner.kind_name)
 }
 
-fn job_name(member: &Member, owner: &OwnerRef, description: &Description) -> Name {
-    let label = description.replica_label.as_ref();
+/// The PodGroup that the pod names, if its kind is turned on.
+pub(super) fn scheduler_group<'a>(roster: &Roster, member: &'a Member) -> Option<&'a OwnerRef> {
+    let group = member.template().scheduler_group.as_deref()?;
+    (member.kind == Kind::Pod
+        && roster
+            .frameworks
+            .covers(&group.api_version, &group.kind_name))
+    .then_some(group)
+}
+
+fn job_name(roster: &Roster, member: &Member, owner: &OwnerRef) -> Name {
+    let label = describe(roster, owner).and_then(|own| own.replica_label.as_ref());
     match label.and_then(|key| member.template().labels.get(key)) {
         Some(replica) => format!("{}.{replica}", owner.uid).into(),
+        None if owner.uid.is_empty() => format!("podgroup.{}", owner.name).into(),
         None => owner.uid.clone(),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::places::{accept, place, verdict_on};
-use super::{Scheduler, jobs};
+use super::{Scheduler, jobs, operated};
 use crate::api::{History, Name};
 use crate::engine::books::{Notes, Position, TreeBooks};
 use crate::engine::ids::{MemberId, Members, NodeId, TreeId};
@@ -114,7 +114,10 @@ pub fn serve_from_room(scheduler: &mut Scheduler, tree: TreeId) {
             .get(room)
             .is_some_and(|room| room.kind() == Kind::Job)
         {
-            jobs::serve_from_room(scheduler, room);
+            match scheduler.model.roster.head(room) {
+                Some(_) => operated::serve_from_room(scheduler, room),
+                None => jobs::serve_from_room(scheduler, room),
+            }
             continue;
         }
         let Some(view) = scheduler.view(tree) else {

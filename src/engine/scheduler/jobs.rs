@@ -193,20 +193,22 @@ fn in_room(view: &View, room: MemberId, leader: MemberId, pods: u32) -> Option<V
         .iter()
         .map(share)
         .collect();
-    let view = view.supposing(view.settled.without(queue, &freed));
-    let mut ask = Ask::new(&view, leader, queue, Mode::Ahead).succeeding(&view, room);
+    let ask = Ask::new(view, leader, queue, Mode::Ahead).succeeding(view, room);
+    Some(in_place_of(view, ask, freed, books[room].is_pinned()))
+}
+
+/// The verdict, were `freed` given back. Only if that is not enough may it preempt.
+pub fn in_place_of(view: &View, mut ask: Ask, freed: Charge, is_pinned: bool) -> Verdict {
+    let view = view.supposing(view.settled.without(ask.queue, &freed));
     ask.inherited = freed.clone();
-    if books[room].is_pinned() {
+    if is_pinned {
         ask.unpinned = freed;
     }
-    Some(match assess(&view, &ask) {
-        Verdict::Blocked(_) => assess(
-            &view,
-            &Ask {
-                mode: Mode::AheadPreempting,
-                ..ask
-            },
-        ),
+    match assess(&view, &ask) {
+        Verdict::Blocked(_) => {
+            ask.mode = Mode::AheadPreempting;
+            assess(&view, &ask)
+        }
         verdict => verdict,
-    })
+    }
 }

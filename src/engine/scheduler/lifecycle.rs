@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Scheduler, answers, jobs, placement, places};
+use super::{Scheduler, answers, jobs, operated, placement, places};
 use crate::api::preemption::Phase;
 use crate::api::{History, Reservation, Time};
 use crate::engine::books::{Entry, Position, Release};
@@ -64,6 +64,16 @@ pub fn refresh(scheduler: &mut Scheduler, id: MemberId) {
     let model = &mut scheduler.model;
     model.transition(id, entry);
     model.roster.mark_stage_of(id);
+    // A suspended job waits for the last of its pods to leave.
+    if has_left
+        && !is_job
+        && model
+            .roster
+            .head(id)
+            .is_some_and(|head| model.roster[head].fact().gated)
+    {
+        model.roster.mark(model.roster.job_members(id).to_vec());
+    }
     if is_reidentified {
         if was_filed {
             model.revisit(id);
@@ -133,6 +143,7 @@ fn ended_entry(scheduler: &mut Scheduler, id: MemberId, entry: Entry) -> Entry {
 /// A running Job is its room, which [`jobs::review_room`] sizes.
 fn resumed_entry(scheduler: &mut Scheduler, id: MemberId, mut entry: Entry) -> Entry {
     let Scheduler { model, claims, .. } = scheduler;
+    let is_first_look = entry.position == Position::New;
     if !entry.position.is_held() && !claims.is_victim(id) {
         entry.position = Position::Held { until: None };
         entry.grant = entry.grant.or(model.roster[id].fact().reservation.clone());
@@ -150,7 +161,7 @@ fn resumed_entry(scheduler: &mut Scheduler, id: MemberId, mut entry: Entry) -> E
     });
     entry.queue = granted.and_then(|granted| Some(model.config.find(&granted.cluster_queue)?.0));
     model.roster.mark_gang_of(id);
-    entry
+    operated::with_room(model, id, entry, is_first_look)
 }
 
 fn released_entry(scheduler: &mut Scheduler, id: MemberId, mut entry: Entry) -> Entry {
@@ -371,7 +382,7 @@ fn inherit_place(model: &mut Model, id: MemberId) {
     let history = |id| Some(roster.get(id)?.ticket().history);
     let (parent, job) = (
         roster[id].parent().and_then(history),
-        roster.job_member(id).and_then(history),
+        roster.job_member(id).or(roster.head(id)).and_then(history),
     );
     let mut own = roster[id].ticket().history;
     for earlier in parent.iter().chain(&job) {

@@ -11,6 +11,7 @@ mod jobs;
 pub mod journal;
 mod lifecycle;
 mod lines;
+mod operated;
 mod owners;
 mod placement;
 mod places;

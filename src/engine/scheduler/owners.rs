@@ -2,7 +2,7 @@
 
 use crate::api::Name;
 use crate::engine::explain::warnings;
-use crate::engine::facts::{Owner, Reading};
+use crate::engine::facts::{Owner, OwnerKind, Reading};
 use crate::engine::model::Model;
 use crate::engine::outbox::Task;
 use crate::engine::roster::{MAX_OWNERS, ReadingKey};
@@ -36,6 +36,16 @@ pub fn take_reading(model: &mut Model, reading: Reading) {
         .and_then(|found| found.controller.clone());
     let above = above.filter(|above| is_passed_over && !above.kind.is_watched());
 
+    // A PodGroup, which alone is named without a UID, may come after its pods.
+    if let Some(life) = model
+        .settings
+        .reading_life
+        .filter(|_| owner.uid.is_empty() && found.is_err())
+    {
+        let key = Box::new((namespace.clone(), owner.clone()));
+        model.timers.set(Timer::Reading(key), model.now + life / 6);
+    }
+
     let readings = model.roster.readings_mut();
     let (readers, depth) = readings.store((namespace.clone(), owner), found);
     if let Some(above) = above.filter(|_| depth < MAX_OWNERS) {
@@ -59,7 +69,22 @@ pub fn follow_up(model: &mut Model) {
                 .timers
                 .set(Timer::Reading(key.clone()), model.now + life);
         }
-        model.submit(Task::LookUpOwner(key));
+        // The kinds that are suspended have a watch, which may have brought it already.
+        let watched = model.roster.owners().get(&key.0, &key.1.uid);
+        match watched
+            .filter(|owner| owner.kind == OwnerKind::Other)
+            .cloned()
+        {
+            Some(found) => take_reading(
+                model,
+                Reading {
+                    namespace: key.0,
+                    owner: key.1,
+                    found: Ok(found),
+                },
+            ),
+            None => model.submit(Task::LookUpOwner(key)),
+        }
     }
     for (id, broken) in model.roster.take_breaks() {
         let member = model.roster.get(id);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Scheduler, jobs, placement, stages};
+use super::{Scheduler, jobs, operated, placement, stages};
 use crate::api::preemption::{Phase, Rule};
 use crate::api::{Reservation, Time};
 use crate::engine::books::{Doubt, Entry, Position, Release};
@@ -95,7 +95,9 @@ fn release(scheduler: &mut Scheduler, id: MemberId) {
 
 /// Sends the release for the member's present version, and returns the entry that says so.
 pub fn releasing(model: &mut Model, id: MemberId, entry: Entry, earlier: Release) -> Entry {
-    model.submit(Task::Release(id));
+    if !model.roster[id].is_further_set() {
+        model.submit(Task::Release(id));
+    }
     let version = model.roster[id].fact().version;
     let position = Position::Releasing(Release { version, ..earlier });
     Entry { position, ..entry }
@@ -201,6 +203,7 @@ pub fn review_gang(scheduler: &mut Scheduler, any: MemberId) {
     stages::review_later_pods(model, any);
     model.roster.unmark_gang_of(any);
     stages::review_room(model, any);
+    operated::review_room(model, any);
 }
 
 /// Sends the dry runs that the member's place needs before it is released or anybody is evicted.

@@ -1,5 +1,7 @@
 //! Turns tasks into requests.
 
+use std::sync::Arc;
+
 use super::Scheduler;
 use crate::api::preemption::{Action, Rule};
 use crate::api::{JobRun, Name, Reservation};
@@ -101,7 +103,7 @@ fn build(scheduler: &mut Scheduler, task: &Task) -> Option<(Effect, Subjects)> {
 
 fn suspension(model: &Model, claims: &Claims, id: MemberId) -> Option<Suspension> {
     let ((record, victim), job) = (claims.victim(id)?, model.roster.job(id)?);
-    let mut pods = model.mates(id, |pod| pod.position.is_stopping());
+    let mut pods = model.pods_of_job(id, |pod| pod.position.is_stopping());
     pods.retain(|pod| claims.is_victim(*pod) && !model.roster[*pod].has_departed());
     let budgeted = pods.iter().filter(|pod| claims.is_under_budget(**pod));
     let (mark, started_at) = match victim.rule {
@@ -164,10 +166,20 @@ fn release(model: &Model, id: MemberId, dry_run: bool) -> Effect {
         }
     }
     let stands_in = dry_run && model.is_opted_in(id) == Some(true);
+    let mut reservation = entry.grant.clone().or(stands_in.then(Default::default));
+    if let (Some(record), [head, further @ ..]) = (&mut reservation, model.roster.job_members(id))
+        && *head == id
+        && !further.is_empty()
+    {
+        let sets = further
+            .iter()
+            .map_while(|set| model.books[*set].grant.as_ref()?.charged_to.clone());
+        Arc::make_mut(record).further_sets = Some(Arc::new(sets.collect()));
+    }
     Effect::Release(Box::new(Release {
         pod: pod.reference(),
         version: pod.fact().version,
-        reservation: entry.grant.clone().or(stands_in.then(Default::default)),
+        reservation,
         node_selector: labels.into_iter().collect(),
         tolerations,
         own_tolerations: template.tolerations.len(),

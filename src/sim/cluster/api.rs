@@ -46,14 +46,18 @@ impl Cluster {
                 _ = self.objects.remove(&("Record", Name::default(), name))
             }
             Effect::LookUpOwner { namespace, owner } if !owner.kind.is_watched() => {
-                let found = self.object("Reading", &namespace, &owner.uid).cloned();
-                let gone = || Reading {
+                let stored = self.object("Reading", &namespace, &owner.uid).cloned();
+                let found = match self.object("Owner", "", &owner.uid) {
+                    Some(Fact::Owner(_, Some(own))) if own.shape.is_some() => Ok((**own).clone()),
+                    _ => Err(Unread::Gone),
+                };
+                let reading = Reading {
                     namespace,
                     owner,
-                    found: Err(Unread::Gone),
+                    found,
                 };
                 self.published
-                    .push(found.unwrap_or_else(|| Fact::Reading(Box::new(gone()))));
+                    .push(stored.unwrap_or(Fact::Reading(Box::new(reading))));
             }
             Effect::LookUpOwner { owner, .. } => {
                 let found = self.object("Owner", "", &owner.uid).cloned();

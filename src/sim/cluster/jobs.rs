@@ -63,7 +63,8 @@ impl Cluster {
         let names_queue = [&spec.labels, &spec.template.labels]
             .iter()
             .any(|labels| labels.get(names::QUEUE_LABEL).is_some());
-        let is_seen = self.suspends_jobs && self.opted_in(&spec.template.namespace);
+        let is_on = self.suspends_jobs || spec.behaviour.stands_for.is_some();
+        let is_seen = is_on && self.opted_in(&spec.template.namespace);
         if is_seen
             && names_queue
             && job.left_to.is_none()
@@ -102,13 +103,7 @@ impl Cluster {
         let owned = &mut self.workloads[index];
         if owned.job.fact.suspended || owned.job.has_failed {
             owned.job.lost_pod_at = None;
-            let eviction = owned.job.eviction.clone();
-            for number in self.active_pods(index) {
-                let was_released = !self.pods[&number].pod.gated;
-                let event = eviction.clone().filter(|_| was_released);
-                self.delete_pod(number, None, event.unwrap_or(Event::Deleted));
-            }
-            return;
+            return self.stop_pods_for(index, index);
         }
         let (wanted, lost_pod_at) = (owned.wanted(), owned.job.lost_pod_at);
         match lost_pod_at
@@ -117,6 +112,16 @@ impl Cluster {
         {
             Some(at) => self.agenda.add(at, Task::Reconcile(index)),
             None => self.scale(index, 0, wanted),
+        }
+    }
+
+    /// Deletes the workload's pods, since that job is suspended or has failed.
+    pub(super) fn stop_pods_for(&mut self, index: usize, job: usize) {
+        let eviction = self.workloads[job].job.eviction.clone();
+        for number in self.active_pods(index) {
+            let was_released = !self.pods[&number].pod.gated;
+            let event = eviction.clone().filter(|_| was_released);
+            self.delete_pod(number, None, event.unwrap_or(Event::Deleted));
         }
     }
 
@@ -201,7 +206,12 @@ impl Cluster {
             });
         }
         self.publish_owner(index);
-        self.schedule_reconcile(index);
+        for index in [index]
+            .into_iter()
+            .chain(self.workloads[index].followers.clone())
+        {
+            self.schedule_reconcile(index);
+        }
     }
 
     /// Fills in what follows from the workload, and gives a Job that has changed a new version.

@@ -77,13 +77,25 @@ pub fn workloads_of(reading: &Reading, description: &Description) -> Vec<Workloa
 }
 
 impl Cluster {
-    /// Has the sets that this new one waits for wake it.
+    /// Has its object, and the sets that this new one waits for, wake it.
     pub(super) fn follow_awaited(&mut self, index: usize) {
         let spec = &self.workloads[index].spec;
         let (namespace, after) = (
             spec.template.namespace.clone(),
             spec.behaviour.operated_after.clone(),
         );
+        let controller = spec
+            .template
+            .controller
+            .as_ref()
+            .filter(|_| after.is_some());
+        let operator = controller.and_then(|own| {
+            self.workloads
+                .iter()
+                .rposition(|other| other.uid == own.uid)
+        });
+        self.workloads[index].operator = operator;
+        operator.inspect(|operator| self.workloads[*operator].followers.push(index));
         for (name, milestone) in after.into_iter().flatten() {
             let found = (self.workloads.iter()).rposition(|other| {
                 other.spec.name == name && other.spec.template.namespace == namespace
@@ -96,6 +108,12 @@ impl Cluster {
     }
 
     pub(super) fn reconcile_pod_set(&mut self, index: usize) {
+        if let Some(job) =
+            (self.workloads[index].operator).filter(|job| self.workloads[*job].job.fact.suspended)
+        {
+            self.workloads[index].has_begun = false;
+            return self.stop_pods_for(index, job);
+        }
         let is_reached = |(other, milestone): &(usize, Milestone)| {
             let owned = &self.workloads[*other];
             let ready = owned
@@ -110,9 +128,10 @@ impl Cluster {
             owned.job.succeeded + ready >= owned.spec.replicas
         };
         let owned = &self.workloads[index];
-        if owned.created > 0 || owned.awaited.iter().all(is_reached) {
+        if owned.has_begun || owned.awaited.iter().all(is_reached) {
             let wanted = owned.spec.replicas.saturating_sub(owned.job.succeeded);
             self.scale(index, owned.generations.len() - 1, wanted);
+            self.workloads[index].has_begun = true;
         }
     }
 }

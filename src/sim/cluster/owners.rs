@@ -26,6 +26,10 @@ pub struct Owned {
     /// For an operator's pod set, by index: the sets that it waits for, and those that wait for it.
     pub(super) awaited: Vec<(usize, Milestone)>,
     pub(super) followers: Vec<usize>,
+    /// The object that it is a set of, if that can be suspended.
+    pub(super) operator: Option<usize>,
+    /// Those that it waits for have got far enough in this run.
+    pub(super) has_begun: bool,
     reconcile_is_due: bool,
     deleted: bool,
 }
@@ -39,6 +43,9 @@ pub(super) struct Generation {
 
 impl Owned {
     pub fn reference(&self) -> Option<OwnerRef> {
+        if let Some((own, _)) = &self.spec.behaviour.stands_for {
+            return Some(own.clone());
+        }
         let kind = match self.spec.kind {
             Kind::Pod => return None,
             Kind::Deployment { .. } if self.spec.behaviour.has_unwatched_owner => OwnerKind::Other,
@@ -111,6 +118,7 @@ impl Owned {
             labels: self.spec.labels.clone(),
             terms: self.spec.terms.clone(),
             replicas: self.wanted(),
+            shape: (self.spec.behaviour.stands_for.as_ref()).map(|own| own.1.clone()),
             ..Owner::default()
         };
         match self.spec.kind {
@@ -125,7 +133,8 @@ impl Owned {
             }
             _ => {}
         }
-        let mut owners = Vec::from_iter(top.kind.is_watched().then(|| (top.uid.clone(), owner)));
+        let is_watched = top.kind.is_watched() || owner.shape.is_some();
+        let mut owners = Vec::from_iter(is_watched.then(|| (top.uid.clone(), owner)));
         for (revision, generation) in (1..).zip(&self.generations) {
             let set = generation
                 .template
@@ -165,7 +174,10 @@ impl Cluster {
                 && identity(&owned.spec) == identity(&spec)
         });
         let Some(index) = known else {
-            let uid = format!("owner-{}", self.next_number()).into();
+            let uid = match &spec.behaviour.stands_for {
+                Some((own, _)) => own.uid.clone(),
+                None => format!("owner-{}", self.next_number()).into(),
+            };
             let job = self.admit_job(&spec);
             return self.add_workload(spec, uid, job);
         };
@@ -223,6 +235,8 @@ impl Cluster {
             job: JobState::new(job),
             awaited: Vec::new(),
             followers: Vec::new(),
+            operator: None,
+            has_begun: false,
             reconcile_is_due: false,
             deleted: false,
         };

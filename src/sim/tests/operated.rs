@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::fixtures::{NAMESPACE, bare, labels, secs};
+use super::fixtures::{NAMESPACE, bare, job, labels, secs};
 use crate::api::{Frameworks, names};
 use crate::engine::facts::{Fact, Milestone, Owner, OwnerKind, OwnerRef, PodSet, Reading, Shape};
 use crate::sim::{Workload, workloads_of};
@@ -72,4 +72,15 @@ pub fn operated(name: &str, queue: &str, sets: Vec<PodSet>) -> (Fact, Vec<Worklo
         workload.behaviour.runs_for = workload.template.finite.then_some(secs(RUN_SECONDS));
     }
     (Fact::Reading(Box::new(reading)), workloads)
+}
+
+/// The same, but podgate watches the owner and suspends it. That is the first workload, `NAME`.
+pub fn suspendable(name: &str, queue: &str, sets: Vec<PodSet>) -> Vec<Workload> {
+    let (Fact::Reading(reading), mut workloads) = operated(name, queue, sets) else {
+        unreachable!("it is an owner that is looked up");
+    };
+    let mut top = job(name, queue, 1, 0).scaled(0);
+    top.behaviour.stands_for = Some((reading.owner, reading.found.unwrap().shape.unwrap()));
+    workloads.insert(0, top);
+    workloads
 }

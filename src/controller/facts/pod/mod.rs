@@ -269,6 +269,7 @@ impl RawPod<Spec> {
                 })
                 .cloned(),
             group: faults.check(group(metadata)),
+            scheduler_group: super::shape::group::named_by(metadata),
             fault: faults.0.map(Name::from),
         }
     }

@@ -1,6 +1,7 @@
 //! Works out an owner's pod sets from the description of its kind.
 
 mod fields;
+pub mod group;
 mod spark;
 #[cfg(test)]
 mod tests;
@@ -40,6 +41,12 @@ pub fn attach(
     let switch = gang_switch(&top);
     // On any other kind of owner it has no effect.
     remarks.retain(|remark| switch.is_none() || &*remark.key != names::GANG_ANNOTATION);
+    if description.switch(object).is_some() {
+        remarks.retain(|remark| ![names::HOLD_ANNOTATION, "suspend"].contains(&&*remark.key));
+    }
+    if description.pod_sets.is_empty() {
+        return;
+    }
     let mut reader = Reader {
         estimate,
         sets: Vec::new(),
@@ -144,9 +151,11 @@ impl Reader<'_> {
                 "with {field} they appear one after another; remove that, or annotate it with {annotation}=false"
             ));
         }
+        let (template, priority_class) = self.template(rule, place)?;
         let set = PodSet {
             name: name.to_ascii_lowercase().into(),
-            template: Arc::new(self.template(rule, place)?),
+            template: Arc::new(template),
+            priority_class: Some(priority_class),
             after: self.awaited(rule, place)?,
             ..size(rule, place)?
         };
@@ -160,7 +169,12 @@ impl Reader<'_> {
             .position(|set| set.name.eq_ignore_ascii_case(name))
     }
 
-    fn template(&mut self, rule: &SetDescription, set: &Cursor) -> Result<Template, String> {
+    /// With the name of its PriorityClass.
+    fn template(
+        &mut self,
+        rule: &SetDescription,
+        set: &Cursor,
+    ) -> Result<(Template, Name), String> {
         let field = rule.template.as_deref().unwrap_or("template");
         let (place, written) = match set.find(field) {
             _ if rule.spark => (set.clone(), spark::template(set)?),
@@ -180,7 +194,10 @@ impl Reader<'_> {
         });
         let template = template.map_err(|fault| format!("in {}, {fault}", place.name()))?;
         self.is_split |= template.group.is_some();
-        Ok(template)
+        let class = written["spec"]["priorityClassName"]
+            .as_str()
+            .unwrap_or_default();
+        Ok((template, format!("{class:.253}").into()))
     }
 
     fn awaited(

@@ -1,5 +1,7 @@
 //! What can be displaced, and what displacing it would cost.
 
+use std::collections::BTreeSet;
+
 use super::shared;
 use crate::api::Time;
 use crate::api::preemption::Rule;
@@ -140,8 +142,10 @@ impl Candidate {
         // An extra, and what a child needs beyond its parent's room, are candidates of their own.
         let workload = roster.workload(holder);
         let pays = |id: &MemberId| {
+            let is_core = workload.has(*id) && !workload.is_extra(*id);
             *id == holder
-                || (children::drawn(books, roster, *id).is_none() && !workload.is_extra(*id))
+                || roster[*id].kind() == Kind::Job
+                || (is_core && children::drawn(books, roster, *id).is_none())
         };
         let payers: Members = members.iter().copied().filter(pays).collect();
         let mut left_behind = children::left_behind(books, model.sources(), &members);
@@ -263,7 +267,8 @@ impl Candidate {
     ) -> impl Iterator<Item = MemberId> + 'a {
         (self.members.iter().copied()).filter(move |id| {
             let workload = || view.model.roster.workload(holder);
-            *id != holder && workload().has(*id) && !workload().is_extra(*id)
+            let is_room = view.model.roster[*id].kind() == Kind::Job;
+            *id != holder && (is_room || (workload().has(*id) && !workload().is_extra(*id)))
         })
     }
 }
@@ -313,7 +318,42 @@ fn goes_with(model: &Model, holder: MemberId) -> Members {
         }
     }
     members.extend(job);
+    add_operated_job(model, holder, &mut members);
     members
+}
+
+/// A running stage, or the room, takes the rest of an operated job with it, if all of that may go.
+fn add_operated_job(model: &Model, holder: MemberId, members: &mut Members) {
+    let (roster, books, own) = (&model.roster, &model.books, &model.books[holder]);
+    let Some(head) = roster
+        .head(holder)
+        .filter(|head| books[*head].position.is_held())
+    else {
+        return;
+    };
+    let is_stage = own.position.is_running()
+        && roster[holder].is_in_gang()
+        && !roster.workload(holder).is_extra(holder);
+    let running = model.pods_of_job(head, |pod| pod.position.is_running());
+    let may_go = |pod: &MemberId| {
+        books[*pod].queue == own.queue && books[*pod].is_pinned() == own.is_pinned()
+    };
+    if (is_stage || own.position.is_held()) && running.iter().all(may_go) {
+        let rooms = roster
+            .job_members(head)
+            .iter()
+            .filter(|room| roster[**room].pods() > 0);
+        members.retain(|id| *id != head);
+        let mut listed = BTreeSet::from_iter(members.iter().copied().chain([head]));
+        members.extend(
+            running
+                .iter()
+                .chain(rooms)
+                .copied()
+                .filter(|id| listed.insert(*id)),
+        );
+        members.push(head);
+    }
 }
 
 /// Suspending a Job stops all its pods, so all must be among the victims.
@@ -322,11 +362,19 @@ fn is_suspended_with(model: &Model, job: MemberId, members: &[MemberId]) -> bool
     if own.kind() != Kind::Job || !model.books[job].position.is_held() {
         return false;
     }
-    let pods = members
-        .iter()
-        .filter(|id| **id != job && roster[**id].has_owner_of(own));
-    roster.job(job).is_some_and(|job| roster.may_suspend(job))
-        && roster.replicas(&own.owner_key()).map(Replicas::holding) == Some(pods.count() as u32)
+    let pods = members.iter().filter(|id| roster[**id].kind() == Kind::Pod);
+    let has_all = match roster.head(job) {
+        Some(head) => {
+            let running = model.pods_of_job(job, |pod| pod.position.is_running());
+            head == job
+                && running.len() == pods.filter(|id| roster.head(**id) == Some(head)).count()
+        }
+        None => {
+            let pods = pods.filter(|id| roster[**id].has_owner_of(own));
+            roster.replicas(&own.owner_key()).map(Replicas::holding) == Some(pods.count() as u32)
+        }
+    };
+    has_all && roster.job(job).is_some_and(|job| roster.may_suspend(job))
 }
 
 /// Whether both run, or both stand in the very same position.

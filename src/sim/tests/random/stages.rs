@@ -2,7 +2,7 @@
 //!
 //! What a job needs is worked out here from its pod sets alone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::catch_unwind;
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use crate::engine::spec::{Flavor, Reclaim, Within};
 use crate::sim::driver::Faults;
 use crate::sim::tests::checker::{ensure, occupies};
 use crate::sim::tests::fixtures::*;
-use crate::sim::tests::operated::{frameworks, operated, set};
+use crate::sim::tests::operated::{frameworks, operated, set, suspendable};
 use crate::sim::{Event, Simulation};
 
 const QUEUES: [&str; 2] = ["a", "b"];
@@ -88,8 +88,11 @@ fn generate(seed: u64) -> (Scenario, Jobs) {
             )],
             _ => {
                 let sets = dice.pod_sets();
-                let (owner, workloads) = operated(&name, queue, sets.clone());
-                configuration.push(owner);
+                let (owner, mut workloads) = operated(&name, queue, sets.clone());
+                match dice.rng.bool() {
+                    true => workloads = suspendable(&name, queue, sets.clone()),
+                    false => configuration.push(owner),
+                }
                 jobs.push((name, sets));
                 workloads.into_iter().map(Action::Apply).collect()
             }
@@ -102,6 +105,13 @@ fn generate(seed: u64) -> (Scenario, Jobs) {
                 .zip(actions),
         );
     }
+    let faults = Faults {
+        crashes: dice.pick(&[0, 0, 30]),
+        dropped: dice.pick(&[0, 0, 50]),
+        unanswered: dice.pick(&[0, 0, 50]),
+        denied_suspensions: dice.pick(&[false, false, false, true]),
+        ..Faults::default()
+    };
     let mut lag = || Duration::from_millis(dice.pick(&[0, 0, 50, 2000]));
     let scenario = Scenario {
         seed,
@@ -113,7 +123,7 @@ fn generate(seed: u64) -> (Scenario, Jobs) {
         faults: Faults {
             watch_lag: lag(),
             write_lag: lag(),
-            ..Faults::default()
+            ..faults
         },
         configuration,
         script,
@@ -140,6 +150,44 @@ fn run_until(run: &mut Run, limit: Time) -> Result<(), String> {
     Ok(())
 }
 
+/// A job that can be suspended loses no pod that it needs in any other way, unless that is refused.
+/// Returns the sets that users have deleted a pod of.
+fn check_losses<'a>(sim: &'a Simulation, jobs: &Jobs) -> Result<BTreeSet<&'a Name>, String> {
+    let (mut suspended_at, mut harmed) = (BTreeMap::new(), BTreeSet::new());
+    for entry in sim.timeline() {
+        let (job, set) = entry
+            .workload
+            .split_once('-')
+            .unwrap_or((&entry.workload, ""));
+        let is_needed = || {
+            let mut sets = jobs
+                .iter()
+                .filter(|own| own.0 == job)
+                .flat_map(|own| &own.1);
+            sets.any(|own| *own.name == *set && own.min == own.count && own.after.is_empty())
+        };
+        match (&entry.event, suspended_at.get(job)) {
+            (Event::Resumed(_), _) => _ = suspended_at.insert(job, None),
+            (Event::Suspended { .. }, _) => _ = suspended_at.insert(job, Some(entry.at)),
+            (Event::Deleted, None | Some(None)) => _ = harmed.insert(&entry.workload),
+            (Event::Evicted { .. }, Some(since)) => {
+                // Its operator gets some time to delete them, which the timeline shows alike.
+                let asked = sim.driver.witness.evictions.get(&entry.pod.uid);
+                let is_hasty = since.is_none_or(|since| {
+                    asked.is_some_and(|at| (since..since + secs(30)).contains(at))
+                });
+                ensure(
+                    !(is_hasty && is_needed())
+                        || sim.driver.witness.was_denied_eviction(&job.into()),
+                    || format!("{} was evicted where its job could be suspended", entry.pod),
+                )?
+            }
+            _ => {}
+        }
+    }
+    Ok(harmed)
+}
+
 fn check_at_rest(sim: &Simulation, jobs: &Jobs) -> Result<(), String> {
     let queues = sim.report().cluster_queues;
     let charged: i128 = (queues.iter().flat_map(|queue| &queue.usage))
@@ -147,11 +195,7 @@ fn check_at_rest(sim: &Simulation, jobs: &Jobs) -> Result<(), String> {
         .sum();
     let used = in_use(sim);
     // No quota is held for a pod that a user deletes, so its job may be left short of it.
-    let deletions = sim
-        .timeline()
-        .iter()
-        .filter(|entry| entry.event == Event::Deleted);
-    let harmed: BTreeSet<&Name> = deletions.map(|entry| &entry.workload).collect();
+    let harmed = check_losses(sim, jobs)?;
     ensure(
         charged == used || (charged > used && !harmed.is_empty()),
         || format!("{charged}m are charged, and {used}m in use"),
@@ -189,7 +233,14 @@ fn check_at_rest(sim: &Simulation, jobs: &Jobs) -> Result<(), String> {
         let needs = sets
             .iter()
             .map(|set| i128::from(set.min) * set.template.requests.get("cpu").unwrap().millis());
-        let waits = sets.iter().any(|set| count(set, |pod| pod.gated) > 0);
+        let suspended = sim.suspended_jobs().find(|(own, _)| *own.name == **job);
+        if let Some((own, _)) = suspended {
+            let reason = own.waiting.as_deref().unwrap_or("AwaitingAReason");
+            ensure(is_idle && !reason.starts_with("Awaiting"), || {
+                format!("{job} is suspended: {reason}")
+            })?;
+        }
+        let waits = suspended.is_some() || sets.iter().any(|set| count(set, |pod| pod.gated) > 0);
         let fits = charged + needs.sum::<i128>() <= 2 * QUOTA;
         ensure(!(waits && fits && !is_whole), || {
             format!("{job} waits although it fits")
@@ -217,6 +268,10 @@ fn play(seed: u64) -> Option<String> {
             }
             run.act(action);
         }
+        let until = run.sim.now() + secs(60);
+        run_until(&mut run, until)?;
+        let faults = &mut run.sim.driver.faults;
+        (faults.crashes, faults.dropped, faults.unanswered) = (0, 0, 0);
         let until = run.sim.now() + secs(24 * 60 * 60);
         run_until(&mut run, until)?;
         check_at_rest(&run.sim, &jobs)

@@ -12,6 +12,7 @@ mod limits;
 mod loops;
 mod neighbours;
 mod nodes;
+mod operated;
 mod owners;
 mod preemption;
 mod replicas;
