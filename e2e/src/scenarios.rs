@@ -94,6 +94,46 @@ pub async fn reclaim_one_replica(t: &Scene) -> Result<()> {
     t.waiting("web", 1, "InsufficientQuota").await.map(drop)
 }
 
+/// A policy denies all evictions in the namespace, so `urgent` waits behind `holder`.
+pub async fn an_urgent_pod_whose_victim_cannot_be_evicted(t: &Scene) -> Result<()> {
+    let (version, name) = ("admissionregistration.k8s.io/v1", t.name("no-evictions"));
+    let mut policy = crate::reference(version, "ValidatingAdmissionPolicy", "", &name);
+    policy["spec"] = json!({
+        "matchConstraints": {
+            "resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/eviction"]}],
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": t.namespace()}},
+        },
+        "validations": [{"expression": "false", "message": "nobody leaves"}],
+    });
+    let mut binding = crate::reference(version, "ValidatingAdmissionPolicyBinding", "", &name);
+    binding["spec"] = json!({"policyName": name, "validationActions": ["Deny"]});
+    t.apply(&policy).await?;
+    t.apply(&binding).await?;
+    t.queue(&Queue::new("a", 100).within("LowerPriority"))
+        .await?;
+    t.pod(&Workload::new("holder", "a", 100)).await?;
+    t.running("holder", 1).await?;
+    let pods = kube::Api::<k8s_openapi::api::core::v1::Pod>::namespaced(t.client(), t.namespace());
+    let rehearsal = json!({
+        "apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "holder"}, "deleteOptions": {"dryRun": ["All"]},
+    });
+    crate::eventually("the policy is in force", async || {
+        let tried = pods
+            .create_subresource::<_, crate::Value>(
+                "eviction",
+                "holder",
+                &Default::default(),
+                &rehearsal,
+            )
+            .await;
+        crate::refusal(tried)
+    })
+    .await?;
+    t.pod(&Workload::new("urgent", "a", 100).priority(102))
+        .await?;
+    t.waiting("urgent", 1, "BlockedByBudget").await.map(drop)
+}
+
 /// An urgent pod stops a Job that can bear no failure, and the Job comes back whole afterwards.
 pub async fn a_preempted_job_is_suspended_and_comes_back(t: &Scene) -> Result<()> {
     t.queue(&Queue::new("a", 200).within("LowerPriority"))

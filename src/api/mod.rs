@@ -6,6 +6,7 @@ mod frameworks;
 pub mod kueue;
 pub mod names;
 pub mod preemption;
+mod problem;
 mod quantity;
 mod reservation;
 mod table;
@@ -13,6 +14,7 @@ mod text;
 mod time;
 
 pub use frameworks::{Description, Frameworks, SUSPEND_FIELDS, SetDescription};
+pub use problem::Problem;
 pub use quantity::Quantity;
 pub use reservation::{
     Assignment, History, JobRun, Overdraft, ParentShare, Part, PartRole, Reservation,

@@ -107,3 +107,5 @@ pub const PROBE: &str = "podgate.dev/probe";
 pub fn exempt_namespaces(own: &str) -> [&str; 2] {
     ["kube-system", own]
 }
+/// On a LocalQueue. Its message gives tenants the quota of the ClusterQueue, which they may not read.
+pub const QUOTA_CONDITION: &str = "HasQuota";

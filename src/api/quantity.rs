@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
+use super::Problem;
 use num_bigint::BigUint;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -19,15 +20,29 @@ const DECIMAL_SUFFIXES: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P"
 pub struct Quantity(i128);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", Problem::from(*self))]
 pub enum QuantityError {
-    #[error("is not a quantity; write a number such as 2, 500m or 4Gi")]
     Malformed,
-    #[error("is negative; write 0 or more")]
     Negative,
-    #[error("is larger than 1e21, the most that podgate counts")]
     TooLarge,
-    #[error("is longer than {MAX_TEXT_LEN} characters; use a suffix such as Gi")]
     TooLong,
+}
+
+/// It continues a sentence that starts with the field's name.
+impl From<QuantityError> for Problem {
+    fn from(error: QuantityError) -> Self {
+        match error {
+            QuantityError::Malformed => {
+                Self::new("is not a quantity", "write a number such as 2, 500m or 4Gi")
+            }
+            QuantityError::Negative => Self::new("is negative", "write 0 or more"),
+            QuantityError::TooLarge => "is larger than 1e21, the most that podgate counts".into(),
+            QuantityError::TooLong => Self::new(
+                format!("is longer than {MAX_TEXT_LEN} characters"),
+                "use a suffix such as Gi",
+            ),
+        }
+    }
 }
 
 impl Quantity {

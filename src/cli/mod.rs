@@ -15,6 +15,7 @@ mod shared;
 mod simulate;
 mod status;
 mod suggest;
+mod wait;
 mod why;
 
 use std::process::ExitCode;
@@ -37,6 +38,8 @@ struct Cli {
 enum Command {
     /// Explain why a pod waits, and what would unblock it
     Why(why::Command),
+    /// Return once a workload has been released, or fail if it never can be
+    Wait(wait::Command),
     /// Show the quota tree, its usage and the claims under way
     Status(status::Command),
     /// Find mistakes in manifests or in the cluster
@@ -71,6 +74,7 @@ pub fn main() -> ExitCode {
     let Cli { command, cluster } = parsed.unwrap_or_else(|error| error.exit());
     let result = match command {
         Command::Why(why) => block_on(why.run(&cluster)),
+        Command::Wait(wait) => block_on(wait.run(&cluster)),
         Command::Status(status) => block_on(status.run(&cluster)),
         Command::Check(check) => block_on(check.run(&cluster)),
         Command::Simulate(simulate) => block_on(simulate.run(&cluster)),

@@ -7,7 +7,7 @@ pub use super::facts::Record;
 use super::facts::{Mark, OwnerRef};
 use super::selector::Toleration;
 use crate::api::preemption::{Action, PodRef, Rule};
-use crate::api::{Labels, Name, Reservation};
+use crate::api::{Labels, Name, Problem, Reservation};
 
 /// Every request gets exactly one [`Outcome`]. The engine retries; the caller does not.
 /// Requests may be carried out concurrently and in any order.
@@ -20,7 +20,7 @@ pub struct Request {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RequestId(pub(super) u64);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
 pub enum Effect {
     /// Of a pod. For a whole Job, the patch resumes it and removes the mark.
     Release(Box<Release>),
@@ -59,6 +59,22 @@ pub enum Effect {
         namespace: Name,
         exemption: Exemption,
     },
+}
+
+impl Effect {
+    /// The pod or the job that it is about. For a record, that is the first claimant.
+    pub fn subject(&self) -> Option<&PodRef> {
+        match self {
+            Self::Release(release) => Some(&release.pod),
+            Self::Evict(eviction) => Some(&eviction.pod),
+            Self::Suspend(suspension) => Some(&suspension.job),
+            Self::Adopt { pod, .. } | Self::Hasten { pod, .. } | Self::Explain { pod, .. } => {
+                Some(pod)
+            }
+            Self::SaveRecord(record) => record.spec.claimants.first().map(|first| &first.pod),
+            Self::DeleteRecord(_) | Self::LookUpOwner { .. } | Self::Confirm { .. } => None,
+        }
+    }
 }
 
 /// One patch, conditional on `version`: removes the gate and the waiting annotation, and adds the
@@ -122,8 +138,7 @@ pub struct Warning {
     pub namespace: Name,
     pub object: OwnerRef,
     pub concern: Concern,
-    /// Of the form `problem; way out`.
-    pub text: String,
+    pub problem: Problem,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -47,19 +47,22 @@ mod scheduler;
 
 mod survey;
 
+mod remedies;
+
 #[cfg(test)]
 mod tests;
 
 pub use config::is_observed;
 use effects::{Outcome, Request, RequestId, Warning};
 pub use explain::{
-    Diagnosis, Exposure, Hazard, Holder, KUEUE_EXCLUSION, Overlap, PodState, PodView, Shortage,
-    WorkloadRef,
+    Diagnosis, Exposure, Hazard, Holder, KUEUE_EXCLUSION, Lack, Limit, Overlap, PodState, PodView,
+    Shortage, WorkloadRef, eviction_message,
 };
 use facts::Fact;
 pub use facts::MAX_GANG_SIZE;
 pub use policy::preemption::rule::Protection;
-pub use reason::{MAX_REASON_BYTES, Reason, printable};
+pub use reason::{MAX_REASON_BYTES, Reason, Recorded, Wait, printable};
+pub use remedies::{Remedy, Trials};
 use report::Report;
 pub use roster::MAX_OWNERS;
 #[cfg(test)]

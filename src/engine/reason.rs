@@ -2,14 +2,26 @@
 
 use std::fmt;
 
-use crate::api::is_unprintable;
+use crate::api::{Problem, is_unprintable};
 
-const MAX_QUOTED_CHARS: usize = 400;
+pub const MAX_QUOTED_CHARS: usize = 400;
 /// Of the waiting annotation. A pod must leave room for it.
 pub const MAX_REASON_BYTES: usize = 2048;
 
 /// The variants' names appear in annotations and metrics, so they never change.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    strum::Display,
+    strum::EnumString,
+)]
 pub enum Reason {
     /// The pod has waited too briefly to have been given a reason.
     #[default]
@@ -50,12 +62,29 @@ pub enum Reason {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Wait {
     pub reason: Reason,
-    pub text: String,
+    pub problem: Problem,
     /// No freed quota would help: only an edit can end the wait.
     pub is_endless: bool,
 }
 
 impl Reason {
+    /// Whether only an edit of the workload or of the queues can end the wait.
+    pub fn needs_an_edit(self) -> bool {
+        matches!(
+            self,
+            Self::InvalidPod
+                | Self::LocalQueueNotFound
+                | Self::ClusterQueueNotFound
+                | Self::PriorityClassNotFound
+                | Self::NamespaceNotSelected
+                | Self::ResourceNotCovered
+                | Self::NoMatchingFlavor
+                | Self::ExceedsMaximumQuota
+                | Self::FrameworkOff
+                | Self::TimeLimitExceeded
+        )
+    }
+
     /// Whether the workload does not even ask for quota, and so is no part of a backlog.
     pub fn is_dormant(self) -> bool {
         matches!(
@@ -72,10 +101,10 @@ impl Wait {
         Self::new(Reason::ReleaseRefused, format!("{lead}: {message}"))
     }
 
-    pub fn new(reason: Reason, text: impl Into<String>) -> Self {
+    pub fn new(reason: Reason, problem: impl Into<Problem>) -> Self {
         Self {
             reason,
-            text: text.into(),
+            problem: problem.into(),
             is_endless: false,
         }
     }
@@ -103,22 +132,44 @@ impl Wait {
     }
 }
 
+/// The waiting annotation, read back. Its form is a stored one.
+#[derive(Clone, Copy)]
+pub struct Recorded<'a> {
+    /// A newer server may write one that this build does not know.
+    pub name: &'a str,
+    pub sentence: &'a str,
+}
+
+impl<'a> Recorded<'a> {
+    pub fn read(annotation: &'a str) -> Self {
+        let (name, sentence) = annotation.split_once(": ").unwrap_or((annotation, ""));
+        Self { name, sentence }
+    }
+
+    pub fn reason(self) -> Option<Reason> {
+        self.name.parse().ok()
+    }
+}
+
 /// A refusal outlives a restart in the waiting annotation, so that the pod does not evict anybody
-/// a second time. That makes the annotation's form, `ReleaseRefused: lead: message`, a stored one.
+/// a second time. It is stored as `ReleaseRefused: lead: message`.
 pub fn stored_refusal(annotation: &str) -> Option<&str> {
-    let sentence = annotation.strip_prefix("ReleaseRefused: ")?;
-    Some(sentence.split_once(": ").map_or("", |parts| parts.1))
+    let recorded = Recorded::read(annotation);
+    (recorded.reason() == Some(Reason::ReleaseRefused))
+        .then(|| Recorded::read(recorded.sentence).sentence)
 }
 
 /// Whether only a pod that has a queue can have been given this annotation.
 pub fn implies_queue(annotation: &str) -> bool {
-    let reason = annotation.split(':').next().unwrap_or_default();
-    !["AwaitingLookUp", "ReleaseRefused", "InvalidPod"].contains(&reason)
+    !matches!(
+        Recorded::read(annotation).reason(),
+        Some(Reason::AwaitingLookUp | Reason::ReleaseRefused | Reason::InvalidPod)
+    )
 }
 
 impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}: {}", self.reason, self.text)
+        write!(f, "{}: {}", self.reason, self.problem)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::selector::{Selector, Taint, Toleration};
-use crate::api::{Labels, Name, Quantity};
+use crate::api::{Labels, Name, Problem, Quantity};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ClusterQueue {
@@ -53,7 +53,7 @@ pub struct Flavor {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Fault {
     pub reason: &'static str,
-    pub message: String,
+    pub message: Problem,
 }
 
 impl Fault {

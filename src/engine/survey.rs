@@ -12,6 +12,7 @@ use super::report::Report;
 use super::roster::Kind;
 use super::scheduler::Scheduler;
 use super::scheduler::start::Start;
+use crate::api::preemption::Victim;
 use crate::api::{Name, Resources, Table, Time};
 
 /// `report` and `pods` show the cluster as it is. The methods answer for the moment after
@@ -74,6 +75,42 @@ impl Survey {
     pub fn diagnose(&self, uid: &str) -> Option<Diagnosis> {
         let Scheduler { model, claims, .. } = &self.scheduler;
         explain::diagnose(model, claims, model.roster.find(uid)?)
+    }
+
+    /// Whether the workload has quota, or will have once stopping pods have ended.
+    pub fn starts(&self, uid: &str) -> bool {
+        let model = &self.scheduler.model;
+        let position = model.roster.find(uid).map(|id| &model.books[id].position);
+        position.is_some_and(|position| position.is_placed() || !position.is_waiting())
+    }
+
+    /// Whom only this engine has planned to evict for the workload.
+    pub fn unrecorded_victims(&self, uid: &str) -> &[Victim] {
+        let Scheduler { model, claims, .. } = &self.scheduler;
+        let claim = model
+            .roster
+            .find(uid)
+            .and_then(|id| model.books[id].position.claim());
+        let record = claim
+            .filter(|claim| !claims.is_saved(*claim))
+            .and_then(|claim| claims.record(claim));
+        record.map_or(&[], |record| &record.spec.victims)
+    }
+
+    /// Whether they are in different trees.
+    pub(super) fn are_apart(&self, one: &str, other: &str) -> bool {
+        let model = &self.scheduler.model;
+        let tree = |uid| Some(model.books[model.roster.find(uid)?].queue?.tree);
+        tree(one)
+            .zip(tree(other))
+            .is_some_and(|(one, other)| one != other)
+    }
+
+    /// Whether they start together.
+    pub(super) fn are_mates(&self, one: &str, other: &str) -> bool {
+        let roster = &self.scheduler.model.roster;
+        let both = roster.find(one).zip(roster.find(other));
+        both.is_some_and(|(one, other)| one == other || roster.workload(one).has(other))
     }
 
     /// The pod's controllers as far as they have been read, the lowest first.

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each may use only those before it.
-const ORDER: [&str; 24] = [
+const ORDER: [&str; 25] = [
     "ids",
     "selector",
     "spec",
@@ -29,6 +29,7 @@ const ORDER: [&str; 24] = [
     "explain",
     "scheduler",
     "survey",
+    "remedies",
 ];
 
 fn files(path: &Path) -> Vec<PathBuf> {

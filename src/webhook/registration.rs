@@ -13,9 +13,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::certificates::Bundle;
-use crate::api::Frameworks;
 use crate::api::names::{APP_LABEL, FIELD_MANAGER, MANAGED_LABEL, PROBE, WEBHOOK_NAME};
 use crate::api::names::{NAMESPACE_NAME_LABEL, exempt_namespaces};
+use crate::api::{Frameworks, Problem};
 
 /// The chart's own file, which is plain YAML.
 const POLICIES: &str = include_str!("../../manifests/chart/shared/policy.yaml");
@@ -141,16 +141,23 @@ impl Registration {
     }
 
     /// Why API servers do not get the webhook's answer, if they do not.
-    pub async fn webhook_fault(&self) -> kube::Result<Option<String>> {
+    pub async fn webhook_fault(&self) -> kube::Result<Option<Problem>> {
         match self.probe().await {
             Ok(Some(_)) => Ok(None),
-            Ok(None) => Ok(Some(format!(
-                "API servers do not call the webhook, so pods start without quota; apply MutatingWebhookConfiguration {WEBHOOK_NAME} from the manifests"
+            Ok(None) => Ok(Some(Problem::new(
+                "API servers do not call the webhook, so pods start without quota",
+                format!("apply MutatingWebhookConfiguration {WEBHOOK_NAME} from the manifests"),
             ))),
             Err(kube::Error::Api(status)) if status.message.contains("failed calling webhook") => {
-                Ok(Some(format!(
-                    "the webhook does not answer, so no pod can be created in an opted-in namespace ({}); look at podgate's pods and logs in namespace {}",
-                    status.message, self.namespace
+                Ok(Some(Problem::new(
+                    format!(
+                        "the webhook does not answer, so no pod can be created in an opted-in namespace ({})",
+                        status.message
+                    ),
+                    format!(
+                        "look at podgate's pods and logs in namespace {}",
+                        self.namespace
+                    ),
                 )))
             }
             Err(error) => Err(error),
@@ -158,7 +165,7 @@ impl Registration {
     }
 
     /// Which of the admission policies, or of their bindings, are missing.
-    pub async fn policy_fault(&self) -> kube::Result<Option<String>> {
+    pub async fn policy_fault(&self) -> kube::Result<Option<Problem>> {
         let stored = [
             self.stored::<ValidatingAdmissionPolicy>().await?,
             self.stored::<ValidatingAdmissionPolicyBinding>().await?,
@@ -174,9 +181,12 @@ impl Registration {
             )
         });
         let missing = Vec::from_iter(names.filter(|name| !stored.contains(name))).join(", ");
-        Ok((!missing.is_empty()).then(|| format!(
-            "tenants may get around their quota, since this is missing: {missing}; apply the manifests again"
-        )))
+        Ok((!missing.is_empty()).then(|| {
+            Problem::new(
+                format!("tenants may get around their quota, since this is missing: {missing}"),
+                "apply the manifests again",
+            )
+        }))
     }
 
     /// Each as its kind and its name.
@@ -203,7 +213,10 @@ impl Registration {
         let api = Api::<K>::all(self.client.clone());
         (api.patch(name, &params, &Patch::Apply(&object)).await).with_context(|| {
             let kind = K::kind(&());
-            format!("cannot apply {kind} {name}; --webhook-url needs an administrator's rights")
+            Problem::new(
+                format!("cannot apply {kind} {name}"),
+                "--webhook-url needs an administrator's rights",
+            )
         })?;
         Ok(())
     }

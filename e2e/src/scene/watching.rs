@@ -142,13 +142,14 @@ impl Scene {
         .await
     }
 
-    /// Waits for an Event from podgate about the object of that name, and returns it.
+    /// Waits for an Event from podgate about the object of that name, and returns it. That it
+    /// waits does not count.
     pub async fn warning(&self, name: &str) -> Result<Value> {
         eventually(&format!("podgate reports on {name}"), async || {
             let events = self.list("v1", "Event", Some(self.namespace())).await?;
-            let mut ours = events
-                .into_iter()
-                .filter(|e| text(&e["reportingComponent"]).contains("podgate"));
+            let mut ours = events.into_iter().filter(|e| {
+                text(&e["reportingComponent"]).contains("podgate") && e["reason"] != "Waiting"
+            });
             ours.find(|event| event["involvedObject"]["name"] == name)
                 .context("there is no such Event")
         })

@@ -1,5 +1,6 @@
-//! The commands that only look: why, status, check, simulate and suggest.
+//! The commands that only look: why, wait, status, check, simulate and suggest.
 
+mod answers;
 mod check;
 mod habits;
 mod kubeconfigs;

@@ -1,6 +1,7 @@
 use podgate_e2e::scenarios::reclaim_one_replica;
 use podgate_e2e::{
-    Queue, Result, Stage, Test, Value, Workload, assert_says, json, run, run_with, shared,
+    Queue, Result, Stage, Test, Value, Workload, assert_says, ensure, eventually, json, run,
+    run_with, shared,
 };
 
 async fn why(t: &Test, words: &str) -> Result<String> {
@@ -62,8 +63,23 @@ fn a_tenant_gets_an_answer_from_their_own_namespace() -> Result<()> {
             &["InsufficientQuota"],
         );
         assert_says(
-            &run_with(&config, "status").await?.failure()?,
+            &run_with(&config, "status -A").await?.failure()?,
             &["podgate-queue-admin"],
+        );
+        eventually("the status shows the queue's quota and use", async || {
+            let status = run_with(&config, "status").await?.success()?;
+            let parts = [
+                "2 released, 1 waiting",
+                "200m cpu in flavor",
+                "nominal quota is 100m cpu",
+            ];
+            ensure!(parts.iter().all(|part| status.contains(part)), "{status}");
+            Ok(())
+        })
+        .await?;
+        assert_says(
+            &run_with(&config, "why deployment/web").await?.success()?,
+            &["nominal quota is 100m cpu"],
         );
         Ok(())
     })

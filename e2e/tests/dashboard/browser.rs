@@ -74,8 +74,20 @@ impl Browser {
             _driver: driver,
             _sandbox: sandbox,
         };
-        browser.call("url", json!({"url": url})).await?;
+        browser.go(url).await?;
         Ok(browser)
+    }
+
+    pub async fn go(&self, url: &str) -> Result<()> {
+        self.call("url", json!({"url": url})).await.map(drop)
+    }
+
+    /// A window itself cannot be as narrow as a phone.
+    pub async fn resize(&self, width: u32, height: u32) -> Result<()> {
+        let screen =
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        let command = json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": screen});
+        self.call("goog/cdp/execute", command).await.map(drop)
     }
 
     async fn call(&self, path: &str, body: Value) -> Result<Value> {

@@ -1,8 +1,11 @@
 //! The dashboard, in headless Chromium. It needs `chromedriver` on `PATH`, so it runs only by name.
 
 mod browser;
+mod outages;
+mod pages;
 
 use std::net::SocketAddr;
+use std::path::Path;
 
 use podgate_e2e::scenarios::reclaim_one_replica;
 use podgate_e2e::{
@@ -14,8 +17,12 @@ use crate::browser::{Browser, send};
 const MARKUP: &str = "<img src=x onerror=alert(1)><b>bold</b>";
 
 async fn serve(t: &Test) -> Result<(Process, SocketAddr)> {
+    serve_with(t, t.control_plane().kubeconfig()).await
+}
+
+async fn serve_with(t: &Test, kubeconfig: &Path) -> Result<(Process, SocketAddr)> {
     let plane = t.control_plane();
-    let mut command = command(plane.kubeconfig(), "dashboard --listen 127.0.0.1:0")?;
+    let mut command = command(kubeconfig, "dashboard --listen 127.0.0.1:0")?;
     let process = plane
         .sandbox()
         .spawn(&t.name("dashboard"), command.as_std_mut())?;

@@ -1,7 +1,7 @@
 //! What the queues, as they are or would be, mean for the pods that already run.
 
 use super::finding::{Code, Finding};
-use crate::api::names;
+use crate::api::{Problem, names};
 use crate::cli::live::Snapshot;
 use crate::cli::shared::ObjectId;
 use crate::cli::shared::words::{amount, count};
@@ -36,14 +36,17 @@ fn of_overdraft(overdraft: &OverdraftReport) -> Finding {
         limit,
         debtors,
     } = overdraft;
-    let text = format!(
-        "running pods use {} {resource} in flavor {flavor}, and the limit is {}, so nothing new starts there. \
-         The overdraft falls on ClusterQueue {}; raise the quota, or scale down there",
-        amount(*used),
-        amount(*limit),
-        debtors.join(", "),
+    let text = Problem::new(
+        format!(
+            "running pods use {} {resource} in flavor {flavor}, and the limit is {}, so nothing new starts there. \
+         The overdraft falls on ClusterQueue {}",
+            amount(*used),
+            amount(*limit),
+            debtors.join(", ")
+        ),
+        "raise the quota, or scale down there",
     );
-    Finding::advised(Code::Overdrawn, Some(&ObjectId::new(kind, "", name)), &text)
+    Finding::new(Code::Overdrawn, Some(&ObjectId::new(kind, "", name)), &text)
 }
 
 fn of_exposure(
@@ -58,40 +61,57 @@ fn of_exposure(
     let (code, text) = match hazard {
         Hazard::Uncharged => (
             Code::Uncharged,
-            format!(
-                "no queue is charged for its {pods}; create the LocalQueue {}, or the one that the label {} names",
-                names::DEFAULT_NAME,
-                names::QUEUE_LABEL,
+            Problem::new(
+                format!("no queue is charged for its {pods}"),
+                format!(
+                    "create the LocalQueue {}, or the one that the label {} names",
+                    names::DEFAULT_NAME,
+                    names::QUEUE_LABEL
+                ),
             ),
         ),
         Hazard::QueueDeleted(queue) => (
             Code::ChargedElsewhere,
-            format!(
-                "the charge for its {pods} stays with the deleted ClusterQueue {queue}, as a loan that can be reclaimed; keep the queue until they have ended"
+            Problem::new(
+                format!(
+                    "the charge for its {pods} stays with the deleted ClusterQueue {queue}, as a loan that can be reclaimed"
+                ),
+                "keep the queue until they have ended",
             ),
         ),
         Hazard::Rerouted(queue, next) => (
             Code::ChargedElsewhere,
-            format!(
-                "the charge for its {pods} stays with ClusterQueue {queue}, while new pods go to {next}; {restart}"
+            Problem::new(
+                format!(
+                    "the charge for its {pods} stays with ClusterQueue {queue}, while new pods go to {next}"
+                ),
+                restart,
             ),
         ),
         Hazard::FlavorUnlisted { queue, flavor } => (
             Code::ChargedElsewhere,
-            format!(
-                "the charge for its {pods} stays in flavor {flavor}, which ClusterQueue {queue} does not list, so the same nodes can be promised twice; {restart}"
+            Problem::new(
+                format!(
+                    "the charge for its {pods} stays in flavor {flavor}, which ClusterQueue {queue} does not list, so the same nodes can be promised twice"
+                ),
+                restart,
             ),
         ),
         Hazard::CohortLeft { queue, cohort } => (
             Code::ChargedElsewhere,
-            format!(
-                "the nodes of its {pods} stay in use, while ClusterQueue {queue} takes the charge out of Cohort {cohort}, which can promise them again; lower that cohort's quota until the pods have been restarted"
+            Problem::new(
+                format!(
+                    "the nodes of its {pods} stay in use, while ClusterQueue {queue} takes the charge out of Cohort {cohort}, which can promise them again"
+                ),
+                "lower that cohort's quota until the pods have been restarted",
             ),
         ),
         Hazard::NoReturn(cause) => (
             Code::ReplicasAtRisk,
-            format!("of its {pods}, one that is lost would not return: {cause}"),
+            cause.clone().after(format!(
+                "of its {pods}, one that is lost would not return: "
+            )),
         ),
     };
-    Finding::advised(code, Some(&workload.into()), &text)
+    Finding::new(code, Some(&workload.into()), &text)
 }

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use crate::api::Name;
+use crate::api::{Name, Problem};
 use crate::cli::manifests::{Manifest, Node};
 use crate::cli::shared::page::{BAD, BOLD, Cell, DIM, GOOD, Page, WARNING};
-use crate::cli::shared::words::{count, split_advice};
+use crate::cli::shared::words::count;
 use crate::cli::shared::{Answer, ObjectId};
 
 /// The names appear in output, so they never change.
@@ -77,18 +77,17 @@ pub struct Findings {
 }
 
 impl Finding {
-    /// An error, from text of the form `problem; fix`.
-    pub fn advised(code: Code, object: Option<&ObjectId>, text: &str) -> Self {
-        let (message, fix) = split_advice(text);
+    /// An error.
+    pub fn new(code: Code, object: Option<&ObjectId>, problem: &Problem) -> Self {
         Self {
             file: None,
             line: None,
             severity: Severity::Error,
             code,
             object: object.cloned(),
-            message: message.into(),
-            fix: fix.unwrap_or("correct it").into(),
-            clues: Vec::new(),
+            message: problem.what().into(),
+            fix: problem.way_out().unwrap_or("correct it").into(),
+            clues: problem.clues().into(),
         }
     }
 
@@ -99,20 +98,6 @@ impl Finding {
 
     pub fn at(mut self, clue: &str) -> Self {
         self.clues.push(clue.into());
-        self
-    }
-
-    /// For the engine's own messages, which name the field, label or unknown value at fault.
-    pub fn at_what_it_names(mut self) -> Self {
-        let text = format!("{} {}", self.message, self.fix);
-        let words = text
-            .split(' ')
-            .map(|word| word.trim_end_matches([',', ':']));
-        let field = words.clone().find(|word| word.starts_with("spec."));
-        let key = words.clone().find(|word| word.contains('/'));
-        let clues = [field, key, text.split('`').nth(1)];
-        self.clues
-            .extend(clues.into_iter().flatten().map(String::from));
         self
     }
 

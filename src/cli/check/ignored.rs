@@ -7,11 +7,8 @@ use crate::controller::facts::keys::Remark;
 use crate::engine::effects::{Concern, Warning};
 
 pub fn keys<'a>(id: &'a ObjectId, remarks: &'a [Remark]) -> impl Iterator<Item = Finding> + 'a {
-    let finding = |remark: &Remark| {
-        Finding::advised(Code::IgnoredKey, Some(id), &remark.text)
-            .warning()
-            .at(&remark.key)
-    };
+    let finding =
+        |remark: &Remark| Finding::new(Code::IgnoredKey, Some(id), &remark.problem).warning();
     remarks.iter().map(finding)
 }
 
@@ -30,7 +27,7 @@ pub fn warning(id: &ObjectId, warning: &Warning) -> Finding {
             (Code::JobSuspended, "suspend")
         }
     };
-    Finding::advised(code, Some(id), &warning.text)
+    Finding::new(code, Some(id), &warning.problem)
         .warning()
         .at(clue)
 }

@@ -11,7 +11,7 @@ use crate::controller::kueue;
 pub fn overlaps(snapshot: &Snapshot) -> Vec<Finding> {
     let findings = snapshot.survey.overlaps().into_iter().map(|overlap| {
         let id = ObjectId::new(overlap.kind, "", &overlap.name);
-        let finding = Finding::advised(Code::KueueRunning, Some(&id), &overlap.text);
+        let finding = Finding::new(Code::KueueRunning, Some(&id), &overlap.problem);
         if overlap.is_latent {
             finding.warning()
         } else {
@@ -43,7 +43,7 @@ pub async fn controllers(live: &Live, snapshot: &Snapshot) -> Vec<Finding> {
                 .filter(|(_, labels)| selector.matches(labels));
             let finding = |(name, _): (&Name, _)| {
                 let id = ObjectId::new("Namespace", "", name);
-                Finding::advised(
+                Finding::new(
                     Code::KueueRunning,
                     Some(&id),
                     &kueue_config::objection(name),

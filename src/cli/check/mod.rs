@@ -23,6 +23,7 @@ use super::live::{Live, Snapshot, now};
 use super::manifests::{Content, Defaults, Inputs, Manifest, Source, Suppositions};
 use super::shared::words::count;
 use super::shared::{Cluster, Format, ObjectId, SettingsFlags};
+use crate::api::Problem;
 use crate::controller::facts::{Kind, Note, is_managed};
 use crate::engine::effects::Concern;
 use crate::engine::facts::Fact;
@@ -254,12 +255,15 @@ fn check_files(
     }
     for source in sources {
         for error in &source.errors {
-            let finding = Finding::advised(Code::Unreadable, None, &error.message);
+            let finding = Finding::new(Code::Unreadable, None, &error.message);
             found.push(finding.in_file(&source.name, error.line));
         }
         for (key, line) in &source.repeated_keys {
-            let message = format!("the key {key:.64} overrides an earlier one; remove one of them");
-            let finding = Finding::advised(Code::RepeatedKey, None, &message).warning();
+            let message = Problem::new(
+                format!("the key {key:.64} overrides an earlier one"),
+                "remove one of them",
+            );
+            let finding = Finding::new(Code::RepeatedKey, None, &message).warning();
             found.push(finding.in_file(&source.name, Some(*line)));
         }
     }
@@ -299,11 +303,8 @@ fn overlap(snapshot: &Snapshot, quota: &ObjectId, resource: &str) -> Option<Find
     let mut local = snapshot.config.local_queues.keys();
     let has_queue = || local.any(|(namespace, _)| *namespace == quota.namespace);
     labels.map_or_else(has_queue, is_managed).then(|| {
-        let message = format!(
-            "it limits {resource}, which waiting pods use up, so new pods are refused instead of queued; \
-             remove that limit, or set it well above the queue's quota"
-        );
-        let finding = Finding::advised(Code::ResourceQuotaOverlap, Some(quota), &message);
+        let message = Problem::new(format!("it limits {resource}, which waiting pods use up, so new pods are refused instead of queued"), "remove that limit, or set it well above the queue's quota");
+        let finding = Finding::new(Code::ResourceQuotaOverlap, Some(quota), &message);
         finding.warning().at(resource)
     })
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::finding::{Code, Finding};
 use super::installation::not_checked;
-use crate::api::{Name, Quantity};
+use crate::api::{Name, Problem, Quantity};
 use crate::cli::live::{Config, Pool, Snapshot};
 use crate::cli::shared::ObjectId;
 use crate::cli::shared::words::{amount, count};
@@ -46,16 +46,22 @@ pub fn quotas(config: &Config) -> Vec<Finding> {
         });
         let excess = Vec::from_iter(excess).join(", ");
         let text = match pool.nodes.len() {
-            0 => "queues have quota in it, and no node has its nodeLabels; correct the labels, unless its pool scales from zero".into(),
+            0 => Problem::new(
+                "queues have quota in it, and no node has its nodeLabels",
+                "correct the labels, unless its pool scales from zero",
+            ),
             _ if excess.is_empty() => return None,
-            nodes => format!(
-                "its nominal quota is more than its {} can hold ({excess}), so released pods may find no node; lower the quota, unless an autoscaler adds nodes",
-                count(nodes, "node")
+            nodes => Problem::new(
+                format!(
+                    "its nominal quota is more than its {} can hold ({excess}), so released pods may find no node",
+                    count(nodes, "node")
+                ),
+                "lower the quota, unless an autoscaler adds nodes",
             ),
         };
         let id = ObjectId::new("ResourceFlavor", "", flavor);
         Some(
-            Finding::advised(Code::QuotaAboveNodes, Some(&id), &text)
+            Finding::new(Code::QuotaAboveNodes, Some(&id), &text)
                 .warning()
                 .at("nodeLabels"),
         )
@@ -83,10 +89,11 @@ pub fn oversized(snapshot: &Snapshot, blame: impl Fn(&PodView) -> ObjectId) -> V
             .flatten()
             .and_then(|pool| pool.too_small_for(&requests))
         {
-            let text = format!(
-                "{problem}, so it would hold quota and never run; request less, add larger nodes, or select another flavor"
+            let text = Problem::new(
+                format!("{problem}, so it would hold quota and never run"),
+                "request less, add larger nodes, or select another flavor",
             );
-            let finding = Finding::advised(Code::LargerThanNodes, Some(&id), &text);
+            let finding = Finding::new(Code::LargerThanNodes, Some(&id), &text);
             found.push(finding.warning().at("containers").at("resources"));
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::finding::{Code, Finding};
-use crate::api::{Name, Quantity, names};
+use crate::api::{Name, Problem, Quantity, names};
 use crate::cli::live::{Config, Snapshot};
 use crate::cli::shared::ObjectId;
 use crate::controller::facts::is_managed;
@@ -52,9 +52,11 @@ pub fn check(snapshot: &Snapshot) -> Vec<Finding> {
         found.extend(stopped(&id, queue.stop));
         let only_lends = queue.cohort.is_some() && !entered.contains(name);
         if queue.namespace_selector.is_none() && queue.fault.is_none() && !only_lends {
-            let text = "it has no spec.namespaceSelector, so it matches no namespace; \
-                        add `namespaceSelector: {}` to match all";
-            let finding = Finding::advised(Code::NoNamespaceSelector, Some(&id), text);
+            let text = Problem::new(
+                "it has no spec.namespaceSelector, so it matches no namespace",
+                "add `namespaceSelector: {}` to match all",
+            );
+            let finding = Finding::new(Code::NoNamespaceSelector, Some(&id), &text);
             found.push(finding.at("spec.namespaceSelector"));
         }
     }
@@ -88,18 +90,24 @@ fn of_fault(id: &ObjectId, fault: &Fault) -> Finding {
         "UnsupportedFeature" => Code::UnsupportedFeature,
         _ => Code::InvalidSpec,
     };
-    Finding::advised(code, Some(id), &fault.message).at_what_it_names()
+    Finding::new(code, Some(id), &fault.message)
 }
 
 fn dangling(id: &ObjectId, kind: &str, name: &str) -> Finding {
-    let text = format!("{kind} {name} does not exist; create it or correct the name");
-    Finding::advised(Code::DanglingReference, Some(id), &text)
+    let text = Problem::new(
+        format!("{kind} {name} does not exist"),
+        "create it or correct the name",
+    );
+    Finding::new(Code::DanglingReference, Some(id), &text)
 }
 
 fn stopped(id: &ObjectId, policy: StopPolicy) -> Option<Finding> {
-    let text = format!("spec.stopPolicy is {policy:?}, so it releases no pod; set it to None");
-    let finding = Finding::advised(Code::QueueStopped, Some(id), &text);
-    (policy != StopPolicy::None).then(|| finding.warning().at_what_it_names())
+    let text = Problem::new(
+        format!("spec.stopPolicy is {policy:?}, so it releases no pod"),
+        "set it to None",
+    );
+    let finding = Finding::new(Code::QueueStopped, Some(id), &text);
+    (policy != StopPolicy::None).then(|| finding.warning().at("spec.stopPolicy"))
 }
 
 fn cycles(config: &Config) -> impl Iterator<Item = Finding> {
@@ -107,14 +115,16 @@ fn cycles(config: &Config) -> impl Iterator<Item = Finding> {
         let above = || config.ancestry(cohort.parent.as_ref());
         let length = above().position(|other| other == name)? + 1;
         let path: Vec<&str> = above().take(length).map(|name| &**name).collect();
-        let text = format!(
-            "cohorts form a cycle ({name} -> {}), which stops every queue below them; \
-             remove the parent from one of them",
-            path.join(" -> ")
+        let text = Problem::new(
+            format!(
+                "cohorts form a cycle ({name} -> {}), which stops every queue below them",
+                path.join(" -> ")
+            ),
+            "remove the parent from one of them",
         );
         let id = ObjectId::new("Cohort", "", name);
         Some(
-            Finding::advised(Code::CohortCycle, Some(&id), &text)
+            Finding::new(Code::CohortCycle, Some(&id), &text)
                 .at("spec")
                 .at(path[0]),
         )
@@ -131,11 +141,13 @@ fn lonely_cohorts(config: &Config, members: &[Member]) -> Vec<Finding> {
     }
     let lonely = undefined.into_iter().filter(|(_, ids)| ids.len() == 1);
     let findings = lonely.map(|(cohort, ids)| {
-        let text = format!(
-            "cohort {cohort} has no object and no other member, so nothing is shared there; \
-             correct the name, or create the Cohort"
+        let text = Problem::new(
+            format!(
+                "cohort {cohort} has no object and no other member, so nothing is shared there"
+            ),
+            "correct the name, or create the Cohort",
         );
-        let finding = Finding::advised(Code::LonelyCohort, Some(ids[0]), &text);
+        let finding = Finding::new(Code::LonelyCohort, Some(ids[0]), &text);
         finding.warning().at("spec").at(cohort)
     });
     findings.collect()
@@ -174,8 +186,11 @@ fn unreachable(config: &Config, members: &[Member]) -> Vec<Finding> {
             None => "create a LocalQueue for it, or lend the quota to a queue that has one",
         };
         let (amount, resource) = (quota.nominal, &quota.resource);
-        let text = format!("no pod can reach its {amount} {resource} in flavor {flavor}; {fix}");
-        let finding = Finding::advised(Code::UnreachableQuota, Some(&member.id), &text);
+        let text = Problem::new(
+            format!("no pod can reach its {amount} {resource} in flavor {flavor}"),
+            fix,
+        );
+        let finding = Finding::new(Code::UnreachableQuota, Some(&member.id), &text);
         Some(finding.warning().at("spec.resourceGroups").at(flavor))
     });
     findings.collect()
@@ -194,11 +209,13 @@ fn local_queues(config: &Config, is_beside_kueue: bool) -> Vec<Finding> {
             if selection
                 .is_some_and(|(selector, labels)| !selector.matches(labels) && !is_observed(labels))
             {
-                let text = format!(
-                    "spec.namespaceSelector of ClusterQueue {target} does not match this namespace; \
-                     label the namespace or widen the selector"
+                let text = Problem::new(
+                    format!(
+                        "spec.namespaceSelector of ClusterQueue {target} does not match this namespace"
+                    ),
+                    "label the namespace or widen the selector",
                 );
-                let finding = Finding::advised(Code::NamespaceNotSelected, Some(&id), &text);
+                let finding = Finding::new(Code::NamespaceNotSelected, Some(&id), &text);
                 found.push(finding.at("spec.clusterQueue"));
             }
         } else {
@@ -207,12 +224,11 @@ fn local_queues(config: &Config, is_beside_kueue: bool) -> Vec<Finding> {
         if !is_beside_kueue
             && labels.is_some_and(|labels| !is_managed(labels) && !is_observed(labels))
         {
-            let text = format!(
-                "namespace {namespace} has not opted in, so its pods start without quota; \
-                 label the namespace {}=true",
-                names::MANAGED_LABEL
+            let text = Problem::new(
+                format!("namespace {namespace} has not opted in, so its pods start without quota"),
+                format!("label the namespace {}=true", names::MANAGED_LABEL),
             );
-            let finding = Finding::advised(Code::NamespaceNotOptedIn, Some(&id), &text);
+            let finding = Finding::new(Code::NamespaceNotOptedIn, Some(&id), &text);
             found.push(finding.warning());
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::finding::{Code, Finding};
 use super::{ignored, nodes, workloads};
-use crate::api::Name;
+use crate::api::{Name, Problem};
 use crate::cli::live::{Config, Snapshot, now};
 use crate::cli::manifests::{Content, Defaults, Manifest, Pods};
 use crate::cli::shared::ObjectId;
@@ -76,7 +76,7 @@ pub fn rehearse(
         match pods.map(|pods| Subject::new(id, number, pods, defaults)) {
             Some(Ok(subject)) => subjects.push(subject),
             Some(Err(text)) => found.push(
-                Finding::advised(Code::DanglingReference, Some(id), &text).at("priorityClassName"),
+                Finding::new(Code::DanglingReference, Some(id), &text).at("priorityClassName"),
             ),
             None => {}
         }
@@ -155,7 +155,7 @@ impl<'a> Subject<'a> {
         number: usize,
         pods: &Pods,
         defaults: &Defaults,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Problem> {
         let (uid, mut owner) = (Name::from(format!("manifest-{number}")), pods.owner.clone());
         let mut template = defaults.admit(id, pods)?;
         let above = pods.unwatched.as_ref().map(|reading| reading.owner.clone());

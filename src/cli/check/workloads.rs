@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::finding::{Code, Finding};
-use crate::api::names;
+use crate::api::{Problem, names};
 use crate::cli::live::Snapshot;
 use crate::cli::shared::ObjectId;
 use crate::engine::spec::RolloutPolicy;
@@ -17,9 +17,9 @@ pub fn stuck(snapshot: &mut Snapshot, blame: impl Fn(&PodView) -> ObjectId) -> V
             continue;
         };
         let id = blame(&view);
-        let finding = |code| Finding::advised(code, Some(&id), &wait.text);
+        let finding = |code| Finding::new(code, Some(&id), &wait.problem);
         let finding = match wait.reason {
-            Reason::InvalidPod => finding(Code::InvalidSpec).at_what_it_names(),
+            Reason::InvalidPod => finding(Code::InvalidSpec),
             Reason::LocalQueueNotFound => finding(Code::DanglingReference).at(names::QUEUE_LABEL),
             Reason::PriorityClassNotFound => {
                 finding(Code::DanglingReference).at(names::PRIORITY_CLASS_LABEL)
@@ -31,8 +31,11 @@ pub fn stuck(snapshot: &mut Snapshot, blame: impl Fn(&PodView) -> ObjectId) -> V
                 finding(Code::NeverFits).at(names::PREEMPTIBLE_ANNOTATION)
             }
             Reason::NoMatchingFlavor => {
-                let text = format!("{}; change the pod's placement or add a flavor", wait.text);
-                Finding::advised(Code::NeverFits, Some(&id), &text).at("nodeSelector")
+                let text = wait
+                    .problem
+                    .clone()
+                    .with_way_out("change the pod's placement or add a flavor");
+                Finding::new(Code::NeverFits, Some(&id), &text).at("nodeSelector")
             }
             Reason::NodeNotFound => finding(Code::DanglingReference).at("nodeName"),
             Reason::ResourceClaimNotFound | Reason::DeviceClassNotFound => {
@@ -77,13 +80,18 @@ pub fn rollouts(snapshot: &mut Snapshot) -> Vec<Finding> {
             false => format!("pods that never end leave no room in ClusterQueue {queue}"),
         };
         let annotation = names::ROLLOUT_ANNOTATION;
-        let text = format!(
-            "a rollout needs {} replicas at once, and {cause}; raise the quota, set maxUnavailable \
-             to 1 or more, or annotate the ClusterQueue with {annotation}=Swap",
-            u64::from(owner.replicas) + 1,
+        let text = Problem::new(
+            format!(
+                "a rollout needs {} replicas at once, and {cause}",
+                u64::from(owner.replicas) + 1
+            ),
+            format!(
+                "raise the quota, set maxUnavailable \
+             to 1 or more, or annotate the ClusterQueue with {annotation}=Swap"
+            ),
         );
         let id = ObjectId::from(&view.workload);
-        let finding = Finding::advised(Code::RolloutDeadlock, Some(&id), &text).at("spec.strategy");
+        let finding = Finding::new(Code::RolloutDeadlock, Some(&id), &text).at("spec.strategy");
         found.extend((is_certain || headroom.exhausted).then(|| finding.warning()));
     }
     found

@@ -1,27 +1,23 @@
 //! `podgate dashboard`
 
+mod limits;
+mod query;
 mod routes;
+mod tree;
 mod view;
 
-use std::convert::Infallible;
 use std::io::{self, Write};
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, ensure};
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpListener;
-use tokio::sync::watch;
 
 use view::View;
 
-use super::live::{Live, Mirror};
+use super::live::{Live, Mirror, installed};
 use super::shared::{Cluster, SettingsFlags};
-
-const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+use crate::controller::observe::plain_http;
 
 #[derive(clap::Args)]
 pub struct Command {
@@ -51,35 +47,29 @@ impl Command {
             .host()
             .unwrap_or_default()
             .to_owned();
-        let (views, view) = watch::channel(View::new(&server, live.overview().await?));
+        let api = live.reader.api.clone();
+        let look = async |snapshot| View::new(&server, snapshot, installed::standstill(&api).await);
+        let view = Arc::new(Mutex::new(look(live.overview().await?).await));
         let url = format!("http://{}/", listener.local_addr()?);
         writeln!(io::stdout(), "Serving the dashboard at {url} until Ctrl-C")?;
 
-        tokio::spawn(serve(listener, view));
+        let served = view.clone();
+        tokio::spawn(plain_http::serve(listener, move |request| {
+            routes::respond(request, &lock(&served))
+        }));
         let mut mirror = Mirror::start(live);
         loop {
             match mirror.next().await {
-                Ok(snapshot) => _ = views.send_replace(View::new(&server, snapshot)),
-                Err(error) => views.send_modify(|view| view.error = Some(format!("{error:#}"))),
+                Ok(snapshot) => {
+                    let next = look(snapshot).await;
+                    *lock(&view) = next;
+                }
+                Err(error) => lock(&view).outdate(format!("{error:#}")),
             }
         }
     }
 }
 
-async fn serve(listener: TcpListener, view: watch::Receiver<View>) {
-    loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            tokio::time::sleep(ACCEPT_PAUSE).await;
-            continue;
-        };
-        let view = view.clone();
-        let service = service_fn(move |request| {
-            let response = routes::respond(&request.into_parts().0, &view.borrow());
-            std::future::ready(Ok::<_, Infallible>(response))
-        });
-        let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new())
-            .header_read_timeout(HEADER_TIMEOUT);
-        tokio::spawn(http.serve_connection(TokioIo::new(stream), service));
-    }
+fn lock(view: &Mutex<View>) -> MutexGuard<'_, View> {
+    view.lock().unwrap_or_else(PoisonError::into_inner)
 }

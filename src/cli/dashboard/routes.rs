@@ -8,23 +8,23 @@ use http::uri::Authority;
 use http::{HeaderValue, Method, Response, StatusCode, header};
 use http_body_util::Full;
 
-use super::view::{Query, View};
+use super::query::Query;
+use super::view::View;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
                       connect-src 'self'; base-uri 'none'; form-action 'none'; \
                       frame-ancestors 'none'; require-trusted-types-for 'script'";
 
-const FILES: [(&str, &str, &str); 4] = [
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const FILES: [(&str, &str, &str); 6] = [
     (
         "/",
         "text/html; charset=utf-8",
         include_str!("page/index.html"),
     ),
-    (
-        "/app.js",
-        "text/javascript; charset=utf-8",
-        include_str!("page/app.js"),
-    ),
+    ("/app.js", SCRIPT, include_str!("page/app.js")),
+    ("/dom.js", SCRIPT, include_str!("page/dom.js")),
+    ("/rows.js", SCRIPT, include_str!("page/rows.js")),
     (
         "/style.css",
         "text/css; charset=utf-8",

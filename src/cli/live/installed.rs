@@ -1,10 +1,12 @@
 //! Where podgate is installed, and what its leader says of itself.
 
 use k8s_openapi::api::coordination::v1::Lease;
+use kube::ResourceExt;
 use serde_json::Value;
 
-use crate::api::{Frameworks, names};
+use crate::api::{Frameworks, Problem, names};
 use crate::controller::api_server::{ApiServer, Failure, escape};
+use crate::controller::kueue;
 
 const CONFIGURATIONS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
 
@@ -28,6 +30,42 @@ pub async fn lease(api: &ApiServer, namespace: &str) -> Result<Option<Lease>, Fa
         "/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{name}"
     ))
     .await
+}
+
+/// Why no pod is being released.
+pub enum Standstill {
+    NotRunning(Problem),
+    NotDeciding(Problem),
+}
+
+impl Standstill {
+    /// `namespace` is podgate's own.
+    pub async fn find(api: &ApiServer, namespace: &str) -> Result<Option<Self>, Failure> {
+        let Some(lease) = lease(api, namespace).await?.filter(kueue::is_held) else {
+            return Ok(Some(Self::NotRunning(Problem::new(
+                format!(
+                    "no replica renews the Lease {namespace}/{}, so no pod is released",
+                    names::LEASE
+                ),
+                format!("look at podgate's pods and logs in namespace {namespace}"),
+            ))));
+        };
+        let cause = lease.annotations().get(names::NOT_DECIDING_ANNOTATION);
+        Ok(cause.map(|cause| {
+            let what = format!("podgate does not decide ({cause}), so no pod is released");
+            Self::NotDeciding(Problem::new(what, "mend that, and it goes on by itself"))
+        }))
+    }
+}
+
+/// `None` while a controller is at work, and for a user who cannot find out.
+pub async fn standstill(api: &ApiServer) -> Option<String> {
+    let configuration = webhook_configuration(api).await.ok()?;
+    let found = Standstill::find(api, own_namespace(configuration.as_ref()))
+        .await
+        .ok()??;
+    let (Standstill::NotRunning(problem) | Standstill::NotDeciding(problem)) = found;
+    Some(problem.to_string())
 }
 
 /// The flags that the leader has noted on its Lease. Each is `None` if this user cannot find out.

@@ -5,6 +5,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 
+use crate::api::Problem;
 use crate::controller::api_server::{ApiServer, escape};
 use crate::controller::facts::queues;
 use crate::controller::read::for_each_item;
@@ -39,9 +40,11 @@ pub async fn managed_namespaces(api: &ApiServer, kueue: &Kueue) -> anyhow::Resul
         .map_err(|problem| anyhow!("it {problem}"))
 }
 
-pub fn objection(namespace: &str) -> String {
-    format!(
-        "Kueue's managedJobsNamespaceSelector selects namespace {namespace} also once it has opted in, so Kueue suspends its Jobs; \
-         add {KUEUE_EXCLUSION} to that selector, and restart Kueue"
+pub fn objection(namespace: &str) -> Problem {
+    Problem::new(
+        format!(
+            "Kueue's managedJobsNamespaceSelector selects namespace {namespace} also once it has opted in, so Kueue suspends its Jobs"
+        ),
+        format!("add {KUEUE_EXCLUSION} to that selector, and restart Kueue"),
     )
 }

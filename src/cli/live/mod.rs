@@ -6,6 +6,7 @@ pub mod installed;
 pub mod kueue_config;
 mod mirror;
 mod observed;
+mod own_queues;
 mod snapshot;
 
 use serde_json::Value;
@@ -13,6 +14,7 @@ use serde_json::Value;
 pub use capacity::Pool;
 pub use mirror::Mirror;
 pub use observed::Observed;
+pub use own_queues::OwnQueue;
 pub use snapshot::{Config, Snapshot};
 
 use super::shared::{Cluster, SettingsFlags};
@@ -200,6 +202,6 @@ impl Live {
 
     pub fn snapshot_of(&self, facts: Vec<Fact>) -> Snapshot {
         let settings = self.settings_for(&facts);
-        Snapshot::take(facts, &settings, now())
+        Snapshot::with_trials(facts, &settings, now())
     }
 }

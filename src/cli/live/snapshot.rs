@@ -9,7 +9,7 @@ use crate::engine::facts::{Fact, Owner};
 use crate::engine::items::{Item, ItemKind, Node};
 use crate::engine::settings::Settings;
 use crate::engine::spec::{ClusterQueue, Cohort, Flavor, LocalQueue};
-use crate::engine::{Engine, Survey};
+use crate::engine::{Engine, Survey, Trials};
 
 pub struct Snapshot {
     pub survey: Survey,
@@ -20,6 +20,7 @@ pub struct Snapshot {
     pub records: Vec<Record>,
     /// Only in an overview, and only if a namespace is observed.
     pub observed: Option<Box<Observed>>,
+    pub trials: Option<Trials>,
 }
 
 #[derive(Default)]
@@ -54,6 +55,15 @@ impl Snapshot {
             owners,
             records,
             observed: None,
+            trials: None,
+        }
+    }
+
+    /// Keeps the facts too, so that remedies can be tried.
+    pub fn with_trials(facts: Vec<Fact>, settings: &Settings, now: Time) -> Self {
+        Self {
+            trials: Some(Trials::new(facts.clone(), settings.clone(), now)),
+            ..Self::take(facts, settings, now)
         }
     }
 }

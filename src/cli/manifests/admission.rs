@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::objects::stored;
 use super::{Content, Manifest, Pods};
-use crate::api::{Name, names};
+use crate::api::{Name, Problem, names};
 use crate::cli::shared::ObjectId;
 use crate::controller::api_server::ApiServer;
 use crate::controller::facts::{Kind, Object, Translator};
@@ -58,7 +58,7 @@ impl Defaults {
     }
 
     /// The error says why the API server would refuse the pod.
-    pub fn admit(&self, id: &ObjectId, pods: &Pods) -> Result<Template, String> {
+    pub fn admit(&self, id: &ObjectId, pods: &Pods) -> Result<Template, Problem> {
         self.admit_template(id, pods.template.to_value())
     }
 
@@ -66,7 +66,7 @@ impl Defaults {
         &self,
         id: &ObjectId,
         template: Value,
-    ) -> Result<Template, String> {
+    ) -> Result<Template, Problem> {
         let mut pod = stored(template, id);
         let priority = self.priority(&pod["spec"])?;
         let patch = json!({
@@ -82,14 +82,17 @@ impl Defaults {
         }
         let object = Translator::new("").translate(Kind::Pod, &pod.to_string());
         let pod = object.ok().and_then(Object::into_pod);
-        let pod = pod.ok_or("the pod cannot be read; correct its metadata")?;
+        let pod = pod.ok_or(Problem::new(
+            "the pod cannot be read",
+            "correct its metadata",
+        ))?;
         let mut template = Arc::unwrap_or_clone(pod.template);
         pod.node.inspect(|node| template.pin_to(node));
         Ok(template)
     }
 
     /// The fields of the spec that its class sets.
-    fn priority(&self, spec: &Value) -> Result<Value, String> {
+    fn priority(&self, spec: &Value) -> Result<Value, Problem> {
         let name = spec["priorityClassName"].as_str().unwrap_or_default();
         let class = match name {
             "system-cluster-critical" => return Ok(json!({"priority": 2_000_000_000})),
@@ -103,8 +106,9 @@ impl Defaults {
             ),
             // A pod that was exported from a cluster carries its priority.
             None if name.is_empty() || spec["priority"].is_i64() => Ok(json!({})),
-            None => Err(format!(
-                "PriorityClass {name} does not exist; create it or correct priorityClassName"
+            None => Err(Problem::new(
+                format!("PriorityClass {name} does not exist"),
+                "create it or correct priorityClassName",
             )),
         }
     }

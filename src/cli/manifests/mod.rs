@@ -21,7 +21,7 @@ pub use objects::{Content, Manifest, Pods};
 pub use suppositions::Suppositions;
 
 use super::shared::read_text;
-use crate::api::Name;
+use crate::api::{Name, Problem};
 use crate::engine::facts::Fact;
 use crate::engine::items::ItemKind;
 
@@ -57,7 +57,7 @@ pub struct Source {
 pub struct Unreadable {
     pub file: Name,
     pub line: Option<usize>,
-    pub message: String,
+    pub message: Problem,
 }
 
 impl fmt::Display for Unreadable {
@@ -68,6 +68,14 @@ impl fmt::Display for Unreadable {
 }
 
 impl Inputs {
+    pub fn files(paths: Vec<PathBuf>) -> Self {
+        Self {
+            paths,
+            filename: Vec::new(),
+            recursive: false,
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.paths.is_empty() && self.filename.is_empty()
     }
@@ -130,7 +138,12 @@ fn load(path: &Path, namespace: &str) -> Source {
     text.map(|text| Source::parse(&name, &text, namespace))
         .unwrap_or_else(|error| {
             let mut source = Source::parse(&name, "", namespace);
-            source.refuse(None, error.to_string());
+            source.refuse(
+                None,
+                error
+                    .downcast()
+                    .unwrap_or_else(|other: anyhow::Error| other.to_string().into()),
+            );
             source
         })
 }
@@ -156,9 +169,9 @@ impl Source {
             Err(error) => source.refuse(Some(error.line), error.message),
         }
         if source.further_errors > 0 {
-            let message = format!(
-                "{} more errors are not shown; mend the first, and try again",
-                source.further_errors
+            let message = Problem::new(
+                format!("{} more errors are not shown", source.further_errors),
+                "mend the first, and try again",
             );
             source.errors.push(Unreadable {
                 file: source.name.clone(),
@@ -183,8 +196,11 @@ impl Source {
     fn add(&mut self, node: &Node, implied: Option<(&str, &str)>, namespace: &str) {
         let field = |name| node.get(name).and_then(Node::text);
         let Some((version, kind)) = field("apiVersion").zip(field("kind")).or(implied) else {
-            let message = "this is no Kubernetes object; give it an apiVersion and a kind";
-            return self.refuse(Some(node.line), message.into());
+            let message = Problem::new(
+                "this is no Kubernetes object",
+                "give it an apiVersion and a kind",
+            );
+            return self.refuse(Some(node.line), message);
         };
         let items = node.get("items").and_then(Node::items);
         if let Some((items, item_kind)) = items.zip(kind.strip_suffix("List")) {
@@ -197,7 +213,7 @@ impl Source {
         }
     }
 
-    fn refuse(&mut self, line: Option<usize>, message: String) {
+    fn refuse(&mut self, line: Option<usize>, message: Problem) {
         if self.errors.len() == MAX_ERRORS {
             self.further_errors += 1;
             return;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Node;
 use super::yaml::SyntaxError;
-use crate::api::{Frameworks, Name, kueue, names};
+use crate::api::{Frameworks, Name, Problem, kueue, names};
 use crate::cli::shared::ObjectId;
 use crate::controller::facts::keys::Remark;
 use crate::controller::facts::{Kind, Metadata, Note, Object, Translator, unwatched_owner};
@@ -54,7 +54,10 @@ impl Manifest {
         if known.is_none() && is_misspelt(api_version, kind) {
             return Err(SyntaxError {
                 line: node.nearest(&["kind"]).line,
-                message: format!("there is no kind \"{kind:.64}\"; correct its spelling"),
+                message: Problem::new(
+                    format!("there is no kind \"{kind:.64}\""),
+                    "correct its spelling",
+                ),
             });
         }
         let template: Option<&[&str]> = match (api_version, kind) {
@@ -76,16 +79,19 @@ impl Manifest {
         };
         let id = identify(node, kind, known, namespace)?;
         let about = |error: SyntaxError| SyntaxError {
-            message: format!("{id}: {}", error.message),
-            ..error
+            message: error.message.after(format!("{id}: ")),
+            line: error.line,
         };
-        let refuse = |path: &[&str], message: String| {
+        let refuse = |path: &[&str], message: Problem| {
             let line = node.nearest(path).line;
             about(SyntaxError { line, message })
         };
         let version = api_version.rsplit('/').next().unwrap_or_default();
         if let Some(served) = known.map(Kind::versions).filter(|v| !v.contains(&version)) {
-            let message = format!("{api_version} is not served; use {}", served.join(" or "));
+            let message = Problem::new(
+                format!("{api_version} is not served"),
+                format!("use {}", served.join(" or ")),
+            );
             return Err(refuse(&["apiVersion"], message));
         }
 
@@ -105,7 +111,12 @@ impl Manifest {
         } = object.transpose().map_err(about)?.unwrap_or_default();
         let content = match (template, fact, note) {
             (Some(path), fact, _) => {
-                let missing = || refuse(path, format!("{} is missing; add it", path.join(".")));
+                let missing = || {
+                    refuse(
+                        path,
+                        Problem::new(format!("{} is missing", path.join(".")), "add it"),
+                    )
+                };
                 let template = node.find(path).ok_or_else(missing)?.clone();
                 let pod = translate(Kind::Pod, &template, &id).map_err(about)?;
                 if !matches!(kind, "Pod" | "Job" | "CronJob") {
@@ -163,12 +174,13 @@ impl Manifest {
                 .is_some_and(|field| field.to_value() == true)
         });
         if is_suspended && owner.labels.get(names::QUEUE_LABEL).is_some() {
-            let text = format!(
-                "it is suspended, and podgate would not resume it; add a {kind} to --frameworks, or set suspend to false"
+            let text = Problem::new(
+                "it is suspended, and podgate would not resume it",
+                format!("add a {kind} to --frameworks, or set suspend to false"),
             );
             remarks.push(Remark {
                 key: "suspend".into(),
-                text: text.into(),
+                problem: text.at("suspend"),
             });
         }
         let matters = !remarks.is_empty()
@@ -234,15 +246,19 @@ fn identify(
     };
     let name = name.ok_or_else(|| SyntaxError {
         line: node.nearest(&["metadata", "name"]).line,
-        message: format!("the {kind} has no metadata.name, or one that is not text; write one"),
+        message: Problem::new(
+            format!("the {kind} has no metadata.name, or one that is not text"),
+            "write one",
+        ),
     })?;
     let namespace = namespaced.then(|| field("namespace").unwrap_or(namespace));
     for (key, text) in [("name", Some(&*name)), ("namespace", namespace)] {
         if let Some(text) = text.filter(|text| !is_subdomain(text)) {
             return Err(SyntaxError {
                 line: node.nearest(&["metadata", key]).line,
-                message: format!(
-                    "the {kind}'s {key} \"{text:.64}\" is invalid; use up to 253 lower-case letters and digits, with - or . between them"
+                message: Problem::new(
+                    format!("the {kind}'s {key} \"{text:.64}\" is invalid"),
+                    "use up to 253 lower-case letters and digits, with - or . between them",
                 ),
             });
         }
@@ -276,10 +292,9 @@ fn translate(kind: Kind, node: &Node, id: &ObjectId) -> Result<Object, SyntaxErr
         let object = translator.translate(kind, json);
         let object = object.map_err(|error| locate(&error.to_string()))?;
         let problem = match (&object.fact, &object.note) {
-            (_, Some(Note::Unreadable(problem))) => Some(problem),
-            (Some(Fact::Pod(pod)), _) => {
-                (pod.template.fault.as_ref()).filter(|fault| fault.contains(" at line "))
-            }
+            (_, Some(Note::Unreadable(problem))) => Some(&**problem),
+            (Some(Fact::Pod(pod)), _) => (pod.template.fault.as_ref().map(Problem::what))
+                .filter(|fault| fault.contains(" at line ")),
             _ => None,
         };
         match problem {
@@ -295,19 +310,23 @@ fn translate(kind: Kind, node: &Node, id: &ObjectId) -> Result<Object, SyntaxErr
 }
 
 /// serde names Rust's types.
-fn in_plain_words(cause: &str) -> String {
+fn in_plain_words(cause: &str) -> Problem {
     let Some((found, wanted)) = cause.rsplit_once(", expected ") else {
         return cause.into();
     };
-    let wanted = match wanted {
-        "a string" if found.contains('`') => "a string; put the value in quotes",
-        "u32" | "u64" => "a whole number, 0 or more; write one without quotes",
-        "i32" | "i64" => "a whole number; write one without quotes",
-        "a sequence" => "a list",
-        _ if wanted.starts_with("struct ") => "a mapping",
-        _ => wanted,
+    let (wanted, way_out) = match wanted {
+        "a string" if found.contains('`') => ("a string", Some("put the value in quotes")),
+        "u32" | "u64" => (
+            "a whole number, 0 or more",
+            Some("write one without quotes"),
+        ),
+        "i32" | "i64" => ("a whole number", Some("write one without quotes")),
+        "a sequence" => ("a list", None),
+        _ if wanted.starts_with("struct ") => ("a mapping", None),
+        _ => (wanted, None),
     };
-    format!("{found}, expected {wanted}")
+    let problem = Problem::from(format!("{found}, expected {wanted}"));
+    way_out.into_iter().fold(problem, Problem::with_way_out)
 }
 
 /// Fills in what the API server would. Status is dropped, as it is when a file is applied, except

@@ -9,6 +9,7 @@ use serde_json::{Number, Value};
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Tag};
 
 use super::node::{Content, Node};
+use crate::api::Problem;
 
 const MAX_DEPTH: usize = 100;
 /// What aliases may add to one file, in bytes of JSON, roughly.
@@ -18,7 +19,7 @@ const MAX_NODES: usize = 4_000_000;
 #[derive(Debug, PartialEq)]
 pub struct SyntaxError {
     pub line: usize,
-    pub message: String,
+    pub message: Problem,
 }
 
 #[derive(Default)]
@@ -67,11 +68,12 @@ impl Stream {
         for event in Parser::new_from_str(text) {
             let (event, span) = event.map_err(|error| SyntaxError {
                 line: lines_before + error.marker().line(),
-                message: error.info(),
+                message: error.info().into(),
             })?;
             let line = lines_before + span.start.line();
-            let refuse = |message: String| SyntaxError { line, message };
-            let too_deep = || refuse(format!("values nest more than {MAX_DEPTH} levels deep"));
+            let refuse = |message: Problem| SyntaxError { line, message };
+            let too_deep =
+                || refuse(format!("values nest more than {MAX_DEPTH} levels deep").into());
             let (node, anchor) = match event {
                 Event::Scalar(text, style, anchor, tag) => {
                     let value = scalar(&text, style, tag.as_deref());
@@ -103,7 +105,9 @@ impl Stream {
                     self.expansion += node.size;
                     if self.expansion > MAX_EXPANSION {
                         let limit = MAX_EXPANSION >> 20;
-                        return Err(refuse(format!("aliases expand to more than {limit} MiB")));
+                        return Err(refuse(
+                            format!("aliases expand to more than {limit} MiB").into(),
+                        ));
                     }
                     if open.len() + node.depth > MAX_DEPTH {
                         return Err(too_deep());
@@ -114,7 +118,10 @@ impl Stream {
             };
             self.nodes += 1;
             if self.nodes > MAX_NODES {
-                let message = format!("the file holds more than {MAX_NODES} values; split it");
+                let message = Problem::new(
+                    format!("the file holds more than {MAX_NODES} values"),
+                    "split it",
+                );
                 return Err(refuse(message));
             }
             if anchor != 0 {
@@ -136,22 +143,23 @@ impl Stream {
         let mut merged = Vec::new();
         let mut children = children.into_iter();
         while let (Some(key), Some(value)) = (children.next(), children.next()) {
-            let refuse = |message: &str| SyntaxError {
+            let refuse = |message: Problem| SyntaxError {
                 line: key.line,
-                message: message.into(),
+                message,
             };
             let name = match &*key.content {
                 Content::Scalar(Value::String(name)) => name.clone(),
                 Content::Scalar(other) => other.to_string(),
                 _ => {
-                    return Err(refuse(
-                        "a key is not text; if this is a template, render it first",
-                    ));
+                    return Err(refuse(Problem::new(
+                        "a key is not text",
+                        "if this is a template, render it first",
+                    )));
                 }
             };
             if name == "<<" {
                 for source in value.items().unwrap_or(std::slice::from_ref(&value)) {
-                    let not_mapping = || refuse("<< takes a mapping or a list of mappings");
+                    let not_mapping = || refuse("<< takes a mapping or a list of mappings".into());
                     merged.extend_from_slice(source.entries().ok_or_else(not_mapping)?);
                 }
             } else if let Some(&position) = positions.get(&name) {
@@ -261,7 +269,7 @@ mod tests {
             ("- ".repeat(200), "levels deep"),
             ("&a [*a]".into(), "its own anchor"),
         ] {
-            let message = parse(&text).err().unwrap().message;
+            let message = parse(&text).err().unwrap().message.to_string();
             assert!(message.contains(cause), "{message}");
         }
     }

@@ -159,7 +159,7 @@ impl Scope {
         match kueue_config::managed_namespaces(api, kueue).await {
             Ok(selector) => obstacles.extend(
                 selected(&|labels| selector.matches(labels))
-                    .map(|name| kueue_config::objection(name)),
+                    .map(|name| kueue_config::objection(name).to_string()),
             ),
             Err(error) => say(&format!(
                 "Kueue's managedJobsNamespaceSelector was not checked ({error:#}); it must have {KUEUE_EXCLUSION}"

@@ -1,9 +1,10 @@
-//! Text for a terminal. Whatever is put in is made printable here.
+//! Text for a terminal, or the same in blocks for the dashboard. Whatever is put in is made printable here.
 
 use std::fmt::Display;
 use std::io::IsTerminal;
 
 use clap::builder::styling::{AnsiColor, Style};
+use serde::Serialize;
 
 use super::output::printable;
 
@@ -17,6 +18,19 @@ pub const BAD: Style = AnsiColor::Red.on_default();
 pub struct Page {
     text: String,
     coloured: bool,
+    /// In place of the text.
+    blocks: Option<Vec<Block>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Block {
+    Heading(String),
+    Line(String),
+    Table {
+        header: Vec<String>,
+        rows: Vec<Vec<String>>,
+    },
 }
 
 /// A run of text whose parts may have different styles.
@@ -37,6 +51,10 @@ impl Cell {
         self.and(Style::new(), text)
     }
 
+    fn plain(&self) -> String {
+        self.0.iter().map(|(_, text)| &**text).collect()
+    }
+
     fn width(&self) -> usize {
         self.0.iter().map(|(_, text)| text.chars().count()).sum()
     }
@@ -53,10 +71,22 @@ impl Page {
         let variable = |name| std::env::var_os(name).unwrap_or_default();
         Self {
             text: String::new(),
+            blocks: None,
             coloured: std::io::stdout().is_terminal()
                 && variable("NO_COLOR").is_empty()
                 && variable("TERM") != "dumb",
         }
+    }
+
+    pub fn of_blocks() -> Self {
+        Self {
+            blocks: Some(Vec::new()),
+            ..Self::default()
+        }
+    }
+
+    pub fn into_blocks(self) -> Vec<Block> {
+        self.blocks.unwrap_or_default()
     }
 
     pub fn into_text(self) -> String {
@@ -64,17 +94,30 @@ impl Page {
     }
 
     pub fn line(&mut self, cell: impl Into<Cell>) {
-        self.table("", &[], vec![vec![cell.into()]]);
+        match &mut self.blocks {
+            Some(blocks) => blocks.push(Block::Line(cell.into().plain())),
+            None => self.table("", &[], vec![vec![cell.into()]]),
+        }
     }
 
-    /// An empty line, except at the top.
+    /// An empty line, except at the top and after another.
     pub fn gap(&mut self) {
-        if !self.text.is_empty() {
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
             self.text.push('\n');
         }
     }
 
+    pub fn warn(&mut self, text: Option<&str>) {
+        if let Some(text) = text {
+            self.line(Cell::styled(BAD, "warning: ").then(text));
+            self.gap();
+        }
+    }
+
     pub fn heading(&mut self, text: impl Display) {
+        if let Some(blocks) = &mut self.blocks {
+            return blocks.push(Block::Heading(Cell::from(text).plain()));
+        }
         self.gap();
         self.line(Cell::styled(BOLD, text));
     }
@@ -87,6 +130,23 @@ impl Page {
         };
         let count = rows.iter().map(Vec::len).max().unwrap_or(0);
         let columns: Vec<_> = (0..count).filter(|c| width(&rows, *c) > 0).collect();
+        if let Some(blocks) = &mut self.blocks {
+            let cells = |row: &Vec<Cell>| {
+                columns
+                    .iter()
+                    .map(|c| row.get(*c).map(Cell::plain).unwrap_or_default())
+                    .collect()
+            };
+            return blocks.extend((!rows.is_empty()).then(|| {
+                Block::Table {
+                    header: columns
+                        .iter()
+                        .filter_map(|c| Some(header.get(*c)?.to_string()))
+                        .collect(),
+                    rows: rows.iter().map(cells).collect(),
+                }
+            }));
+        }
         if !header.is_empty() && !rows.is_empty() {
             rows.insert(0, header.iter().map(|h| Cell::styled(DIM, h)).collect());
         }

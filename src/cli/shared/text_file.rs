@@ -4,20 +4,24 @@ use std::io::Read;
 
 use anyhow::ensure;
 
+use crate::api::Problem;
+
 /// Windows PowerShell saves redirected output as UTF-16.
 pub fn read_text(input: impl Read, max_mib: u64) -> anyhow::Result<String> {
     let (mut bytes, limit) = (Vec::new(), max_mib << 20);
     input.take(limit + 1).read_to_end(&mut bytes)?;
     ensure!(
         bytes.len() as u64 <= limit,
-        "the file is over {max_mib} MiB; split it"
+        Problem::new(format!("the file is over {max_mib} MiB"), "split it")
     );
     let (encoding, _) = encoding_rs::Encoding::for_bom(&bytes).unwrap_or((encoding_rs::UTF_8, 0));
     let (text, malformed) = encoding.decode_with_bom_removal(&bytes);
     ensure!(
         !malformed,
-        "the file is not valid {}; save it as UTF-8",
-        encoding.name()
+        Problem::new(
+            format!("the file is not valid {}", encoding.name()),
+            "save it as UTF-8"
+        )
     );
     Ok(text.into_owned())
 }

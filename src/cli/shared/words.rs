@@ -33,10 +33,12 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// The engine words a fault as `problem; way out`.
-pub fn split_advice(message: &str) -> (&str, Option<&str>) {
-    let parts = message.rsplit_once("; ");
-    parts.map_or((message, None), |(problem, fix)| (problem, Some(fix)))
+pub fn first_of(mut pods: impl ExactSizeIterator<Item = impl ToString>) -> String {
+    let first = pods.next().map(|pod| pod.to_string()).unwrap_or_default();
+    match pods.len() {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
 }
 
 #[cfg(test)]

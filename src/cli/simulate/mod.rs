@@ -3,6 +3,7 @@
 mod convert;
 mod import;
 mod outcome;
+mod prospects;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -10,6 +11,7 @@ use std::time::Duration;
 use anyhow::{anyhow, bail, ensure};
 
 use outcome::{Outcome, Step};
+pub use prospects::Prospects;
 
 use super::check::{Finding, aftermath};
 use super::live::{Config, Snapshot, now};
@@ -66,10 +68,7 @@ impl Command {
         };
         let namespace = live.as_ref().map(|live| live.namespace());
         let namespace = namespace.or(cluster.named_namespace()).unwrap_or("default");
-        let sources = self.inputs.read(namespace)?;
-        let errors = sources.iter().flat_map(|source| &source.errors);
-        let errors: Vec<_> = errors.map(ToString::to_string).collect();
-        ensure!(errors.is_empty(), "{}", errors.join("\n"));
+        let sources = read_whole(&self.inputs, namespace)?;
 
         let mut steps = Vec::new();
         let mut world = match &live {
@@ -101,6 +100,14 @@ impl Command {
         let findings = aftermath::new_in(world.aftermath(), &before);
         self.format.print(&Outcome::new(world, steps, findings))
     }
+}
+
+fn read_whole(inputs: &Inputs, namespace: &str) -> anyhow::Result<Vec<Source>> {
+    let sources = inputs.read(namespace)?;
+    let errors = sources.iter().flat_map(|source| &source.errors);
+    let errors: Vec<_> = errors.map(ToString::to_string).collect();
+    ensure!(errors.is_empty(), "{}", errors.join("\n"));
+    Ok(sources)
 }
 
 impl World {
@@ -155,7 +162,7 @@ impl World {
         (self.notes).extend(
             remarks
                 .iter()
-                .map(|remark| format!("{id}: {}", remark.text)),
+                .map(|remark| format!("{id}: {}", remark.problem)),
         );
         if let Some(described) = described {
             return self.operate(id, described);

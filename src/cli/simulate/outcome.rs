@@ -12,20 +12,21 @@ use crate::cli::shared::page::{BAD, Cell, DIM, GOOD, Page, WARNING};
 use crate::cli::shared::words::count;
 use crate::cli::shared::{Answer, ObjectId};
 use crate::cli::status::{Node, render_tree, tree};
+use crate::engine::Recorded;
 use crate::engine::effects::Warning;
 use crate::sim::{self, Entry, Kind};
 
 #[derive(Serialize)]
 pub struct Outcome {
-    steps: Vec<Step>,
+    pub(super) steps: Vec<Step>,
     evictions: usize,
     /// With `--from-cluster`, only those that something happened to.
-    workloads: Vec<Ending>,
+    pub(super) workloads: Vec<Ending>,
     tree: Vec<Node>,
     /// What the end state means for the pods that run, unless it was so before.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     findings: Vec<Finding>,
-    notes: BTreeSet<String>,
+    pub(super) notes: BTreeSet<String>,
 }
 
 #[derive(Serialize)]
@@ -35,23 +36,23 @@ pub struct Step {
     file: Option<Name>,
     /// False if the simulation was cut short, as when a time limit evicts a replica for ever.
     settled: bool,
-    events: Vec<Event>,
+    pub(super) events: Vec<Event>,
 }
 
 #[derive(Serialize)]
-struct Event {
+pub(super) struct Event {
     /// Since the file was applied.
     seconds: f64,
-    namespace: Name,
-    pod: Name,
+    pub(super) namespace: Name,
+    pub(super) pod: Name,
     workload: Name,
     #[serde(flatten)]
-    change: Change,
+    pub(super) change: Change,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "event", rename_all_fields = "camelCase")]
-enum Change {
+pub(super) enum Change {
     Created,
     Waiting(Cause),
     Released {
@@ -75,37 +76,37 @@ enum Change {
 }
 
 #[derive(Serialize)]
-struct Cause {
-    reason: String,
-    message: String,
+pub(super) struct Cause {
+    pub(super) reason: String,
+    pub(super) message: String,
 }
 
 #[derive(Serialize)]
-struct Ending {
-    workload: ObjectId,
+pub(super) struct Ending {
+    pub(super) workload: ObjectId,
     #[serde(flatten)]
-    tally: Tally,
+    pub(super) tally: Tally,
 }
 
 #[derive(Default, Serialize)]
-struct Tally {
-    released: u32,
+pub(super) struct Tally {
+    pub(super) released: u32,
     /// Includes the pods that a suspended Job would make.
-    waiting: u32,
+    pub(super) waiting: u32,
     stopping: u32,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     suspended: bool,
     /// Why its oldest waiting pod waits.
     #[serde(flatten)]
-    cause: Option<Cause>,
+    pub(super) cause: Option<Cause>,
 }
 
 impl Cause {
     fn new(annotation: &str) -> Self {
-        let (reason, message) = annotation.split_once(": ").unwrap_or((annotation, ""));
+        let Recorded { name, sentence } = Recorded::read(annotation);
         Self {
-            reason: reason.into(),
-            message: message.into(),
+            reason: name.into(),
+            message: sentence.into(),
         }
     }
 }
@@ -201,7 +202,7 @@ impl Outcome {
             namespace,
             object,
             concern,
-            text,
+            problem,
         } in world.model.warnings()
         {
             let id = ObjectId::new(&object.kind_name, namespace, &object.name);
@@ -212,10 +213,10 @@ impl Outcome {
                 Some(ending) => {
                     ending.cause = Some(Cause {
                         reason: concern.name().into(),
-                        message: text.clone(),
+                        message: problem.to_string(),
                     })
                 }
-                None => _ = notes.insert(format!("{id}: {text}")),
+                None => _ = notes.insert(format!("{id}: {problem}")),
             }
         }
         let endings = endings

@@ -2,6 +2,7 @@
 
 mod observation;
 mod preemptions;
+mod tenant;
 mod text;
 mod tree;
 
@@ -13,9 +14,9 @@ use serde::Serialize;
 pub use observation::Observation;
 pub use preemptions::Preemption;
 pub use text::render_tree;
-pub use tree::{Node, tree};
+pub use tree::{Node, Resource, tree};
 
-use super::live::{Live, Mirror, Snapshot};
+use super::live::{Live, Mirror, Snapshot, is_forbidden};
 use super::shared::{Cluster, Format, SettingsFlags, output};
 use crate::api::Time;
 use crate::api::preemption::Phase;
@@ -59,7 +60,13 @@ impl Command {
     pub async fn run(self, cluster: &Cluster) -> anyhow::Result<()> {
         let live = Live::connect(cluster, &self.settings).await?;
         let namespace = cluster.named_namespace().filter(|_| !self.all_namespaces);
-        let mut shown = Status::new(&live.overview().await?, namespace);
+        let mut shown = match live.overview().await {
+            Err(error) if is_forbidden(&error) && !self.watch && !self.all_namespaces => {
+                let queues = live.own_queues().await.map_err(|_| error)?;
+                return self.format.print(&tenant::OwnQueues { queues });
+            }
+            overview => Status::new(&overview?, namespace),
+        };
         if !self.watch {
             return self.format.print(&shown);
         }

@@ -132,8 +132,8 @@ fn waiters(gated: &Snapshot, is_wanted: impl Fn(&str) -> bool) -> Vec<Waiter> {
                 .or_insert_with(|| Waiter {
                     workload: view.workload.clone(),
                     pods: 0,
-                    reason: format!("{:?}", wait.reason),
-                    message: wait.text,
+                    reason: wait.reason.to_string(),
+                    message: wait.problem.to_string(),
                 });
             waiter.pods += 1;
         }

@@ -5,7 +5,7 @@ use super::{Preemption, Status};
 use crate::api::Quantity;
 use crate::cli::shared::Answer;
 use crate::cli::shared::page::{BAD, BOLD, Cell, DIM, GOOD, Page, WARNING};
-use crate::cli::shared::words::{age, amount, count};
+use crate::cli::shared::words::{age, amount, count, first_of};
 
 const BAR_WIDTH: i128 = 12;
 const HEADER: [&str; 11] = [
@@ -55,14 +55,6 @@ impl Answer for Status {
         self.observed
             .iter()
             .for_each(|observed| observed.render(page));
-    }
-}
-
-fn first_of(mut pods: impl ExactSizeIterator<Item = impl ToString>) -> String {
-    let first = pods.next().map(|pod| pod.to_string()).unwrap_or_default();
-    match pods.len() {
-        0 => first,
-        more => format!("{first} and {more} more"),
     }
 }
 

@@ -84,7 +84,7 @@ pub fn tree(report: &Report, config: &Config) -> Vec<Node> {
             depth: 0,
             inactive: queue.fault.as_ref().map(|fault| Inactive {
                 reason: fault.reason,
-                message: fault.message.clone(),
+                message: fault.message.to_string(),
             }),
             released: counts.admitted,
             waiting: counts.pending + counts.reserving - counts.admitted,

@@ -1,19 +1,22 @@
 //! Gathers what there is to say about a pod, or about the pods of one owner.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use super::advice;
+use super::cause::{Cause, Finding};
+use super::evictions::{self, Eviction};
+use super::inquiry::Target;
 use super::nodeless::Nodeless;
-use crate::api::preemption::{PodRef, Rule};
+use crate::api::preemption::{PodRef, Victim};
 use crate::api::{Name, Resources, Time, names};
-use crate::cli::live::{Config, Snapshot};
+use crate::cli::live::{Config, OwnQueue, Snapshot};
 use crate::cli::shared::ObjectId;
 use crate::controller::facts::{Note, Object, is_managed};
 use crate::engine::facts::{Fact, OwnerRef, PodPhase};
 use crate::engine::report::ShortFlavor;
-use crate::engine::{PodState, PodView, Reason, Shortage, Survey, WorkloadRef};
+use crate::engine::{PodState, PodView, Shortage, WorkloadRef};
 
 const MAX_EVICTIONS: usize = 5;
 const MAX_NEIGHBOURS: usize = 10;
@@ -40,6 +43,15 @@ pub struct Why {
     /// Those of the target's namespace.
     #[serde(rename = "shortFlavors", skip_serializing_if = "Vec::is_empty")]
     pub short_flavors: Vec<ShortFlavor>,
+    /// All that are on record for an owner, or for a pod that has gone. Newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub evictions: Vec<Eviction>,
+    /// Set if no controller is at work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub standstill: Option<String>,
+    /// For a user who may read only the namespace.
+    #[serde(rename = "localQueues", skip_serializing_if = "Vec::is_empty")]
+    pub own_queues: Vec<OwnQueue>,
 }
 
 #[derive(Serialize)]
@@ -73,9 +85,14 @@ pub struct Account {
 pub struct Wait {
     pub reason: String,
     pub message: String,
-    /// What the server last wrote on the pod, if that gives another reason.
+    /// The waiting annotation, if the cluster's present state comes to another reason.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recorded: Option<Name>,
+    /// That other reason.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worked_out: Option<Finding>,
+    #[serde(skip)]
+    pub cause: Cause,
     /// How many more of the target's pods wait for this reason.
     pub alike: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -98,37 +115,6 @@ pub struct Neighbour {
     pub requests: Resources,
 }
 
-#[derive(Serialize)]
-pub struct Eviction {
-    pub time: Time,
-    pub pod: Name,
-    pub rule: Rule,
-    pub preemption: Name,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub claimant: Option<PodRef>,
-}
-
-/// The reason and its sentence: from the engine or, with part of the facts, from the pod.
-pub fn cause(survey: &mut Survey, scope: Scope, view: &PodView) -> (String, String) {
-    let pending = |text: &str| (format!("{:?}", Reason::Pending), text.to_owned());
-    let wait = survey.wait(&view.pod.uid);
-    // A Job that does not ask for quota shows that by itself, and may have no annotation.
-    let is_dormant =
-        view.pod.job().is_some() && wait.as_ref().is_some_and(|wait| wait.reason.is_dormant());
-    if scope == Scope::Namespace && !is_dormant {
-        let recorded = view
-            .recorded
-            .as_ref()
-            .and_then(|text| text.split_once(": "));
-        let unexplained = || pending("podgate has not written a reason yet, which takes 2 s");
-        return recorded.map_or_else(unexplained, |(reason, text)| (reason.into(), text.into()));
-    }
-    match wait {
-        Some(wait) => (format!("{:?}", wait.reason), wait.text),
-        None => pending("nothing stands in the way, and the release is due"),
-    }
-}
-
 pub fn cluster_queue(config: &Config, view: &PodView) -> Option<Name> {
     view.cluster_queue.clone().or_else(|| {
         let key = (view.pod.namespace.clone(), view.local_queue.clone()?);
@@ -139,7 +125,7 @@ pub fn cluster_queue(config: &Config, view: &PodView) -> Option<Name> {
 }
 
 impl Why {
-    pub fn new(snapshot: &mut Snapshot, scope: Scope, target: ObjectId, object: &Object) -> Self {
+    pub fn new(snapshot: &Snapshot, scope: Scope, target: ObjectId, object: &Object) -> Self {
         let uid = &object.identity.uid;
         let is_pod = &*target.kind == "Pod";
         let belongs = |view: &&PodView| if is_pod { &view.pod.uid } else { &view.seat.owner } == uid;
@@ -156,50 +142,70 @@ impl Why {
             )),
             _ => views.is_empty().then(|| absence(&snapshot.config, object)),
         };
+        // A pod that is still there has an account, which tells of its replica's evictions.
+        let is_meant = |victim: &Victim| match is_pod {
+            true => views.is_empty() && victim.pod.uid == *uid,
+            false => victim.seat.owner == *uid,
+        };
         Self {
             note,
+            evictions: evictions::on_record(snapshot, is_meant),
             ..Self::of_views(snapshot, scope, target, &views)
         }
     }
 
-    /// For an owner that is known only through its pods. `word` is its kind, in lower case and
-    /// perhaps in the plural.
+    /// For an owner that is known only through its pods.
     pub fn of_owner(
-        snapshot: &mut Snapshot,
+        snapshot: &Snapshot,
         scope: Scope,
         namespace: &str,
-        word: &str,
-        name: &str,
+        target: &Target,
     ) -> Option<Self> {
-        let is_meant = |owner: &&OwnerRef| {
-            let rest = word.strip_prefix(&owner.kind_name.to_ascii_lowercase());
-            &*owner.name == name && matches!(rest, Some("" | "s" | "es"))
-        };
-        let (survey, mut target) = (&snapshot.survey, None);
-        let mut views = survey.pods.clone();
-        views.retain(|view| {
-            let owner = survey.controllers(&view.pod.uid).find(is_meant);
-            let owner = owner.filter(|_| &*view.pod.namespace == namespace);
-            owner
-                .inspect(|owner| target = Some(ObjectId::new(&owner.kind_name, namespace, name)))
-                .is_some()
-        });
-        Some(Self::of_views(snapshot, scope, target?, &views))
+        let is_meant =
+            |owner: &&OwnerRef| *owner.name == target.name && target.is_of_kind(&owner.kind_name);
+        let (survey, mut id, mut views) = (&snapshot.survey, None, Vec::new());
+        for view in survey
+            .pods
+            .iter()
+            .filter(|view| &*view.pod.namespace == namespace)
+        {
+            if let Some(owner) = survey.controllers(&view.pod.uid).find(is_meant) {
+                id = Some(ObjectId::new(&owner.kind_name, namespace, &owner.name));
+                views.push(view.clone());
+            }
+        }
+        Some(Self::of_workload(snapshot, scope, id?, &views))
     }
 
-    fn of_views(
-        snapshot: &mut Snapshot,
-        scope: Scope,
-        target: ObjectId,
-        views: &[PodView],
-    ) -> Self {
+    /// With the evictions of all the owners of these pods.
+    pub fn of_workload(snapshot: &Snapshot, scope: Scope, id: ObjectId, views: &[PodView]) -> Self {
+        let owners = BTreeSet::from_iter(views.iter().map(|view| &view.seat.owner));
+        Self {
+            evictions: evictions::on_record(snapshot, |victim| owners.contains(&victim.seat.owner)),
+            ..Self::of_views(snapshot, scope, id, views)
+        }
+    }
+
+    /// For a pod or a job that no longer exists.
+    pub fn of_departed(snapshot: &Snapshot, scope: Scope, id: ObjectId) -> Self {
+        let is_meant = |Victim { pod, .. }: &Victim| {
+            pod.namespace == id.namespace && pod.name == id.name && *pod.kind().1 == *id.kind
+        };
+        Self {
+            evictions: evictions::on_record(snapshot, is_meant),
+            note: Some("it no longer exists".into()),
+            ..Self::of_views(snapshot, scope, id, &[])
+        }
+    }
+
+    fn of_views(snapshot: &Snapshot, scope: Scope, target: ObjectId, views: &[PodView]) -> Self {
         let is_pod = &*target.kind == "Pod";
         let count = |state| views.iter().filter(|view| view.state == state).count();
 
         let mut pods = Vec::<Account>::new();
         for view in views {
             let waits = view.state == PodState::Waiting;
-            let cause = waits.then(|| cause(&mut snapshot.survey, scope, view));
+            let cause = waits.then(|| Cause::of(&snapshot.survey, scope, view));
             let is_nodeless = view.scheduling_failure.is_some();
             let first = pods
                 .iter_mut()
@@ -209,7 +215,7 @@ impl Why {
                 continue;
             }
             let mut told = pods.iter_mut().filter_map(|account| account.wait.as_mut());
-            match told.find(|wait| cause.as_ref().is_some_and(|c| c.0 == wait.reason)) {
+            match told.find(|wait| cause.as_ref().is_some_and(|c| c.name == wait.reason)) {
                 Some(wait) => wait.alike += 1,
                 None if waits || is_pod || is_nodeless => {
                     pods.push(account(snapshot, scope, view, cause))
@@ -224,6 +230,9 @@ impl Why {
             released: count(PodState::Released),
             stopping: count(PodState::Stopping),
             note: None,
+            evictions: Vec::new(),
+            standstill: None,
+            own_queues: Vec::new(),
             short_flavors: (snapshot.survey.report.short_flavors.iter())
                 .filter(|mark| mark.namespace == target.namespace)
                 .cloned()
@@ -260,24 +269,9 @@ fn absence(config: &Config, object: &Object) -> String {
     }
 }
 
-fn account(
-    snapshot: &mut Snapshot,
-    scope: Scope,
-    view: &PodView,
-    cause: Option<(String, String)>,
-) -> Account {
-    let evictions = snapshot.records.iter().flat_map(|record| {
-        let victims = record.spec.victims.iter().filter(|victim| {
-            victim.seat == view.seat && !record.status.spared.contains(&victim.pod.uid)
-        });
-        victims.map(|victim| Eviction {
-            time: record.spec.decided_at,
-            pod: victim.pod.name.clone(),
-            rule: victim.rule,
-            preemption: record.name.clone(),
-            claimant: record.spec.claimants.first().map(|first| first.pod.clone()),
-        })
-    });
+fn account(snapshot: &Snapshot, scope: Scope, view: &PodView, cause: Option<Cause>) -> Account {
+    let mut recent_evictions = evictions::on_record(snapshot, |victim| victim.seat == view.seat);
+    recent_evictions.truncate(MAX_EVICTIONS);
     Account {
         pod: view.pod.clone(),
         job_pods: view.pod.job().map(|_| view.pods),
@@ -288,23 +282,23 @@ fn account(
         requests: view.requests.clone(),
         queued_at: view.history.queued_at,
         evictions: view.history.evictions,
-        recent_evictions: evictions.take(MAX_EVICTIONS).collect(),
+        recent_evictions,
         nodeless: Nodeless::of(snapshot, view),
         wait: cause.map(|cause| wait(snapshot, scope, view, cause)),
     }
 }
 
-fn wait(snapshot: &mut Snapshot, scope: Scope, view: &PodView, cause: (String, String)) -> Wait {
-    let (reason, message) = cause;
-    let differs = |text: &Name| text.split(':').next() != Some(&reason);
+fn wait(snapshot: &Snapshot, scope: Scope, view: &PodView, cause: Cause) -> Wait {
     let peers = snapshot.survey.pods.iter();
     let peers = peers.filter(|other| other.cluster_queue == view.cluster_queue);
     let mut wait = Wait {
-        recorded: view.recorded.clone().filter(differs),
+        recorded: view.recorded.clone().filter(|_| cause.worked_out.is_some()),
+        worked_out: cause.worked_out.clone(),
         position: view.position,
         line_length: view.position.and(peers.filter_map(|p| p.position).max()),
-        reason,
-        message,
+        reason: cause.name.clone(),
+        message: cause.problem.to_string(),
+        cause,
         ..Wait::default()
     };
     let queue = view.cluster_queue.as_ref();
@@ -315,7 +309,9 @@ fn wait(snapshot: &mut Snapshot, scope: Scope, view: &PodView, cause: (String, S
         wait.preemption = queue.and_then(|queue| advice::on_preemption(queue, &diagnosis));
         wait.shortages = diagnosis.shortages;
     }
-    wait.remedies = advice::remedies(&wait, view);
+    let trials = snapshot.trials.as_ref().filter(|_| scope == Scope::Cluster);
+    let tried = trials.map(|trials| trials.remedies(&snapshot.survey, view));
+    wait.remedies = advice::remedies(&wait.cause, &tried.unwrap_or_default(), view);
     wait
 }
 

@@ -1,10 +1,10 @@
 //! Why preemption does not help, and what would.
 
-use super::account::Wait;
-use crate::api::{Quantity, names};
-use crate::cli::shared::words::{amount, split_advice};
+use super::cause::Cause;
+use crate::api::names;
+use crate::cli::shared::words::{count, first_of};
 use crate::engine::spec::{ClusterQueue, Reclaim, Within};
-use crate::engine::{Diagnosis, Holder, PodView, Protection, Reason, Shortage};
+use crate::engine::{Diagnosis, Holder, Lack, PodView, Protection, Reason, Remedy};
 
 pub fn on_preemption(queue: &ClusterQueue, diagnosis: &Diagnosis) -> Option<String> {
     let first = diagnosis.shortages.first()?;
@@ -55,77 +55,108 @@ pub fn protection(holder: &Holder) -> &'static str {
     }
 }
 
-/// Goes by the reason's name, which may come from the annotation of a newer server.
-pub fn remedies(wait: &Wait, view: &PodView) -> Vec<String> {
-    let own = |text: &str| vec![text.to_owned()];
-    let mut remedies = match &*wait.reason {
-        "Pending" | "AwaitingLookUp" => {
-            own("if this lasts, `podgate check` shows whether podgate is running")
-        }
-        "OtherGate" => own("have the controller that added that gate remove it"),
-        "NoMatchingFlavor" => own(
-            "change the pod's tolerations, nodeSelector or affinity, or add a flavor that suits it",
-        ),
-        "NominalQuotaOnly" => vec![format!(
-            "remove the annotation {}, or raise the queue's nominalQuota",
-            names::PREEMPTIBLE_ANNOTATION
-        )],
-        "BlockedByBudget" => own("loosen the budget or the policy that protects those pods"),
-        "BehindEarlierPod" => {
-            own("wait for the earlier pod to start, or give this one a higher priority")
-        }
-        "AwaitingStoppingPods" => own("nothing: the pod starts when the stopping pods have ended"),
-        "GangIncomplete" => vec![format!(
-            "make the group's pods match its size: {} or the Job's parallelism",
-            names::GROUP_SIZE_ANNOTATION
-        )],
-        "ReleaseRefused" => {
-            own("have the policy or webhook that refuses let podgate update the pod")
-        }
-        "ReadyBackoff" => {
-            own("find out from its events and logs why the pod does not become ready")
-        }
-        "InsufficientQuota" | "NoPayback" | "WouldBeDisplaced" if wait.shortages.is_empty() => own(
-            "wait for quota to be freed, request less, or ask the queue's administrator for more",
-        ),
-        "InsufficientQuota" | "NoPayback" | "WouldBeDisplaced" => Vec::new(),
-        _ => Vec::from_iter(split_advice(&wait.message).1.map(String::from)),
-    };
-    if !wait.reason.ends_with("Deadlock") {
-        remedies.extend(wait.shortages.iter().flat_map(|s| relieve(s, view)));
-    }
-    remedies
+/// `tried` are those that a trial has shown to start the workload.
+pub fn remedies(cause: &Cause, tried: &[Remedy], view: &PodView) -> Vec<String> {
+    let is_about_quota = matches!(
+        cause.reason,
+        Some(
+            Reason::InsufficientQuota
+                | Reason::NoPayback
+                | Reason::WouldBeDisplaced
+                | Reason::BehindEarlierPod
+        )
+    );
+    let general = cause
+        .reason
+        .filter(|_| !is_about_quota || tried.is_empty())
+        .and_then(general);
+    let own = cause.problem.way_out().map(String::from).or(general);
+    let own = own.or_else(|| tried.is_empty().then(|| "do as the message says".into()));
+    own.into_iter()
+        .chain(tried.iter().map(|remedy| in_words(remedy, view)))
+        .collect()
 }
 
-fn relieve(shortage: &Shortage, view: &PodView) -> Vec<String> {
-    let (limit, resource) = (&shortage.limited_by, &shortage.resource);
-    let missing = format!("{} {resource}", amount(shortage.shortfall));
-    let field = match limit.borrowing_limit {
-        Some(_) => "borrowingLimit",
-        None => "nominalQuota",
-    };
-    let place = format!("{} {}", limit.kind, limit.name);
-    let mut remedies = vec![format!(
-        "free {missing} in {place}, or raise its {field} in flavor {} by as much",
-        shortage.flavor
-    )];
-    if shortage.available > Quantity::ZERO {
-        let available = amount(shortage.available);
-        remedies.push(format!("request at most {available} {resource}"));
+/// For the reasons whose sentence names no way out.
+fn general(reason: Reason) -> Option<String> {
+    Some(match reason {
+        Reason::Pending | Reason::AwaitingLookUp => {
+            "if this lasts, `podgate check` shows whether podgate is running".into()
+        }
+        Reason::OtherGate => "have the controller that added that gate remove it".into(),
+        Reason::NoMatchingFlavor => {
+            "change the pod's tolerations, nodeSelector or affinity, or add a flavor that suits it"
+                .into()
+        }
+        Reason::NominalQuotaOnly => format!(
+            "remove the annotation {}, or raise the queue's nominalQuota",
+            names::PREEMPTIBLE_ANNOTATION
+        ),
+        Reason::BlockedByBudget => {
+            "loosen the budget or the policy that protects those pods".into()
+        }
+        Reason::BehindEarlierPod => {
+            "wait for the earlier pod to start, or give this one a higher priority".into()
+        }
+        Reason::AwaitingStoppingPods => {
+            "nothing: the pod starts when the stopping pods have ended".into()
+        }
+        Reason::GangIncomplete => format!(
+            "make the group's pods match its size: {} or the Job's parallelism",
+            names::GROUP_SIZE_ANNOTATION
+        ),
+        Reason::ReleaseRefused => {
+            "have the policy or webhook that refuses let podgate update the pod".into()
+        }
+        Reason::ReadyBackoff => {
+            "find out from its events and logs why the pod does not become ready".into()
+        }
+        Reason::InsufficientQuota | Reason::NoPayback | Reason::WouldBeDisplaced => {
+            "wait for quota to be freed, request less, or ask the queue's administrator for more"
+                .into()
+        }
+        _ => return None,
+    })
+}
+
+/// The amounts are exact, since people copy them.
+fn in_words(remedy: &Remedy, view: &PodView) -> String {
+    match remedy {
+        Remedy::Raise {
+            cluster_queue,
+            amounts,
+            ahead,
+        } => {
+            let amounts = amounts.iter().map(
+                |Lack {
+                     flavor,
+                     resource,
+                     amount,
+                 }| format!("{amount} {resource} in flavor {flavor}"),
+            );
+            let text = format!(
+                "raise the nominalQuota of ClusterQueue {cluster_queue} by {}",
+                Vec::from_iter(amounts).join(" and ")
+            );
+            let queues = ahead.keys().map(|queue| format!("ClusterQueue {queue}"));
+            match ahead.values().sum::<u32>() as usize {
+                0 => text,
+                pods => format!(
+                    "{text}, which also covers {} ahead of it in {}",
+                    count(pods, "pod"),
+                    first_of(queues)
+                ),
+            }
+        }
+        Remedy::Shrink(most) => {
+            let amounts = most
+                .iter()
+                .map(|(resource, amount)| format!("{amount} {resource}"));
+            format!("request at most {}", Vec::from_iter(amounts).join(" and "))
+        }
+        Remedy::Priority(least) => format!(
+            "raise its priority from {} to {least} or more, to outrank enough holders",
+            view.priority
+        ),
     }
-    let outranking = shortage.holders.iter();
-    let outranking = outranking.filter(|h| h.protection == Some(Protection::PriorityNotLower));
-    let mut outranking: Vec<_> = outranking.collect();
-    outranking.sort_by_key(|holder| holder.priority);
-    let mut freed = 0;
-    if let Some(last) = outranking.iter().find(|holder| {
-        freed += holder.amount.millis();
-        freed >= shortage.shortfall.millis()
-    }) {
-        let (own, theirs) = (view.priority, last.priority);
-        remedies.push(format!(
-            "raise the pod's priority, now {own}, above {theirs} to outrank enough holders"
-        ));
-    }
-    remedies
 }

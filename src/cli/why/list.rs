@@ -2,14 +2,15 @@
 
 use serde::Serialize;
 
-use super::account::{Scope, cause, cluster_queue};
+use super::account::{Scope, cluster_queue};
+use super::cause::Cause;
 use crate::api::preemption::PodRef;
 use crate::api::{Name, Resources, Time};
 use crate::cli::live::Snapshot;
 use crate::cli::shared::Answer;
 use crate::cli::shared::page::{Cell, Page, WARNING};
 use crate::cli::shared::words::age;
-use crate::engine::PodState;
+use crate::engine::{PodState, WorkloadRef};
 
 #[derive(Serialize)]
 pub struct WaitingPods {
@@ -17,6 +18,9 @@ pub struct WaitingPods {
     scope: Scope,
     /// By ClusterQueue, each in the order of its line.
     pub pods: Vec<WaitingPod>,
+    /// Set if no controller is at work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub standstill: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -34,20 +38,21 @@ pub struct WaitingPod {
     pub created_at: Time,
     pub reason: String,
     pub message: String,
+    pub workload: WorkloadRef,
 }
 
 impl WaitingPods {
-    pub fn of_cluster(snapshot: &mut Snapshot) -> Self {
+    pub fn of_cluster(snapshot: &Snapshot) -> Self {
         Self::new(snapshot, Scope::Cluster, None)
     }
 
-    pub(super) fn new(snapshot: &mut Snapshot, scope: Scope, namespace: Option<&str>) -> Self {
+    pub(super) fn new(snapshot: &Snapshot, scope: Scope, namespace: Option<&str>) -> Self {
         let mut views = snapshot.survey.pods.clone();
         views.retain(|view| {
             view.state == PodState::Waiting && namespace.is_none_or(|n| n == &*view.pod.namespace)
         });
         let pods = views.into_iter().map(|view| {
-            let (reason, message) = cause(&mut snapshot.survey, scope, &view);
+            let cause = Cause::of(&snapshot.survey, scope, &view);
             WaitingPod {
                 cluster_queue: cluster_queue(&snapshot.config, &view),
                 job_pods: view.pod.job().map(|_| view.pods),
@@ -55,14 +60,16 @@ impl WaitingPods {
                 position: view.position,
                 requests: view.requests,
                 created_at: view.created_at,
-                reason,
-                message,
+                reason: cause.name,
+                message: cause.problem.to_string(),
+                workload: view.workload,
             }
         });
         Self {
             pods: pods.collect(),
             time: snapshot.survey.time,
             scope,
+            standstill: None,
         }
     }
 }
@@ -71,6 +78,7 @@ impl Answer for WaitingPods {
     const KIND: &str = "WaitingPods";
 
     fn render(&self, page: &mut Page) {
+        page.warn(self.standstill.as_deref());
         if self.pods.is_empty() {
             return page.line("No pod is waiting.");
         }

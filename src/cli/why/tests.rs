@@ -155,9 +155,9 @@ impl Cluster {
             .objects
             .iter()
             .find(|o| o["metadata"]["name"] == "pod" || o["kind"] == "Job");
-        let mut snapshot = Snapshot::take(self.facts(), &self.settings, NOW);
+        let snapshot = Snapshot::with_trials(self.facts(), &self.settings, NOW);
         let id = ObjectId::new(pod.unwrap()["kind"].as_str().unwrap(), "team", "pod");
-        Why::new(&mut snapshot, Scope::Cluster, id, &translate(pod.unwrap()))
+        Why::new(&snapshot, Scope::Cluster, id, &translate(pod.unwrap()))
     }
 }
 

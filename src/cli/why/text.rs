@@ -1,12 +1,12 @@
 //! An account as text.
 
 use super::account::{Account, Scope, Wait, Why};
-use super::advice;
+use super::{advice, evictions};
 use crate::api::Time;
 use crate::cli::shared::page::{BOLD, Cell, DIM, GOOD, Page, WARNING};
 use crate::cli::shared::words::{age, amount, amounts, count};
 use crate::cli::shared::{Answer, ObjectId};
-use crate::engine::{PodState, Shortage};
+use crate::engine::{Limit, PodState, Shortage};
 
 const INDENT: &str = "  ";
 
@@ -14,6 +14,20 @@ impl Answer for Why {
     const KIND: &str = "Why";
 
     fn render(&self, page: &mut Page) {
+        page.warn(self.standstill.as_deref());
+        if let Some(last) = self
+            .evictions
+            .first()
+            .filter(|_| &*self.target.kind == "Pod" && self.pods.is_empty())
+        {
+            let title = Cell::styled(BOLD, &self.target).then(format!(
+                " was evicted {} ago: ",
+                age(self.time.since(last.time))
+            ));
+            page.line(title.and(WARNING, format!("{:?}", last.rule)));
+            last.render(INDENT, page);
+            return evictions::render_all(&self.evictions[1..], self.time, INDENT, page);
+        }
         let is_alone = self.released + self.stopping == 0
             && self.pods.iter().any(|own| own.job_pods.is_some());
         if (&*self.target.kind != "Pod" && !is_alone) || self.pods.is_empty() {
@@ -35,6 +49,14 @@ impl Answer for Why {
             page.gap();
             account.render(self.time, page);
         }
+        let recent = self.pods.first().filter(|_| self.evictions.is_empty());
+        evictions::render_all(
+            recent.map_or(&self.evictions, |pod| &pod.recent_evictions),
+            self.time,
+            INDENT,
+            page,
+        );
+        self.own_queues.iter().for_each(|queue| queue.render(page));
         let is_told = self.pods.iter().any(|account| account.nodeless.is_some());
         if let Some(note) = self.note.as_ref().filter(|_| !is_told) {
             page.line(format!("{INDENT}{note}"));
@@ -79,10 +101,8 @@ impl Account {
             (None, _) => title.then(" does not wait: ").and(GOOD, "released"),
         });
         if let Some(wait) = &self.wait {
-            // A way out that the message ends with is shown with the others.
-            let advice = wait.remedies.first().map(|remedy| format!("; {remedy}"));
-            let problem = advice.and_then(|advice| wait.message.strip_suffix(&advice));
-            page.line(format!("{INDENT}{}", problem.unwrap_or(&wait.message)));
+            // Its way out is shown with the others.
+            page.line(format!("{INDENT}{}", wait.cause.problem.what()));
         }
         page.gap();
         let facts = self.facts(now).into_iter().filter(|(_, v)| !v.is_empty());
@@ -93,24 +113,6 @@ impl Account {
         }
         if let Some(nodeless) = &self.nodeless {
             nodeless.render(INDENT, page);
-        }
-        if !self.recent_evictions.is_empty() {
-            page.heading("Evictions on record");
-            let rows = self.recent_evictions.iter().map(|eviction| {
-                vec![
-                    age(now.since(eviction.time)).into(),
-                    (&eviction.pod).into(),
-                    format!("{:?}", eviction.rule).into(),
-                    eviction
-                        .claimant
-                        .as_ref()
-                        .map(Cell::from)
-                        .unwrap_or_default(),
-                    (&eviction.preemption).into(),
-                ]
-            });
-            let header = ["AGE", "POD", "RULE", "FOR", "PREEMPTION"];
-            page.table(INDENT, &header, rows.collect());
         }
     }
 
@@ -133,9 +135,9 @@ impl Account {
             let place = wait.position.zip(wait.line_length);
             facts.extend(place.map(|(place, all)| ("In line", format!("{place} of {all}"))));
             facts.extend(wait.preemption.clone().map(|text| ("Preemption", text)));
-            facts.extend(wait.recorded.as_ref().map(|text| {
-                let doubt = "if that stays, give this command the flags of `podgate run`";
-                ("On the pod", format!("{text} ({doubt})"))
+            facts.extend(wait.worked_out.as_ref().map(|own| {
+                let doubt = "The server's reason counts; it may know more, lag behind, or run with other flags";
+                ("Worked out here", format!("{}: {}. {doubt}", own.reason, own.message))
             }));
         }
         if let Some(nodeless) = &self.nodeless {
@@ -176,13 +178,17 @@ impl Wait {
 }
 
 fn render_shortage(shortage: &Shortage, page: &mut Page) {
+    let name = |limit: &Limit| match limit.borrowing_limit {
+        Some(_) => format!("the borrowingLimit of {} {}", limit.kind, limit.name),
+        None => format!("{} {}", limit.kind, limit.name),
+    };
+    let limits = std::iter::once(&shortage.limited_by).chain(&shortage.also_limited_by);
     page.heading(format!(
-        "Short of {} {} in flavor {}, at {} {}",
+        "Short of {} {} in flavor {}, at {}",
         amount(shortage.shortfall),
         shortage.resource,
         shortage.flavor,
-        shortage.limited_by.kind,
-        shortage.limited_by.name,
+        Vec::from_iter(limits.map(name)).join(" and at "),
     ));
     let rows = shortage.holders.iter().map(|holder| {
         vec![

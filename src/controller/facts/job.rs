@@ -99,7 +99,7 @@ pub fn translate(
     let min_parallelism = annotation(names::MIN_PARALLELISM_ANNOTATION)
         .map(|text| pod::positive(names::MIN_PARALLELISM_ANNOTATION, text));
     if let Some(Err(fault)) = &min_parallelism {
-        template.fault.get_or_insert(fault.as_str().into());
+        template.fault.get_or_insert(fault.clone());
     }
     let gang = [metadata, &of_template]
         .iter()

@@ -1,7 +1,7 @@
 //! Finds the labels and annotations of podgate and of Kueue that have no effect where they stand.
 
 use super::Metadata;
-use crate::api::{Name, names};
+use crate::api::{Name, Problem, names};
 
 const OWN_PREFIX: &str = "podgate.dev/";
 /// Bounds the work and the Events that one object can cause.
@@ -13,8 +13,7 @@ const MAX_TYPOS: usize = 2;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Remark {
     pub key: Name,
-    /// Of the form `problem; way out`.
-    pub text: Name,
+    pub problem: Problem,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -137,16 +136,16 @@ pub fn review(place: Place, metadata: &Metadata) -> Vec<Remark> {
         .filter(|((key, _), _)| !is_kueues(key))
         .filter_map(|((key, value), form)| {
             let problem = judge(place, key, value, form)?;
-            let text = format!("the {} {key:.320} has no effect{problem}", form.name());
+            let lead = format!("the {} {key:.320} has no effect", form.name());
             Some(Remark {
                 key: key.clone(),
-                text: text.into(),
+                problem: problem.after(lead).at(key),
             })
         });
     remarks.take(MAX_REMARKS).collect()
 }
 
-fn judge(place: Place, key: &str, value: &str, form: Form) -> Option<String> {
+fn judge(place: Place, key: &str, value: &str, form: Form) -> Option<Problem> {
     // Some of Kueue's features have a subdomain of their own.
     let kueues = (key.split_once(names::KUEUE_PREFIX))
         .and_then(|(sub, name)| (sub.is_empty() || sub.ends_with('.')).then_some(name));
@@ -164,11 +163,11 @@ fn judge(place: Place, key: &str, value: &str, form: Form) -> Option<String> {
         // On a pod itself, a wrong value is a fault, which keeps the pod waiting.
         || (key == names::PREEMPTIBLE_ANNOTATION && !PODS.0.contains(&place));
     if !places.contains(&place) {
-        Some(format!(" here; put it on {right_place}"))
+        Some(Problem::new(" here", format!("put it on {right_place}")))
     } else if ![Form::Either, form].contains(wanted) {
-        Some(format!(
-            ", since only the {0} is read; make it one of the {0}s",
-            wanted.name()
+        Some(Problem::new(
+            format!(", since only the {} is read", wanted.name()),
+            format!("make it one of the {}s", wanted.name()),
         ))
     } else if is_switch && !matches!(value, "true" | "false") {
         let third = (place == Place::Namespace).then_some(names::OBSERVE);
@@ -176,9 +175,9 @@ fn judge(place: Place, key: &str, value: &str, form: Form) -> Option<String> {
             let third = third
                 .map(|third| format!(", or {third:?}"))
                 .unwrap_or_default();
-            format!(
-                " with the value {:?}; write \"true\" or \"false\"{third}",
-                format!("{value:.64}")
+            Problem::new(
+                format!(" with the value {:?}", format!("{value:.64}")),
+                format!("write \"true\" or \"false\"{third}"),
             )
         })
     } else {
@@ -186,7 +185,7 @@ fn judge(place: Place, key: &str, value: &str, form: Form) -> Option<String> {
     }
 }
 
-fn unknown(key: &str, kueues: Option<&str>) -> String {
+fn unknown(key: &str, kueues: Option<&str>) -> Problem {
     let name = |key: &str| {
         key.rsplit('/')
             .next()
@@ -203,12 +202,15 @@ fn unknown(key: &str, kueues: Option<&str>) -> String {
         distances.min().filter(|nearest| nearest.0 <= MAX_TYPOS),
         kueues,
     ) {
-        (Some((_, meant)), _) => format!(", since podgate does not know it; write {meant}"),
-        (None, Some(name)) if name.starts_with("podset-") => {
-            ", since podgate does not place pods by topology; use pod affinity instead".into()
+        (Some((_, meant)), _) => {
+            Problem::new(", since podgate does not know it", format!("write {meant}"))
         }
-        (None, Some(_)) => ", since podgate lacks that feature of Kueue; remove it".into(),
-        (None, None) => ", since podgate does not know it; remove it".into(),
+        (None, Some(name)) if name.starts_with("podset-") => Problem::new(
+            ", since podgate does not place pods by topology",
+            "use pod affinity instead",
+        ),
+        (None, Some(_)) => Problem::new(", since podgate lacks that feature of Kueue", "remove it"),
+        (None, None) => Problem::new(", since podgate does not know it", "remove it"),
     }
 }
 
@@ -231,7 +233,7 @@ mod tests {
         let metadata = Metadata::of(&json!({"metadata": {field: {key: value}}}).to_string());
         review(place, &metadata.unwrap())
             .iter()
-            .map(|one| &*one.text)
+            .map(|one| one.problem.to_string())
             .collect()
     }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer};
 use super::Kind;
 use super::pod::limits::MAX_NAME_LEN;
 use crate::api::preemption::PodRef;
-use crate::api::{Labels, Name, Time};
+use crate::api::{Labels, Name, Problem, Time};
 use crate::engine::facts::{OwnerKind, OwnerRef};
 
 /// Of a kind, a version or a UID.
@@ -104,7 +104,7 @@ impl Metadata {
     }
 
     /// The API server takes any text in a reference, also one that no object could match.
-    pub fn check_controller(&self) -> Result<(), String> {
+    pub fn check_controller(&self) -> Result<(), Problem> {
         let Some(owner) = self.controlling_reference() else {
             return Ok(());
         };
@@ -119,8 +119,11 @@ impl Metadata {
             ),
         ];
         match fields.into_iter().find(|(_, length, limit)| length > limit) {
-            Some((field, length, limit)) => Err(format!(
-                "the {field} in metadata.ownerReferences has {length} bytes, and podgate takes {limit}; correct the reference"
+            Some((field, length, limit)) => Err(Problem::new(
+                format!(
+                    "the {field} in metadata.ownerReferences has {length} bytes, and podgate takes {limit}"
+                ),
+                "correct the reference",
             )),
             None => Ok(()),
         }

@@ -115,7 +115,7 @@ pub fn from_metadata(kind: OwnerKind, metadata: &Metadata) -> (Owner, Vec<Remark
     let reserve_for_children = pod::reserve_for_children(metadata).unwrap_or_else(|fault| {
         remarks.push(Remark {
             key: names::RESERVE_ANNOTATION.into(),
-            text: fault.into(),
+            problem: fault.at(names::RESERVE_ANNOTATION),
         });
         Default::default()
     });

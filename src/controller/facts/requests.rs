@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::api::{Name, Quantity, Resources};
+use crate::api::{Name, Problem, Quantity, Resources};
 
 /// Left unparsed, so that one bad amount does not hide the others.
 pub type RawAmounts = BTreeMap<Name, Box<RawValue>>;
@@ -48,7 +48,7 @@ pub struct Demand<'a> {
 
 impl Demand<'_> {
     /// Whatever could be read, and the first thing that could not.
-    pub fn total(&self) -> (Resources, Option<String>) {
+    pub fn total(&self) -> (Resources, Option<Problem>) {
         let mut sum = Sum::default();
         let mut running = Amounts::new();
         let mut starting = Amounts::new();
@@ -124,7 +124,7 @@ fn raise(amounts: &mut Amounts, floor: Amounts) {
 /// Arithmetic that carries on past a fault.
 #[derive(Default)]
 struct Sum {
-    fault: Option<String>,
+    fault: Option<Problem>,
 }
 
 impl Sum {
@@ -136,10 +136,14 @@ impl Sum {
         let mut amounts = Amounts::new();
         for (name, value) in raw {
             let text = value.get().trim_matches('"');
-            match text.parse() {
+            match text.parse::<Quantity>() {
                 Ok(amount) => _ = amounts.insert(name.clone(), amount),
                 Err(error) => {
-                    let describe = || format!("{name}: {text:.64} in {} {error}", field());
+                    let describe = || {
+                        Problem::from(error)
+                            .after(format!("{name}: {text:.64} in {} ", field()))
+                            .at(field())
+                    };
                     self.fault.get_or_insert_with(describe);
                 }
             }
@@ -152,7 +156,10 @@ impl Sum {
             let amount = total.entry(name.clone()).or_default();
             *amount = amount.checked_add(*more).unwrap_or_else(|| {
                 self.fault.get_or_insert_with(|| {
-                    format!("the requests for {name} add up to more than 1e21; request less")
+                    Problem::new(
+                        format!("the requests for {name} add up to more than 1e21"),
+                        "request less",
+                    )
                 });
                 Quantity::MAX
             });
@@ -246,12 +253,22 @@ mod tests {
         let template = template(pod);
         assert_eq!(json!(template.requests), json!({"cpu": "1"}));
         let fault = template.fault.unwrap();
-        assert!(fault.contains("cpu: 1e30 in spec.containers[big].resources.requests is larger"));
+        assert!(
+            fault
+                .what()
+                .contains("cpu: 1e30 in spec.containers[big].resources.requests is larger")
+        );
     }
 
     #[test]
     fn a_sum_past_the_range_is_a_fault() {
         let pod = json!({"spec": {"containers": [cpu("a", "600E"), cpu("b", "600E")]}});
-        assert!(template(pod).fault.unwrap().contains("add up to more"));
+        assert!(
+            template(pod)
+                .fault
+                .unwrap()
+                .what()
+                .contains("add up to more")
+        );
     }
 }

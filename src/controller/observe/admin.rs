@@ -1,27 +1,18 @@
 //! `/healthz`, `/readyz` and `/metrics`, in plain HTTP.
 
-use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Method, Response, StatusCode};
 use http_body_util::Full;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
 use prometheus_client::encoding::text;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
-use tokio::task::{AbortHandle, JoinSet};
 
-use super::Health;
-use crate::controller::retry::Backoff;
+use super::{Health, plain_http};
 
-const MAX_CONNECTIONS: usize = 64;
-const HEADER_TIMEOUT: Duration = Duration::from_secs(5);
 const PLAIN: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -35,30 +26,10 @@ pub struct Admin {
 impl Admin {
     pub async fn serve(self, listener: TcpListener) {
         let admin = Arc::new(self);
-        let mut tasks = JoinSet::new();
-        let mut open = Vec::<AbortHandle>::new();
-        loop {
-            let Ok((stream, _)) = listener.accept().await else {
-                Backoff::default().pause().await;
-                continue;
-            };
-            // The oldest makes room, so that idle connections cannot lock the kubelet's probes out.
-            while tasks.try_join_next().is_some() {}
-            open.retain(|connection| !connection.is_finished());
-            if open.len() >= MAX_CONNECTIONS {
-                open.remove(0).abort();
-            }
-            let admin = admin.clone();
-            let service = service_fn(move |request| {
-                let response = admin.respond(request.method(), request.uri().path());
-                std::future::ready(Ok::<_, Infallible>(response))
-            });
-            let connection = http1::Builder::new()
-                .timer(TokioTimer::new())
-                .header_read_timeout(HEADER_TIMEOUT)
-                .serve_connection(TokioIo::new(stream), service);
-            open.push(tasks.spawn(connection));
-        }
+        plain_http::serve(listener, move |request| {
+            admin.respond(&request.method, request.uri.path())
+        })
+        .await;
     }
 
     fn respond(&self, method: &Method, path: &str) -> Response<Full<Bytes>> {
@@ -95,7 +66,7 @@ fn response(status: StatusCode, media: &'static str, body: Bytes) -> Response<Fu
 
 #[cfg(test)]
 mod tests {
-    use std::time::Instant;
+    use std::time::{Duration, Instant};
 
     use super::*;
 

@@ -4,7 +4,9 @@ pub mod admin;
 mod gauges;
 mod health;
 mod metrics;
+pub mod plain_http;
 pub mod status;
+pub mod waiters;
 pub mod warnings;
 
 pub use health::Health;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::api::{Name, kueue};
 use crate::controller::facts::keys::Remark;
 use crate::controller::facts::{Identity, Kind, Note, Object};
-use crate::controller::write::{Event, Events};
+use crate::controller::write::{Event, Events, REMINDER};
 use crate::engine::Overlap;
 use crate::engine::effects::Warning;
 use crate::engine::facts::OwnerRef;
@@ -29,7 +29,7 @@ struct Finding {
     identity: Identity,
     detail: Name,
     since: Instant,
-    reported: bool,
+    reported_at: Option<Instant>,
 }
 
 impl Warnings {
@@ -53,7 +53,7 @@ impl Warnings {
             identity: object.identity.clone(),
             detail: detail.clone(),
             since: Instant::now(),
-            reported: false,
+            reported_at: None,
         });
     }
 
@@ -95,7 +95,7 @@ impl Warnings {
         let due = self.remarks.extract_if(|_, own| own.iter().all(is_due));
         due.flat_map(|(_, own)| own)
             .for_each(|event| events.push(event));
-        for quota in self.quotas.values_mut().filter(|quota| !quota.reported) {
+        for quota in self.quotas.values_mut().filter(|quota| quota.is_due()) {
             if is_opted_in(&quota.identity.namespace) {
                 let note = format!(
                     "This quota limits {} and also counts the pods that wait at podgate's gate, so \
@@ -106,7 +106,7 @@ impl Warnings {
             }
         }
         for pod in self.unschedulable.values_mut() {
-            if !pod.reported && pod.since.elapsed() >= SCHEDULING_PATIENCE {
+            if pod.is_due() && pod.since.elapsed() >= SCHEDULING_PATIENCE {
                 let note = format!(
                     "The pod holds quota but fits no node. Add nodes, lower the quota to what the \
                      nodes can hold, or set waitForPodsReady. The scheduler says: {}",
@@ -119,8 +119,12 @@ impl Warnings {
 }
 
 impl Finding {
+    fn is_due(&self) -> bool {
+        self.reported_at.is_none_or(|at| at.elapsed() >= REMINDER)
+    }
+
     fn report(&mut self, kind: Kind, reason: &'static str, note: String) -> Event {
-        self.reported = true;
+        self.reported_at = Some(Instant::now());
         Event::finding(
             &self.identity.namespace,
             kind.reference(&self.identity),
@@ -141,7 +145,7 @@ pub fn remarks(
             namespace,
             author.clone(),
             "IgnoredKey",
-            remark.text.to_string(),
+            remark.problem.to_string(),
         )
     })
 }
@@ -151,7 +155,7 @@ pub fn of_engine(warning: Warning) -> Event {
         &warning.namespace,
         warning.object,
         warning.concern.name(),
-        warning.text,
+        warning.problem.to_string(),
     )
 }
 
@@ -159,12 +163,12 @@ pub fn of_engine(warning: Warning) -> Event {
 pub fn of_overlap(queue: &Identity, overlap: Overlap) -> Option<Event> {
     let kind = Kind::Queue(kueue::Kind::ClusterQueue);
     (overlap.kind == kind.name()).then(|| Event {
-        topic: Some(overlap.text.as_str().into()),
+        topic: Some(overlap.problem.to_string().into()),
         ..Event::finding(
             &queue.namespace,
             kind.reference(queue),
             "KueueRunning",
-            overlap.text,
+            overlap.problem.to_string(),
         )
     })
 }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use tracing::{debug, info};
+use tracing::{Instrument, debug, debug_span, info};
 
 use super::Session;
 use crate::api::Time;
@@ -81,10 +81,19 @@ impl Session {
 
     fn carry_out(&self, request: Request) -> impl Future<Output = Finished> + use<> {
         let writer = self.writer.clone();
+        let (name, pass) = (<&str>::from(&request.effect), self.passes);
+        let span = debug_span!(
+            "request",
+            name,
+            pass,
+            workload = request.effect.subject().map(display)
+        );
         async move {
             let answer = writer.carry_out(&request.effect).await;
+            debug!(outcome = ?answer.outcome, detail = detail(&request.effect), "answered");
             Finished::Request(request, Box::new(answer))
         }
+        .instrument(span)
     }
 
     pub(super) fn finish(&mut self, now: Time, finished: Finished) {
@@ -161,5 +170,16 @@ impl Session {
             (Effect::Adopt { pod, .. }, Outcome::Done) => info!(%pod, "adopted"),
             _ => {}
         }
+    }
+}
+
+fn detail(effect: &Effect) -> Option<&str> {
+    match effect {
+        Effect::Release(release) if release.dry_run => Some("a dry run"),
+        Effect::Evict(eviction) if eviction.dry_run => Some("a dry run"),
+        Effect::Explain { text, .. } => Some(text),
+        Effect::SaveRecord(record) => Some(&record.name),
+        Effect::DeleteRecord(name) => Some(name),
+        _ => None,
     }
 }

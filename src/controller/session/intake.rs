@@ -1,6 +1,8 @@
 //! From the watches to the engine.
 
-use tracing::{error, info, warn};
+use std::time::Instant;
+
+use tracing::{debug, error, info, warn};
 
 use super::Session;
 use super::versions::LookUp;
@@ -24,6 +26,7 @@ impl Session {
                 version
             }
             Change::Delete(object) => {
+                self.waiters.leave(&object.identity, Instant::now());
                 self.remove(now, kind, &kind.key(&object.identity));
                 object.identity.version
             }
@@ -118,6 +121,7 @@ impl Session {
     fn replace(&mut self, now: Time, kind: Kind, listing: Listing) -> usize {
         if kind == Kind::Pod {
             self.warnings.replace_pods(&listing.objects);
+            self.waiters.replace_pods(&listing.objects, Instant::now());
             let facts = listing.into_facts(kind).into_iter();
             return facts.map(|fact| self.engine.handle(now, fact)).sum();
         }
@@ -125,6 +129,7 @@ impl Session {
         let versions = self.versions.entry(kind).or_default();
         let missing = versions.missing_from(&keys, listing.version);
         for key in &missing {
+            self.waiters.remove(key, Instant::now());
             self.remove(now, kind, key);
         }
         let listed = keys.iter().zip(listing.objects);
@@ -141,6 +146,8 @@ impl Session {
         }
         self.warnings.put(kind, key, &object);
         self.statuses.put(kind, key, &object);
+        self.waiters.put(kind, &object, Instant::now());
+        note_arrival(&object);
         Some(object.fact.map_or(0, |fact| self.engine.handle(now, fact)))
     }
 
@@ -155,5 +162,21 @@ impl Session {
         if let Some(fact) = fact {
             self.engine.handle(now, fact);
         }
+    }
+}
+
+/// A pod or a job has no reason for its first two seconds.
+fn note_arrival(object: &Object) {
+    let is_new = match &object.fact {
+        Some(Fact::Pod(pod)) => pod.gated && pod.waiting.is_none(),
+        Some(Fact::Owner(_, Some(owner))) => owner
+            .job
+            .as_ref()
+            .is_some_and(|job| job.mark.is_some() && job.waiting.is_none()),
+        _ => false,
+    };
+    if is_new {
+        let id = &object.identity;
+        debug!(workload = %format_args!("{}/{}", id.namespace, id.name), "arrived");
     }
 }

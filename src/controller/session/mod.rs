@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Sleep, sleep_until, timeout};
-use tracing::info;
+use tracing::{debug, debug_span, info};
 
 use self::clock::Clock;
 use self::dispatch::Finished;
@@ -20,6 +20,7 @@ use self::versions::Versions;
 use super::Context;
 use super::facts::Kind;
 use super::observe::status::Statuses;
+use super::observe::waiters::Waiters;
 use super::observe::warnings::{self, Warnings};
 use super::read::{Feeds, Reader};
 use super::write::{Events, Writer};
@@ -40,6 +41,8 @@ pub struct Session {
     feeds: Feeds,
     engine: Engine,
     clock: Clock,
+    /// How many there have been. The log names each by its number.
+    passes: u64,
     /// Nothing is decided until this is empty.
     unlisted: Vec<Kind>,
     /// Nor while one of these, each with its cause, cannot be read.
@@ -52,6 +55,7 @@ pub struct Session {
     last_doubt: Option<Instant>,
     statuses: Statuses,
     warnings: Warnings,
+    waiters: Waiters,
     events: Events,
     /// `None` unless Kueue runs.
     overlaps_due: Option<Instant>,
@@ -84,6 +88,7 @@ impl Session {
             context,
             writer,
             clock: Clock::new(),
+            passes: 0,
             unlisted: kinds,
             failing: Vec::new(),
             versions: FxHashMap::default(),
@@ -93,6 +98,7 @@ impl Session {
             last_doubt: None,
             statuses: Statuses::default(),
             warnings: Warnings::default(),
+            waiters: Waiters::default(),
             events: Events::default(),
             reported: None,
         }
@@ -109,7 +115,13 @@ impl Session {
                 if let Some(since) = self.context.health.take_outage() {
                     self.engine.note_outage(now, since);
                 }
+                self.passes += 1;
+                let _span = debug_span!("pass", number = self.passes).entered();
+                let revision = self.engine.revision();
                 self.engine.decide(now);
+                if revision != self.engine.revision() {
+                    debug!(took = ?began.elapsed(), "decided");
+                }
                 for warning in self.engine.take_warnings() {
                     self.events.push(warnings::of_engine(warning));
                 }
@@ -252,6 +264,7 @@ impl Session {
             Some(_) => {}
         }
         self.warnings.report(&mut self.events);
+        self.waiters.report(&mut self.events, now);
         let unschedulable = self.warnings.unschedulable_pods();
         metrics.unschedulable.set(unschedulable as i64);
     }

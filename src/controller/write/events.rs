@@ -1,7 +1,9 @@
-//! Kubernetes Events. Each thing is said once, whichever replica says it.
+//! Kubernetes Events. Each thing is said once, whichever replica says it, and again only if it
+//! still holds when its Event is about to expire.
 
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
+use std::time::{Duration, Instant};
 
 use fnv::FnvHasher;
 use serde_json::{Value, json};
@@ -20,6 +22,11 @@ const MAX_REMEMBERED: usize = 20_000;
 const MAX_PENDING: usize = 2000;
 const WIDTH: usize = 4;
 const MAX_ATTEMPTS: u8 = 5;
+/// An API server keeps an Event for an hour, by default.
+const REPEAT_AFTER: Duration = Duration::from_secs(45 * 60);
+
+/// How often to offer an Event again for as long as it holds. [`Events`] knows when it is due.
+pub const REMINDER: Duration = Duration::from_secs(60);
 
 /// Always a warning.
 #[derive(Clone, Debug)]
@@ -33,6 +40,8 @@ pub struct Event {
     /// What podgate was doing.
     pub action: &'static str,
     pub note: String,
+    /// How often it has been said before. Each repeat is an object of its own.
+    pub repeats: u32,
 }
 
 impl Event {
@@ -56,6 +65,7 @@ impl Event {
             topic,
             action,
             note,
+            repeats: 0,
         }
     }
 
@@ -73,6 +83,7 @@ impl Event {
             topic: None,
             action: "Check",
             note,
+            repeats: 0,
         }
     }
 
@@ -105,7 +116,7 @@ impl Event {
             .filter(|rest| !rest.is_empty())
             .unwrap_or("owner");
         let body = json!({
-            "metadata": {"name": format!("{prefix}.{:016x}", self.digest())},
+            "metadata": {"name": format!("{prefix}.{:016x}", self.digest().wrapping_add(self.repeats.into()))},
             "eventTime": format!("{:.6}", jiff::Timestamp::now()),
             "reportingController": "podgate.dev/podgate",
             "reportingInstance": "podgate",
@@ -135,28 +146,49 @@ impl Event {
 #[derive(Default)]
 pub struct Events {
     pending: Lanes<Event, WIDTH>,
-    /// By digest, how often each has been queued.
-    said: HashMap<u64, u8>,
+    /// By digest.
+    said: HashMap<u64, Said>,
+}
+
+struct Said {
+    /// How often it has been queued since `at`.
+    attempts: u8,
+    at: Instant,
+    repeats: u32,
 }
 
 impl Events {
     pub fn push(&mut self, event: Event) {
+        self.push_at(event, Instant::now());
+    }
+
+    fn push_at(&mut self, mut event: Event, now: Instant) {
         if self.said.len() >= MAX_REMEMBERED {
             self.said.clear();
         }
-        if !self.said.contains_key(&event.digest()) {
+        let repeats = match self.said.get(&event.digest()) {
+            Some(said) if now < said.at + REPEAT_AFTER => return,
+            earlier => earlier.map_or(0, |said| said.repeats + 1),
+        };
+        if self.pending.backlog(Lane::of(&event.namespace, None)) < MAX_PENDING {
+            self.said.insert(
+                event.digest(),
+                Said {
+                    attempts: 0,
+                    at: now,
+                    repeats,
+                },
+            );
+            event.repeats = repeats;
             self.enqueue(event);
         }
     }
 
     fn enqueue(&mut self, event: Event) {
-        let lane = Lane::of(&event.namespace, None);
-        if self.pending.backlog(lane) < MAX_PENDING {
-            let attempts = self.said.entry(event.digest()).or_default();
-            if *attempts < MAX_ATTEMPTS {
-                *attempts += 1;
-                self.pending.push(lane, event);
-            }
+        let said = self.said.get_mut(&event.digest());
+        if let Some(said) = said.filter(|said| said.attempts < MAX_ATTEMPTS) {
+            said.attempts += 1;
+            self.pending.push(Lane::of(&event.namespace, None), event);
         }
     }
 
@@ -178,6 +210,22 @@ impl Events {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn what_still_holds_is_said_again_under_a_new_name_before_it_expires() {
+        let regarding = OwnerRef::new(OwnerKind::Job, "job".into(), "1".into());
+        let event = Event::finding(&"team".into(), regarding, "Waiting", String::new());
+        let (mut events, start) = (Events::default(), Instant::now());
+        let names = (0..120).filter_map(|minute| {
+            events.push_at(event.clone(), start + Duration::from_secs(60 * minute));
+            let sent = events.pop()?;
+            events.finish(sent.clone(), true);
+            Some((sent.request().1["metadata"]["name"].to_string(), minute))
+        });
+        let mut minutes = Vec::from_iter(HashMap::<_, _>::from_iter(names).into_values());
+        minutes.sort_unstable();
+        assert_eq!(minutes, [0, 45, 90]);
+    }
 
     #[test]
     fn an_event_that_keeps_failing_is_given_up() {

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tracing::{debug, warn};
 
 pub use complaints::Complaints;
-pub use events::{Event, Events};
+pub use events::{Event, Events, REMINDER};
 pub use jobs::{patch_setting, resuming_patch};
 pub use pods::ungating_patch;
 

@@ -83,6 +83,10 @@ impl Claims {
         Some(&self.entries.get(&id)?.record)
     }
 
+    pub fn is_saved(&self, id: RecordId) -> bool {
+        self.entries.get(&id).is_some_and(|entry| entry.saved)
+    }
+
     /// The claim's record, or else the tree's first, that cannot be saved. With the error.
     pub fn unsaved(
         &self,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::api::{Name, names};
+use crate::api::{Name, Problem, names};
 use crate::engine::spec::{ClusterQueue, Cohort, Fault, Flavor, StopPolicy};
 
 /// The most cohorts on the way from a queue to its root.
@@ -31,16 +31,18 @@ impl Catalog {
                 let cycle = cycle.join(" -> ");
                 return Err(Fault {
                     reason: "CohortCycle",
-                    message: format!(
-                        "cohorts form a cycle ({cycle} -> {parent}); remove spec.parentName from one of them"
+                    message: Problem::new(
+                        format!("cohorts form a cycle ({cycle} -> {parent})"),
+                        "remove spec.parentName from one of them",
                     ),
                 });
             }
             if path.len() == MAX_DEPTH {
                 return Err(Fault {
                     reason: "CohortTooDeep",
-                    message: format!(
-                        "Cohort {cohort} is more than {MAX_DEPTH} levels deep; point its spec.parentName higher up"
+                    message: Problem::new(
+                        format!("Cohort {cohort} is more than {MAX_DEPTH} levels deep"),
+                        "point its spec.parentName higher up",
                     ),
                 });
             }
@@ -65,8 +67,9 @@ impl Catalog {
             Some(flavor) => flavor.fault.clone(),
             None => Some(Fault {
                 reason: "FlavorNotFound",
-                message: format!(
-                    "ResourceFlavor {name} does not exist; create it or remove it from spec.resourceGroups"
+                message: Problem::new(
+                    format!("ResourceFlavor {name} does not exist"),
+                    "create it or remove it from spec.resourceGroups",
                 ),
             }),
         }
@@ -85,7 +88,7 @@ impl Catalog {
 pub(super) fn stopped_fault() -> Fault {
     Fault {
         reason: "Stopped",
-        message: "spec.stopPolicy holds it; set that to None to resume".into(),
+        message: Problem::new("spec.stopPolicy holds it", "set that to None to resume"),
     }
 }
 
@@ -93,9 +96,11 @@ pub(super) fn kueue_fault(sign: &str, unlabelled: &Name) -> Fault {
     let label = names::MANAGED_LABEL;
     Fault {
         reason: Fault::KUEUE_RUNNING,
-        message: format!(
-            "Kueue is running ({sign}), and the tree is Kueue's while ClusterQueue {unlabelled} lacks the label {label}=true; \
-             move it with `podgate migrate --tree {unlabelled}`, or stop Kueue"
+        message: Problem::new(
+            format!(
+                "Kueue is running ({sign}), and the tree is Kueue's while ClusterQueue {unlabelled} lacks the label {label}=true"
+            ),
+            format!("move it with `podgate migrate --tree {unlabelled}`, or stop Kueue"),
         ),
     }
 }
@@ -103,8 +108,9 @@ pub(super) fn kueue_fault(sign: &str, unlabelled: &Name) -> Fault {
 pub(super) fn deleted_fault(name: &Name) -> Fault {
     Fault {
         reason: "ClusterQueueDoesNotExist",
-        message: format!(
-            "ClusterQueue {name} does not exist, and its pods borrow all that they use; create it again, or let them end"
+        message: Problem::new(
+            format!("ClusterQueue {name} does not exist, and its pods borrow all that they use"),
+            "create it again, or let them end",
         ),
     }
 }

@@ -102,7 +102,7 @@ impl Digest {
 
     fn fault(&mut self, fault: &Fault) {
         self.text(&fault.reason);
-        self.text(&fault.message);
+        self.text(&fault.message.to_string());
     }
 
     fn quantity(&mut self, quantity: &Quantity) {

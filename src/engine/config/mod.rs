@@ -21,7 +21,7 @@ use super::ids::{NodeId, QueueId, TreeId};
 use super::quota::Pairs;
 use super::settings::Settings;
 use super::spec::{ClusterQueue, Cohort, Fault, Flavor, LocalQueue};
-use crate::api::{Assignment, Labels, Name};
+use crate::api::{Assignment, Labels, Name, Problem};
 
 #[derive(Default)]
 pub struct Config {
@@ -224,14 +224,14 @@ impl Config {
             let (reason, state) = match self.find(name) {
                 Some((_, queue)) if !queue.deleted => (
                     "ClusterQueueIsInactive",
-                    format!("is inactive: {}", queue.fault.as_ref()?.message),
+                    queue.fault.as_ref()?.message.clone().after("is inactive: "),
                 ),
                 _ => (
                     "ClusterQueueDoesNotExist",
-                    "does not exist; create it".into(),
+                    Problem::new("does not exist", "create it"),
                 ),
             };
-            let message = format!("ClusterQueue {name} {state}");
+            let message = state.after(format!("ClusterQueue {name} "));
             Some(Fault { reason, message })
         })
     }

@@ -12,7 +12,8 @@ use crate::api::{Name, Quantity};
 use crate::engine::claims::Claims;
 use crate::engine::ids::{MemberId, NodeId};
 use crate::engine::model::Model;
-use crate::engine::policy::assess::assess;
+use crate::engine::policy::assess::{assess, over_nominal};
+use crate::engine::policy::flavors::running;
 use crate::engine::policy::preemption::Candidate;
 use crate::engine::policy::preemption::rule::{self, Protection};
 use crate::engine::policy::{Ask, Block, Mode, Verdict, View};
@@ -28,6 +29,15 @@ pub struct Diagnosis {
     pub shortages: Vec<Shortage>,
     /// Whether the queue's policies let a request of this size preempt at all.
     pub may_preempt: bool,
+    /// The least that its queue would need in addition, if nobody else took a part of that.
+    pub lacks: Vec<Lack>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lack {
+    pub flavor: Name,
+    pub resource: Name,
+    pub amount: Quantity,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -38,7 +48,11 @@ pub struct Shortage {
     pub needed: Quantity,
     pub available: Quantity,
     pub shortfall: Quantity,
+    /// The one that is reached first.
     pub limited_by: Limit,
+    /// The others that the request would pass.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub also_limited_by: Vec<Limit>,
     /// The largest first.
     pub holders: Vec<Holder>,
     /// How many smaller holders are not listed.
@@ -75,6 +89,7 @@ pub fn diagnose(model: &Model, claims: &Claims, id: MemberId) -> Option<Diagnosi
         wait: explain(model, claims, id)?,
         shortages: Vec::new(),
         may_preempt: false,
+        lacks: Vec::new(),
     };
     let leader = model.roster.workload(id).quorum().first().copied();
     let Some((queue, _)) = leader.and_then(|leader| model.books.line_of(leader)) else {
@@ -82,13 +97,62 @@ pub fn diagnose(model: &Model, claims: &Claims, id: MemberId) -> Option<Diagnosi
     };
     let view = View::new(model, claims, queue.tree)?;
     let ask = Ask::new(&view, id, queue.node, Mode::InTurn);
-    if let Verdict::Blocked(Block::Short { charge, obstacles }) = assess(&view, &ask) {
+    let verdict = assess(&view, &ask);
+    let is_permanent = matches!(&verdict, Verdict::Blocked(block) if block.is_permanent());
+    if let Verdict::Blocked(Block::Short { charge, obstacles }) = verdict {
         let short = view.settled.shortfall(queue.node, &charge);
         let measure = |(pair, _)| measure(&view, &ask, pair, &charge);
         diagnosis.shortages = short.iter().map(measure).collect();
         diagnosis.may_preempt = obstacles.entitled;
     }
+    let is_short = |head: &MemberId| {
+        matches!(
+            assess(&view, &Ask::new(&view, *head, queue.node, Mode::InTurn)),
+            Verdict::Blocked(_)
+        )
+    };
+    let head = view
+        .books
+        .notes()
+        .halted_by(queue.node)
+        .filter(|head| !is_permanent && is_short(head));
+    diagnosis.lacks = lacks(&view, head.unwrap_or(id), queue.node);
     Some(diagnosis)
+}
+
+fn lacks(view: &View, id: MemberId, queue: NodeId) -> Vec<Lack> {
+    let charge = match assess(view, &Ask::new(view, id, queue, Mode::InTurn)) {
+        Verdict::Blocked(Block::NotCovered(_) | Block::NoFlavor { .. }) => return Vec::new(),
+        Verdict::Blocked(Block::Short { charge, .. } | Block::TooLarge(charge)) => {
+            view.settled.shortfall(queue, &charge)
+        }
+        Verdict::Blocked(Block::NominalOnly(charge) | Block::AboveNominal(charge)) => {
+            over_nominal(view, queue, &charge)
+        }
+        // Others come first, so all that it needs is lacking.
+        _ => {
+            let (total, flavors) = (
+                view.model.roster[id].total(),
+                running::likely(view, queue, id),
+            );
+            let own = flavors.iter().filter_map(|(resource, flavor)| {
+                let amount = *total.get(resource)?;
+                Some(Lack {
+                    flavor: flavor.clone(),
+                    resource: resource.clone(),
+                    amount,
+                })
+            });
+            return own.collect();
+        }
+    };
+    let pairs = view.model.config.pairs();
+    let named = charge.iter().map(|(pair, amount)| Lack {
+        flavor: pairs.flavor(pair).clone(),
+        resource: pairs.resource(pair).clone(),
+        amount: Quantity::from_millis(amount),
+    });
+    named.collect()
 }
 
 fn measure(view: &View, ask: &Ask, pair: Pair, charge: &Charge) -> Shortage {
@@ -104,6 +168,25 @@ fn measure(view: &View, ask: &Ask, pair: Pair, charge: &Charge) -> Shortage {
     let mut holders = holders(view, ask, charge, node, pair);
     let other_holders = holders.len().saturating_sub(MAX_HOLDERS);
     holders.truncate(MAX_HOLDERS);
+    let borrowable = |node| limits.parent(node).and(limits.borrowing_limit(node, pair));
+    let limit = |node| Limit {
+        kind: if node == ask.queue {
+            "ClusterQueue"
+        } else {
+            "Cohort"
+        },
+        name: limits.name(node).clone(),
+        used: quantity(settled.used(node, pair)),
+        quota: quantity(limits.quota(node, pair)),
+        borrowing_limit: borrowable(node).map(quantity),
+    };
+    let admitted = settled.with(ask.queue, charge);
+    let binds = |node| {
+        let beyond = borrowable(node).or(limits.parent(node).is_none().then_some(0));
+        let used = admitted.used(node, pair);
+        used > settled.used(node, pair)
+            && beyond.is_some_and(|more| used > limits.quota(node, pair) + more)
+    };
     let pairs = view.model.config.pairs();
     Shortage {
         flavor: pairs.flavor(pair).clone(),
@@ -111,19 +194,12 @@ fn measure(view: &View, ask: &Ask, pair: Pair, charge: &Charge) -> Shortage {
         needed: quantity(charge.get(pair)),
         available: quantity(available),
         shortfall: quantity(charge.get(pair) - available),
-        limited_by: Limit {
-            kind: if node == ask.queue {
-                "ClusterQueue"
-            } else {
-                "Cohort"
-            },
-            name: limits.name(node).clone(),
-            used: quantity(settled.used(node, pair)),
-            quota: quantity(limits.quota(node, pair)),
-            borrowing_limit: (limits.parent(node))
-                .and(limits.borrowing_limit(node, pair))
-                .map(quantity),
-        },
+        limited_by: limit(node),
+        also_limited_by: limits
+            .path(ask.queue)
+            .filter(|other| *other != node && binds(*other))
+            .map(limit)
+            .collect(),
         holders,
         other_holders,
     }

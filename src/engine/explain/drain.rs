@@ -1,5 +1,6 @@
 //! Why a queue under `HoldAndDrain` still has pods.
 
+use crate::api::Name;
 use crate::api::preemption::Rule;
 use crate::engine::ids::QueueId;
 use crate::engine::model::Model;
@@ -10,7 +11,7 @@ use crate::engine::roster::Spending;
 const MAX_HOLDERS: usize = 32;
 
 /// A clause to append to the queue's fault, if a disruption budget holds up its drain.
-pub fn stalled_drain(model: &Model, queue: QueueId) -> Option<String> {
+pub fn stalled_drain(model: &Model, queue: QueueId, reader: Option<&Name>) -> Option<String> {
     let holders = model.books.tree(queue.tree)?.queue(queue.node).holders();
     let due = (holders.up_to(i32::MAX).take(MAX_HOLDERS))
         .map(|holding| holding.member.0)
@@ -20,7 +21,17 @@ pub fn stalled_drain(model: &Model, queue: QueueId) -> Option<String> {
     let Spending {
         namespace, name, ..
     } = spending.find(|spending| spending.allowed == 0)?;
+    let mut budget = name_budget(&namespace, &name, reader);
+    budget[..1].make_ascii_uppercase();
     Some(format!(
-        ". PodDisruptionBudget {namespace}/{name} holds up the drain, since it counts the pods that wait as unavailable: loosen or delete it to go on"
+        ". {budget} holds up the drain, since it counts the pods that wait as unavailable: loosen or delete it to go on"
     ))
+}
+
+/// As a tenant of the namespace `reader` may know it, or else an administrator.
+pub(super) fn name_budget(namespace: &Name, name: &Name, reader: Option<&Name>) -> String {
+    match reader.is_none_or(|reader| reader == namespace) {
+        true => format!("PodDisruptionBudget {namespace}/{name}"),
+        false => "a PodDisruptionBudget in another namespace".into(),
+    }
 }

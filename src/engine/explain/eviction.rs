@@ -30,11 +30,14 @@ pub fn eviction_message(Record { name, spec, .. }: &Record, victim: &Victim) -> 
     };
     let alone = victim.pod.job().map_or("Evicted", |_| "Suspended");
     let lead = claimant.map_or(alone.into(), |claimant| {
+        // The victim's tenant reads this, and the record has the name for those who may know it.
+        let who = match claimant.pod.namespace == victim.pod.namespace {
+            true => claimant.pod.with_kind(),
+            false => format!("a {} in another namespace", claimant.pod.noun()),
+        };
         format!(
-            "Preempted by {} (priority {} against {})",
-            claimant.pod.with_kind(),
-            claimant.priority,
-            victim.priority
+            "Preempted by {who} (priority {} against {})",
+            claimant.priority, victim.priority
         )
     });
     let overridden = match victim.action {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::WorkloadRef;
 use super::members::workload_of;
 use super::summary::runs_uncharged;
-use crate::api::Name;
+use crate::api::{Name, Problem};
 use crate::engine::claims::Claims;
 use crate::engine::facts::OwnerKind;
 use crate::engine::ids::MemberId;
@@ -39,7 +39,7 @@ pub enum Hazard {
         cohort: Name,
     },
     /// A replica that is lost would not be released again, for this reason.
-    NoReturn(String),
+    NoReturn(Problem),
 }
 
 pub fn exposures(model: &Model, claims: &Claims) -> Vec<Exposure> {
@@ -104,14 +104,14 @@ fn misplacement(model: &Model, id: MemberId) -> Option<Hazard> {
 }
 
 /// What would keep a successor of this replica waiting.
-fn bar_to_return(model: &Model, claims: &Claims, id: MemberId) -> Option<String> {
+fn bar_to_return(model: &Model, claims: &Claims, id: MemberId) -> Option<Problem> {
     let local = route::queues(model, id)
         .0
         .filter(|_| model.is_opted_in(id) == Some(true))?;
     let opened = route::open_queue(&model.config, model.roster[id].namespace(), &local);
     let queue = match route::priority(model, id).and(opened) {
         Ok(queue) => queue,
-        Err(wait) => return Some(wait.text),
+        Err(wait) => return Some(wait.problem),
     };
     let (view, entry) = (View::new(model, claims, queue.tree)?, &model.books[id]);
     let (mut trial, charge) = (view.settled.fork(), model.books.charge_of(&[id]));
@@ -134,11 +134,13 @@ fn bar_to_return(model: &Model, claims: &Claims, id: MemberId) -> Option<String>
     match assess(&view.supposing(trial), &ask) {
         // The release has added its flavor's labels to this pod, which its successor will lack.
         Verdict::Blocked(Block::NoFlavor { .. } | Block::Deferred) => None,
-        Verdict::Blocked(Block::NotCovered(resource)) => Some(format!(
-            "ClusterQueue {name} does not cover {resource}; add it to spec.resourceGroups"
+        Verdict::Blocked(Block::NotCovered(resource)) => Some(Problem::new(
+            format!("ClusterQueue {name} does not cover {resource}"),
+            "add it to spec.resourceGroups",
         )),
-        Verdict::Blocked(_) => Some(format!(
-            "ClusterQueue {name} has no quota for it; raise the quota, or scale down"
+        Verdict::Blocked(_) => Some(Problem::new(
+            format!("ClusterQueue {name} has no quota for it"),
+            "raise the quota, or scale down",
         )),
         Verdict::Fits(_) | Verdict::Preempts(..) => None,
     }

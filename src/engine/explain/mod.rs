@@ -11,7 +11,7 @@ mod summary;
 mod text;
 pub mod warnings;
 
-pub use diagnosis::{Diagnosis, Holder, Shortage, diagnose};
+pub use diagnosis::{Diagnosis, Holder, Lack, Limit, Shortage, diagnose};
 pub use eviction::eviction_message;
 pub use exposure::{Exposure, Hazard, exposures};
 pub use members::{PodState, PodView, WorkloadRef, views};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::api::{Name, names};
+use crate::api::{Name, Problem, names};
 use crate::engine::config::Queue;
 use crate::engine::model::Model;
 use crate::engine::settings::Kueue;
@@ -16,7 +16,7 @@ pub struct Overlap {
     /// `ClusterQueue`, or `Namespace` for one that leads to none.
     pub kind: &'static str,
     pub name: Name,
-    pub text: String,
+    pub problem: Problem,
     /// It does no harm until somebody creates a LocalQueue.
     pub is_latent: bool,
 }
@@ -42,10 +42,10 @@ pub fn overlaps(model: &Model) -> Vec<Overlap> {
         let users = users.get(&queue.name).unwrap_or(&nobody);
         told.extend(users.iter().filter(|_| !queue.is_left_to_kueue()));
         found.extend(
-            of_queue(model, kueue, queue, users).map(|(text, is_latent)| Overlap {
+            of_queue(model, kueue, queue, users).map(|(problem, is_latent)| Overlap {
                 kind: "ClusterQueue",
                 name: queue.name.clone(),
-                text,
+                problem,
                 is_latent,
             }),
         );
@@ -56,7 +56,7 @@ pub fn overlaps(model: &Model) -> Vec<Overlap> {
     found.extend(shared.map(|(name, ..)| Overlap {
         kind: "Namespace",
         name: name.clone(),
-        text: managed_by_both(name),
+        problem: managed_by_both(name),
         is_latent: false,
     }));
     found.sort();
@@ -69,17 +69,17 @@ fn of_queue(
     kueue: &Kueue,
     queue: &Queue,
     users: &BTreeSet<&Name>,
-) -> Option<(String, bool)> {
+) -> Option<(Problem, bool)> {
     let namespaces = model.config.namespaces();
     let mut ours = users
         .iter()
         .filter(|name| namespaces.opted_in(name) == Some(true));
     if let Some(fault) = queue.fault.as_ref().filter(|_| queue.is_left_to_kueue()) {
-        let lead = match ours.next() {
+        let lead: String = match ours.next() {
             _ if queue.spec.is_managed => "its tree is only partly labelled".into(),
             namespace => format!("the pods of namespace {} wait for it in vain", namespace?),
         };
-        return Some((format!("{lead}: {}", fault.message), false));
+        return Some((fault.message.clone().after(format!("{lead}: ")), false));
     }
     if let Some(shared) = ours.find(|name| {
         namespaces
@@ -96,16 +96,20 @@ fn of_queue(
         .map(|(name, ..)| (!users.contains(name), name))
         .min()?;
     let label = names::MANAGED_LABEL;
-    let text = format!(
-        "it is podgate's and selects namespace {name}, where Kueue can hand out the same quota again; \
-         have spec.namespaceSelector require {label}=true"
+    let text = Problem::new(
+        format!(
+            "it is podgate's and selects namespace {name}, where Kueue can hand out the same quota again"
+        ),
+        format!("have spec.namespaceSelector require {label}=true"),
     );
     Some((text, is_latent))
 }
 
-fn managed_by_both(namespace: &Name) -> String {
-    format!(
-        "namespace {namespace} has opted in and Kueue's webhooks select it too, so its pods wait for both; \
-         add {KUEUE_EXCLUSION} to their namespaceSelector"
+fn managed_by_both(namespace: &Name) -> Problem {
+    Problem::new(
+        format!(
+            "namespace {namespace} has opted in and Kueue's webhooks select it too, so its pods wait for both"
+        ),
+        format!("add {KUEUE_EXCLUSION} to their namespaceSelector"),
     )
 }

@@ -73,11 +73,15 @@ pub(super) fn runs_uncharged(model: &Model, id: MemberId) -> bool {
         && model.is_opted_in(id) == Some(true)
 }
 
-fn with_drain(model: &Model, queue: Option<QueueId>, fault: Option<Fault>) -> Option<Fault> {
+fn with_drain(
+    model: &Model,
+    queue: Option<QueueId>,
+    fault: Option<Fault>,
+    reader: Option<&Name>,
+) -> Option<Fault> {
     fault.map(|mut fault| {
-        fault
-            .message
-            .extend(queue.and_then(|queue| stalled_drain(model, queue)));
+        let drain = queue.and_then(|queue| stalled_drain(model, queue, reader));
+        fault.message = fault.message.before(drain.unwrap_or_default());
         fault
     })
 }
@@ -148,6 +152,7 @@ pub fn summarize(model: &Model, explainer: &Explainer) -> Report {
                 model,
                 queue.map(|found| found.0),
                 model.config.local_queue_fault(local),
+                Some(namespace),
             ),
             counts: tally.counts,
             usage: (queue.map(|(queue, _)| usage(model, queue.tree, queue.node, own)))
@@ -202,7 +207,12 @@ fn add_tree(report: &mut Report, model: &Model, id: TreeId, counts: &FxHashMap<Q
             Some(queue) => report.cluster_queues.push(QueueReport {
                 name,
                 cohort: queue.spec.cohort.clone(),
-                fault: with_drain(model, Some(QueueId { tree: id, node }), queue.fault.clone()),
+                fault: with_drain(
+                    model,
+                    Some(QueueId { tree: id, node }),
+                    queue.fault.clone(),
+                    None,
+                ),
                 counts: counts
                     .get(&QueueId { tree: id, node })
                     .copied()

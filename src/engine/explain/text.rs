@@ -1,8 +1,8 @@
 //! Puts a verdict into words and numbers. It asks the same code that decides.
 
-use super::drain::stalled_drain;
+use super::drain::{name_budget, stalled_drain};
 use super::members::further_sets;
-use crate::api::{Quantity, names};
+use crate::api::{Problem, Quantity, names};
 use crate::engine::books::Position;
 use crate::engine::claims::Claims;
 use crate::engine::ids::{MemberId, NodeId};
@@ -26,8 +26,10 @@ pub fn explain(model: &Model, claims: &Claims, id: MemberId) -> Option<Wait> {
     if let Position::Parked(wait) = &entry.position {
         let mut wait = (**wait).clone();
         if wait.reason == Reason::QueueInactive {
-            wait.text
-                .extend(entry.queue.and_then(|queue| stalled_drain(model, queue)));
+            let drain = entry
+                .queue
+                .and_then(|queue| stalled_drain(model, queue, Some(model.roster[id].namespace())));
+            wait.problem = wait.problem.before(drain.unwrap_or_default());
         }
         return Some(wait);
     }
@@ -87,8 +89,9 @@ fn explain_block(view: &View, id: MemberId, queue: NodeId, block: &Block) -> Wai
     let name = &view.queue(queue).name;
     match block {
         Block::NotCovered(resource) => {
-            let text = format!(
-                "the pod requests {resource}, which ClusterQueue {name} does not cover; add it to spec.resourceGroups or use another queue"
+            let text = Problem::new(
+                format!("the pod requests {resource}, which ClusterQueue {name} does not cover"),
+                "add it to spec.resourceGroups or use another queue",
             );
             Wait::new(Reason::ResourceNotCovered, text)
         }
@@ -104,20 +107,20 @@ fn explain_block(view: &View, id: MemberId, queue: NodeId, block: &Block) -> Wai
                         "needs {needs}, and ClusterQueue {name} can never give more than {most}"
                     )
                 });
-            let mut text = format!("{}; ask for less or raise the quota", join(parts));
+            let mut text = Problem::new(join(parts), "ask for less or raise the quota");
             let roster = &view.model.roster;
             if roster.head(id).is_some() {
-                text += &format!(
+                text = text.before(format!(
                     ", or admit its pods one by one with the annotation {}=false",
                     names::GANG_ANNOTATION
-                );
+                ));
             } else if roster[id].pods() > 1
                 || (roster.job_member(id).is_some() && roster.workload(id).quorum().len() > 1)
             {
                 let (least, gang) = (names::MIN_PARALLELISM_ANNOTATION, names::GANG_ANNOTATION);
-                text += &format!(
+                text = text.before(format!(
                     ", or let the Job start in part with the annotation {least} or {gang}=false"
-                );
+                ));
             }
             Wait::new(Reason::ExceedsMaximumQuota, text)
         }
@@ -134,9 +137,12 @@ fn explain_block(view: &View, id: MemberId, queue: NodeId, block: &Block) -> Wai
                 )
             });
             let annotation = names::PREEMPTIBLE_ANNOTATION;
-            let text = format!(
-                "pods with {annotation}=false may use only the nominal quota of ClusterQueue {name}: {}; remove the annotation {annotation}, or raise the queue's nominalQuota",
-                join(parts)
+            let text = Problem::new(
+                format!(
+                    "pods with {annotation}=false may use only the nominal quota of ClusterQueue {name}: {}",
+                    join(parts)
+                ),
+                format!("remove the annotation {annotation}, or raise the queue's nominalQuota"),
             );
             Wait::new(Reason::NominalQuotaOnly, text)
         }
@@ -232,87 +238,94 @@ fn explain_shortage(
             .iter()
             .map(|(pair, _)| shortage(view, queue, pair, charge.get(pair))),
     );
-    let refusal = obstacles.refused.first().and_then(|id| {
-        Some((
-            view.model.roster[*id].reference(),
-            view.model.roster[*id].standing_refusal()?,
-        ))
-    });
-    let spec = &view.queue(queue).spec;
-    let (reason, advice) = if let Some((namespace, budget)) = &obstacles.budget {
-        let patience = view.model.settings.budget_patience.as_secs();
-        let limit = if obstacles.owed {
-            format!(", for at most {patience} s")
-        } else {
-            String::new()
-        };
-        (
-            Reason::BlockedByBudget,
-            format!(
-                "PodDisruptionBudget {namespace}/{budget} protects the pods that would make room{limit}"
+    let (reason, cause) = obstacle(view, id, queue, charge, obstacles);
+    Wait::new(reason, cause.after(format!("{figures}; ")))
+}
+
+/// Why preemption does not help. It names nothing in another namespace, since tenants read it.
+fn obstacle(
+    view: &View,
+    id: MemberId,
+    queue: NodeId,
+    charge: &Charge,
+    obstacles: &Obstacles,
+) -> (Reason, Problem) {
+    let (roster, spec) = (&view.model.roster, &view.queue(queue).spec);
+    let own_namespace = roster[id].namespace();
+    let refused = obstacles.refused.first().map(|id| &roster[*id]);
+    let refused = refused.and_then(|pod| Some((pod, pod.standing_refusal()?)));
+    if let Some((namespace, budget)) = &obstacles.budget {
+        let budget = name_budget(namespace, budget, Some(own_namespace));
+        let mut text = format!("{budget} protects the pods that would make room");
+        if obstacles.owed {
+            text += &format!(
+                ", for at most {} s",
+                view.model.settings.budget_patience.as_secs()
+            );
+        }
+        (Reason::BlockedByBudget, text.into())
+    } else if let Some((pod, refusal)) = refused {
+        let text = match pod.namespace() == own_namespace {
+            true => format!(
+                "the eviction of pod {} was refused: {}",
+                pod.reference(),
+                refusal.message
             ),
-        )
-    } else if let Some((pod, refusal)) = refusal {
-        (
-            Reason::BlockedByBudget,
-            format!("the eviction of pod {pod} was refused: {}", refusal.message),
-        )
+            false => {
+                "the eviction of a pod in another namespace was refused, as podgate's log shows"
+                    .into()
+            }
+        };
+        (Reason::BlockedByBudget, text.into())
     } else if rollouts::blocks_rollout(view.model, id) {
         let budget = (spec.rollout == RolloutPolicy::Swap)
             .then(|| rollouts::budget_in_the_way(view, id, queue));
-        let advice = budget.flatten().map(|Spending { namespace, name, .. }| {
-            format!("PodDisruptionBudget {namespace}/{name} allows no old replica to be swapped, since it counts the pods that wait as unavailable; give it minAvailable in place of maxUnavailable, or raise the quota by one replica")
-        });
+        let problem = budget.flatten().map(|Spending { namespace, name, .. }| Problem::new(
+            format!("PodDisruptionBudget {namespace}/{name} allows no old replica to be swapped, since it counts the pods that wait as unavailable"),
+            "give it minAvailable in place of maxUnavailable, or raise the quota by one replica",
+        ));
         (
             Reason::RolloutDeadlock,
-            advice.unwrap_or_else(|| rollout_advice(spec.rollout)),
+            problem.unwrap_or_else(|| rollout_deadlock(spec.rollout)),
         )
     } else if blocks_parent(view, id, queue, charge) {
-        let annotation = names::RESERVE_ANNOTATION;
-        (
-            Reason::ParentDeadlock,
-            format!(
-                "the quota is held by parents that wait for their children, or by pods that never end; annotate the parents with {annotation} or raise the quota"
-            ),
-        )
+        let what =
+            "the quota is held by parents that wait for their children, or by pods that never end";
+        let way_out = format!(
+            "annotate the parents with {} or raise the quota",
+            names::RESERVE_ANNOTATION
+        );
+        (Reason::ParentDeadlock, Problem::new(what, way_out))
     } else if let Some(displacer) = obstacles.displacer {
         let name = &view.queue(displacer).name;
-        (
-            Reason::WouldBeDisplaced,
-            format!(
-                "preemption would make room, but ClusterQueue {name} would then take it back, so nobody is evicted"
-            ),
-        )
+        let text = format!(
+            "preemption would make room, but ClusterQueue {name} would then take it back, so nobody is evicted"
+        );
+        (Reason::WouldBeDisplaced, text.into())
     } else if obstacles.unrecordable {
-        let limit = MAX_RECORD_BYTES >> 10;
+        let what = format!(
+            "the record of its preemption would take over {} KiB",
+            MAX_RECORD_BYTES >> 10
+        );
         (
             Reason::InsufficientQuota,
-            format!(
-                "the record of its preemption would take over {limit} KiB; use a smaller gang, or shorter names"
-            ),
+            Problem::new(what, "use a smaller gang, or shorter names"),
         )
     } else if obstacles.chain {
-        (
-            Reason::NoPayback,
-            "this replica was preempted, and does not evict the workloads that led to that".into(),
-        )
-    } else if route::never_evicts(view.model, id) {
-        (
-            Reason::InsufficientQuota,
-            "its preemptionPolicy is Never, so it evicts nobody".into(),
-        )
-    } else if spec.preemption.within == Within::Never && spec.preemption.reclaim == Reclaim::Never {
-        (
-            Reason::InsufficientQuota,
-            "the queue's policies allow no preemption".into(),
-        )
+        let text = "this replica was preempted, and does not evict the workloads that led to that";
+        (Reason::NoPayback, text.into())
     } else {
-        (
-            Reason::InsufficientQuota,
-            "the pods that it may preempt would not make enough room".into(),
-        )
-    };
-    Wait::new(reason, format!("{figures}; {advice}"))
+        let text = if route::never_evicts(view.model, id) {
+            "its preemptionPolicy is Never, so it evicts nobody"
+        } else if spec.preemption.within == Within::Never
+            && spec.preemption.reclaim == Reclaim::Never
+        {
+            "the queue's policies allow no preemption"
+        } else {
+            "the pods that it may preempt would not make enough room"
+        };
+        (Reason::InsufficientQuota, text.into())
+    }
 }
 
 fn blocks_parent(view: &View, id: MemberId, queue: NodeId, charge: &Charge) -> bool {
@@ -373,22 +386,29 @@ fn list_demand(view: &View, id: MemberId, queue: NodeId) -> String {
     }
 }
 
-fn rollout_advice(policy: RolloutPolicy) -> String {
+fn rollout_deadlock(policy: RolloutPolicy) -> Problem {
     let annotation = names::ROLLOUT_ANNOTATION;
     let ways =
         "raise the quota by one replica, or set the Deployment's maxUnavailable to 1 or more";
     let deadlock = "the Deployment removes no old replica until this pod runs";
-    match policy {
-        RolloutPolicy::Wait => format!(
-            "{deadlock}; {ways}, or annotate the ClusterQueue with {annotation}=Swap or {annotation}=Overdraft"
-        ),
-        RolloutPolicy::Swap => format!(
-            "{deadlock}; a swap needs the new replicas so far to be ready, and an old one that may be evicted and frees enough; otherwise {ways}"
-        ),
-        RolloutPolicy::Overdraft => format!(
-            "{deadlock}; an overdraft covers maxSurge preemptible pods up to the size of an old replica, and is not renewed once it has expired; otherwise {ways}"
-        ),
-    }
+    let condition = match policy {
+        RolloutPolicy::Wait => {
+            let more = format!(
+                "annotate the ClusterQueue with {annotation}=Swap or {annotation}=Overdraft"
+            );
+            return Problem::new(deadlock, format!("{ways}, or {more}"));
+        }
+        RolloutPolicy::Swap => {
+            "a swap needs the new replicas so far to be ready, and an old one that may be evicted and frees enough"
+        }
+        RolloutPolicy::Overdraft => {
+            "an overdraft covers maxSurge preemptible pods up to the size of an old replica, and is not renewed once it has expired"
+        }
+    };
+    Problem::new(
+        format!("{deadlock}; {condition}"),
+        format!("otherwise {ways}"),
+    )
 }
 
 fn join(parts: impl Iterator<Item = String>) -> String {

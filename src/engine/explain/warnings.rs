@@ -1,14 +1,14 @@
 //! What podgate says about owners and Jobs that it will not act on.
 
-use crate::api::{Frameworks, Name, Time, names};
+use crate::api::{Frameworks, Name, Problem, Time, names};
 use crate::engine::effects::{Concern, Warning};
 use crate::engine::facts::{Job, Mark, OwnerKind, OwnerRef, Reading, Terms, Unread};
 use crate::engine::policy::circumstances::Uncharged;
 use crate::engine::policy::jobs::GITOPS_RULE;
-use crate::engine::reason::{Reason, Wait, printable};
+use crate::engine::reason::{MAX_QUOTED_CHARS, Reason, Wait, printable};
 use crate::engine::roster::{Break, Kind, MAX_OWNERS, Member};
 
-fn on_member(member: &Member, concern: Concern, text: String) -> Warning {
+fn on_member(member: &Member, concern: Concern, problem: Problem) -> Warning {
     let fact = member.fact();
     let job = (fact.template.controller.clone()).filter(|_| member.kind() == Kind::Job);
     let pod = || OwnerRef::new(OwnerKind::Other, fact.name.clone(), fact.uid.clone());
@@ -16,7 +16,7 @@ fn on_member(member: &Member, concern: Concern, text: String) -> Warning {
         namespace: member.namespace().clone(),
         object: job.unwrap_or_else(pod),
         concern,
-        text,
+        problem,
     }
 }
 
@@ -26,7 +26,7 @@ fn describe(owner: &OwnerRef) -> String {
 
 /// For a member that will not run unless somebody acts.
 pub fn on_wait(member: &Member, job: Option<&Job>, wait: &Wait) -> Option<Warning> {
-    let mut text = wait.text.clone();
+    let mut text = wait.problem.clone();
     let concern = match wait.reason {
         Reason::FrameworkOff => Concern::FrameworkOff,
         Reason::KueueRunning => Concern::KueueRunning,
@@ -35,7 +35,7 @@ pub fn on_wait(member: &Member, job: Option<&Job>, wait: &Wait) -> Option<Warnin
         _ => return None,
     };
     if concern == Concern::Paused && job.is_some_and(|job| job.reservation.is_some()) {
-        text += &format!(". {GITOPS_RULE}");
+        text = text.before(format!(". {GITOPS_RULE}"));
     }
     Some(on_member(member, concern, text))
 }
@@ -47,7 +47,7 @@ pub fn on_job_change(namespace: &Name, old: &Job, new: &Job) -> Option<Warning> 
     let is_overruled = !new.suspended && old.reservation == new.reservation;
     (was_queued && is_overruled).then(|| Warning {
         namespace: namespace.clone(),
-        text: format!("somebody else resumed the {}, so its pods wait at the gate while its deadline runs; leave its field suspend to podgate. {GITOPS_RULE}", object.kind_name),
+        problem: Problem::new(format!("somebody else resumed the {}, so its pods wait at the gate while its deadline runs", object.kind_name), format!("leave its field suspend to podgate. {GITOPS_RULE}")),
         object,
         concern: Concern::ResumedWithoutQuota,
     })
@@ -62,8 +62,9 @@ pub fn on_break(member: &Member, broken: &Break) -> Warning {
         ),
         Break::Endless => format!("its owners form a cycle, or a chain of more than {MAX_OWNERS}"),
     };
-    let text = format!(
-        "{problem}, so it goes on with the labels that could be read; correct the ownerReferences"
+    let text = Problem::new(
+        format!("{problem}, so it goes on with the labels that could be read"),
+        "correct the ownerReferences",
     );
     on_member(member, Concern::OwnerNotRead, text)
 }
@@ -88,35 +89,46 @@ pub fn on_reading(frameworks: &Frameworks, reading: &Reading) -> Option<Warning>
                 .next()?;
             (
                 Concern::FrameworkOff,
-                format!(
-                    "its pods do not inherit {ignored}, since podgate does not read a {kind}; add {name} to --frameworks, or put that on the pods"
+                Problem::new(
+                    format!(
+                        "its pods do not inherit {ignored}, since podgate does not read a {kind}"
+                    ),
+                    format!("add {name} to --frameworks, or put that on the pods"),
                 ),
             )
         }
         (Ok(found), true) => (
             Concern::OwnerNotRead,
-            printable(&format!(
-                "its pods are admitted one by one, since {}",
-                found.shape.as_ref()?.fault()?
-            )),
+            found
+                .shape
+                .as_ref()?
+                .fault()?
+                .clone()
+                .after("its pods are admitted one by one, since ")
+                .bounded(MAX_QUOTED_CHARS),
         ),
         (Err(Unread::Forbidden), false) => (
             Concern::FrameworkOff,
-            format!(
-                "its pods name no queue, and podgate does not read a {kind} for one; if it has a queue label, add {name} to --frameworks"
+            Problem::new(
+                format!("its pods name no queue, and podgate does not read a {kind} for one"),
+                format!("if it has a queue label, add {name} to --frameworks"),
             ),
         ),
         (Err(Unread::Forbidden), true) => (
             Concern::OwnerNotRead,
-            format!(
-                "it may not be read, so its pods inherit nothing from it; allow `get` on a {kind} in a ClusterRole with the label {role}=true"
+            Problem::new(
+                "it may not be read, so its pods inherit nothing from it",
+                format!("allow `get` on a {kind} in a ClusterRole with the label {role}=true"),
             ),
         ),
         (Err(Unread::Malformed(why)), true) => (
             Concern::OwnerNotRead,
-            format!(
-                "it cannot be read ({}), so its pods inherit nothing from it; correct it or the ownerReferences that name it",
-                printable(why)
+            Problem::new(
+                format!(
+                    "it cannot be read ({}), so its pods inherit nothing from it",
+                    printable(why)
+                ),
+                "correct it or the ownerReferences that name it",
             ),
         ),
         _ => return None,
@@ -125,28 +137,37 @@ pub fn on_reading(frameworks: &Frameworks, reading: &Reading) -> Option<Warning>
         namespace: namespace.clone(),
         object: owner.clone(),
         concern,
-        text,
+        problem: text,
     })
 }
 
 /// A pod whose annotations are full has no room for the reason that says so.
 pub fn on_unwritten_reason(member: &Member, wait: &Wait, error: &str) -> Option<Warning> {
     (wait.reason == Reason::InvalidPod).then(|| {
-        let text = format!("{}. This could not be written on it: {error}", wait.text);
-        on_member(member, Concern::InvalidPod, printable(&text))
+        let text = wait
+            .problem
+            .clone()
+            .before(format!(". This could not be written on it: {error}"));
+        on_member(member, Concern::InvalidPod, text.bounded(MAX_QUOTED_CHARS))
     })
 }
 
 /// The pods of one controller all have the same claims, so it gets the warning.
 pub fn on_uncharged_devices(member: &Member, cause: &Uncharged) -> Warning {
     let text = match cause {
-        Uncharged::Unmapped(class) => format!(
-            "its devices of DeviceClass {} are not charged; to limit them, add the class to resources.deviceClassMappings in podgate's configuration",
-            printable(class)
+        Uncharged::Unmapped(class) => Problem::new(
+            format!(
+                "its devices of DeviceClass {} are not charged",
+                printable(class)
+            ),
+            "to limit them, add the class to resources.deviceClassMappings in podgate's configuration",
         ),
-        Uncharged::Unreadable(kind) => format!(
-            "its devices are not charged, since podgate may not read a {}; apply the ClusterRole podgate of this release",
-            kind.name()
+        Uncharged::Unreadable(kind) => Problem::new(
+            format!(
+                "its devices are not charged, since podgate may not read a {}",
+                kind.name()
+            ),
+            "apply the ClusterRole podgate of this release",
         ),
     };
     let warning = on_member(member, Concern::DevicesNotCharged, text);
@@ -161,8 +182,11 @@ pub fn on_uncharged_devices(member: &Member, cause: &Uncharged) -> Warning {
 }
 
 pub fn on_short_flavor(member: &Member, flavor: &Name, until: Time) -> Warning {
-    let text = format!(
-        "it has found no node in flavor {flavor}, so the pods of its namespace try other flavors first until {until}; add nodes, or recreate the pod to move it"
+    let text = Problem::new(
+        format!(
+            "it has found no node in flavor {flavor}, so the pods of its namespace try other flavors first until {until}"
+        ),
+        "add nodes, or recreate the pod to move it",
     );
     on_member(member, Concern::FlavorShort, text)
 }

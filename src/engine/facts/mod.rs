@@ -11,7 +11,7 @@ use super::items::{ClaimSource, Item, ItemKey, ItemKind};
 use super::selector::{Requirement, Selector, Test, Toleration};
 use super::spec::{ClusterQueue, Cohort, Flavor, LocalQueue};
 use crate::api::preemption::{PreemptionSpec, PreemptionStatus};
-use crate::api::{JobRun, Labels, Name, Reservation, Resources, Table, Time, names};
+use crate::api::{JobRun, Labels, Name, Problem, Reservation, Resources, Table, Time, names};
 
 /// A gang is evicted through one record, which holds at most this many victims.
 pub const MAX_GANG_SIZE: usize = 1000;
@@ -133,7 +133,7 @@ pub struct Template {
     pub scheduler_group: Option<Box<OwnerRef>>,
     /// What could not be read, naming the field and the way out. A gated pod waits with this
     /// text; a running one is charged for whatever could be read.
-    pub fault: Option<Name>,
+    pub fault: Option<Problem>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

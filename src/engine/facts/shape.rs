@@ -8,7 +8,7 @@
 use std::sync::Arc;
 
 use super::{MAX_GANG_SIZE, Template};
-use crate::api::{Name, Part, PartRole, Quantity, Resources, Table, names};
+use crate::api::{Name, Part, PartRole, Problem, Quantity, Resources, Table, names};
 
 /// Every node has these, so room for them can be held wherever the anchor runs.
 const COMMON_RESOURCES: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
@@ -20,8 +20,8 @@ pub struct Shape {
     replicas: u32,
     /// Empty if the pods are admitted one by one.
     stages: Vec<Stage>,
-    /// Why they are, unless their author asked for it. Of the form `problem; way out`.
-    fault: Option<Name>,
+    /// Why they are, unless their author asked for it.
+    fault: Option<Problem>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -68,8 +68,9 @@ impl Shape {
         let largest: u64 = stages.iter().map(size).max().unwrap_or(0);
         if largest > MAX_GANG_SIZE as u64 {
             let annotation = names::GANG_ANNOTATION;
-            let fault = format!(
-                "it needs {largest} pods at once, and a gang may have {MAX_GANG_SIZE}; ask for fewer, or annotate it with {annotation}=false"
+            let fault = Problem::new(
+                format!("it needs {largest} pods at once, and a gang may have {MAX_GANG_SIZE}"),
+                format!("ask for fewer, or annotate it with {annotation}=false"),
             );
             return Self::one_by_one(sets, replicas, Some(fault));
         }
@@ -81,12 +82,12 @@ impl Shape {
         }
     }
 
-    pub fn one_by_one(sets: Vec<PodSet>, replicas: u32, fault: Option<String>) -> Self {
+    pub fn one_by_one(sets: Vec<PodSet>, replicas: u32, fault: Option<Problem>) -> Self {
         Self {
             sets,
             replicas,
             stages: Vec::new(),
-            fault: fault.map(Name::from),
+            fault,
         }
     }
 
@@ -98,7 +99,7 @@ impl Shape {
         self.replicas
     }
 
-    pub fn fault(&self) -> Option<&Name> {
+    pub fn fault(&self) -> Option<&Problem> {
         self.fault.as_ref()
     }
 

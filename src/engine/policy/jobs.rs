@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::limits;
 use crate::api::preemption::Rule;
-use crate::api::{JobRun, Name, Time, names};
+use crate::api::{JobRun, Name, Problem, Time, names};
 use crate::engine::books::Entry;
 use crate::engine::facts::{Job, MAX_GANG_SIZE, Mark, Shape};
 use crate::engine::ids::MemberId;
@@ -59,33 +59,44 @@ pub(super) fn check_queued(model: &Model, id: MemberId, job: &Job) -> Result<(),
     let (reason, text) = if let Some(other) = &job.left_to {
         (
             Reason::Paused,
-            format!(
-                "the {kind} is suspended, and podgate leaves that to {other}; resume it there, and its pods queue"
+            Problem::new(
+                format!("the {kind} is suspended, and podgate leaves that to {other}"),
+                "resume it there, and its pods queue",
             ),
         )
     } else if job.mark.is_none() && !is_new {
         (
             Reason::Paused,
-            format!(
-                "podgate did not suspend the {kind}, and never undoes a pause; set {field} to false, and its pods queue"
+            Problem::new(
+                format!("podgate did not suspend the {kind}, and never undoes a pause"),
+                format!("set {field} to false, and its pods queue"),
             ),
         )
     } else if !model.roster.may_suspend(job) {
-        (Reason::FrameworkOff, "the Job is suspended, and podgate resumes no Job; run podgate with --frameworks=batch/job, or set spec.suspend to false".into())
+        (
+            Reason::FrameworkOff,
+            Problem::new(
+                "the Job is suspended, and podgate resumes no Job",
+                "run podgate with --frameworks=batch/job, or set spec.suspend to false",
+            ),
+        )
     } else if job.mark == Some(Mark::OutOfTime) {
         let label = names::MAX_EXEC_TIME_LABEL;
         (
             Reason::TimeLimitExceeded,
-            format!(
-                "the {kind} has run for as long as its label {label} allows, and stays suspended; to give it as long again, set {field} to false"
+            Problem::new(
+                format!(
+                    "the {kind} has run for as long as its label {label} allows, and stays suspended"
+                ),
+                format!("to give it as long again, set {field} to false"),
             ),
         )
     } else if job.held {
         (
             Reason::Held,
-            format!(
-                "the {kind} is held out of line; remove its annotation {}",
-                names::HOLD_ANNOTATION
+            Problem::new(
+                format!("the {kind} is held out of line"),
+                format!("remove its annotation {}", names::HOLD_ANNOTATION),
             ),
         )
     } else {
@@ -121,8 +132,11 @@ pub(super) fn check_ready(model: &Model, id: MemberId, job: &Job) -> Result<(), 
 fn check_operated(model: &Model, id: MemberId, job: &Job) -> Result<(), Wait> {
     let (roster, (kind, _)) = (&model.roster, words(model, job));
     if roster.job_shape(id).is_none() {
-        let text = format!(
-            "the operator has yet to make the object that says which pods the {kind} needs; look at its status"
+        let text = Problem::new(
+            format!(
+                "the operator has yet to make the object that says which pods the {kind} needs"
+            ),
+            "look at its status",
         );
         return Err(Wait::new(Reason::GangIncomplete, text));
     }
@@ -141,8 +155,9 @@ pub(super) fn check_size(job: &Job) -> Result<(), Wait> {
         return Ok(());
     }
     let (pods, annotation) = (job.wanted, names::GANG_ANNOTATION);
-    let text = format!(
-        "the Job runs {pods} pods at once, and a gang may have {MAX_GANG_SIZE}; lower spec.parallelism, or annotate it with {annotation}=false"
+    let text = Problem::new(
+        format!("the Job runs {pods} pods at once, and a gang may have {MAX_GANG_SIZE}"),
+        format!("lower spec.parallelism, or annotate it with {annotation}=false"),
     );
     Err(Wait::new(Reason::InvalidPod, text))
 }
@@ -159,8 +174,11 @@ pub(super) fn check_time_is_left(model: &Model, id: MemberId, job: &Job) -> Resu
     {
         return Ok(());
     }
-    let text = format!(
-        "the Job's last pod ran for as long as the label {label} allows, and the Job would retry for ever; delete the Job, or remove the label"
+    let text = Problem::new(
+        format!(
+            "the Job's last pod ran for as long as the label {label} allows, and the Job would retry for ever"
+        ),
+        "delete the Job, or remove the label",
     );
     Err(Wait::new(Reason::TimeLimitExceeded, text))
 }

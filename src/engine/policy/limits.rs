@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::stages::room_deadline;
 use crate::api::preemption::Rule;
-use crate::api::{Time, names};
+use crate::api::{Problem, Time, names};
 use crate::engine::books::{Entry, Position};
 use crate::engine::facts::Readiness;
 use crate::engine::ids::MemberId;
@@ -34,7 +34,11 @@ pub fn time_limit(model: &Model, id: MemberId) -> Result<Option<Duration>, Wait>
         Ok(seconds @ 1..) => Ok(Some(Duration::from_secs(seconds))),
         _ => Err(Wait::new(
             Reason::InvalidPod,
-            format!("label {label} is {text:?}; write a positive number of seconds"),
+            Problem::new(
+                format!("label {label} is {text:?}"),
+                "write a positive number of seconds",
+            )
+            .at(label),
         )),
     }
 }
@@ -142,13 +146,16 @@ pub(super) fn ready_backoff(model: &Model, id: MemberId) -> Option<Wait> {
     );
     let count = model.roster[id].ticket().history.ready_timeouts;
     let text = if limit.backoff_limit.is_some_and(|most| count > most) {
-        format!(
-            "this replica was evicted {count} times in a row for not becoming ready, and is not tried again; mend the pod template, or scale its owner to zero and back"
+        Problem::new(
+            format!(
+                "this replica was evicted {count} times in a row for not becoming ready, and is not tried again"
+            ),
+            "mend the pod template, or scale its owner to zero and back",
         )
     } else if end > model.now {
         format!(
             "this replica was evicted for not becoming ready ({count} in a row), and is tried again at {end}"
-        )
+        ).into()
     } else {
         return None;
     };

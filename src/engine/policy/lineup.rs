@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{jobs, stages};
-use crate::api::names;
+use crate::api::{Problem, names};
 use crate::engine::facts::{MAX_GANG_SIZE, PodPhase};
 use crate::engine::ids::{MemberId, Members};
 use crate::engine::model::Model;
@@ -143,8 +143,10 @@ fn review_group(
     lineup.size = size;
     let size = size as usize;
     if size > MAX_GANG_SIZE {
-        let text =
-            format!("group {name} has {size} pods, and a gang may have {MAX_GANG_SIZE}; split it");
+        let text = Problem::new(
+            format!("group {name} has {size} pods, and a gang may have {MAX_GANG_SIZE}"),
+            "split it",
+        );
         return Err(Wait::new(Reason::InvalidPod, text));
     }
     // Each full set of finished pods is an earlier run under the same name.
@@ -246,8 +248,11 @@ pub(super) fn check_agreement<'a>(
     };
     let (one, other) = (&roster[first].fact().name, &roster[*other].fact().name);
     let (size, preemptible) = (names::GROUP_SIZE_ANNOTATION, names::PREEMPTIBLE_ANNOTATION);
-    let text = format!(
-        "pods {one} and {other} of group {name} differ in their queue, {size} or {preemptible}; make them agree"
+    let text = Problem::new(
+        format!(
+            "pods {one} and {other} of group {name} differ in their queue, {size} or {preemptible}"
+        ),
+        "make them agree",
     );
     Err(Wait::new(Reason::InvalidPod, text))
 }

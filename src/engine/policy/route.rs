@@ -1,13 +1,13 @@
 //! Finds a pod's queue and priority, or what keeps it from standing in line.
 
 use super::{jobs, limits, stages};
-use crate::api::{Name, names};
+use crate::api::{Name, Problem, names};
 use crate::engine::config::Config;
 use crate::engine::effects::Exemption;
 use crate::engine::facts::OwnerKind;
 use crate::engine::ids::{MemberId, QueueId};
 use crate::engine::model::Model;
-use crate::engine::reason::{self, Reason, Wait};
+use crate::engine::reason::{Reason, Wait, implies_queue};
 use crate::engine::roster::Kind;
 
 pub enum Route {
@@ -42,8 +42,9 @@ pub fn route(model: &Model, id: MemberId) -> Result<Route, Wait> {
     }
     if has_lost_its_queue(model, id) {
         let label = names::QUEUE_LABEL;
-        let text = format!(
-            "the pod's owner no longer exists, so its queue is unknown; delete the pod, or give it the label {label}"
+        let text = Problem::new(
+            "the pod's owner no longer exists, so its queue is unknown",
+            format!("delete the pod, or give it the label {label}"),
         );
         return Err(Wait::new(Reason::InvalidPod, text));
     }
@@ -52,7 +53,7 @@ pub fn route(model: &Model, id: MemberId) -> Result<Route, Wait> {
         return Ok(Route::Exempt(Exemption::NoQueue { controller }));
     };
     if let Some(fault) = &template.fault {
-        return Err(Wait::new(Reason::InvalidPod, &**fault));
+        return Err(Wait::new(Reason::InvalidPod, fault.clone()));
     }
     let queue = open_queue(&model.config, member.namespace(), name)?;
     priority(model, id)?;
@@ -71,9 +72,13 @@ pub fn route(model: &Model, id: MemberId) -> Result<Route, Wait> {
     if let Some(gate) = (template.other_gates.iter()).find(|gate| !ignored.contains(gate)) {
         if gate.starts_with(names::KUEUE_PREFIX) && model.settings.kueue.is_some() {
             let namespace = member.namespace();
-            let text = format!(
-                "the pod has Kueue's gate {gate} too, and takes no quota until that is removed; \
-                 leave the namespace out of Kueue's webhooks, and run `podgate migrate -n {namespace}`"
+            let text = Problem::new(
+                format!(
+                    "the pod has Kueue's gate {gate} too, and takes no quota until that is removed"
+                ),
+                format!(
+                    "leave the namespace out of Kueue's webhooks, and run `podgate migrate -n {namespace}`"
+                ),
             );
             return Err(Wait::new(Reason::KueueRunning, text));
         }
@@ -100,7 +105,7 @@ pub fn queues(model: &Model, id: MemberId) -> (Option<Name>, Option<QueueId>) {
     let has_waited = || {
         fact.gated
             && (member.local_queue().is_some()
-                || fact.waiting.as_deref().is_some_and(reason::implies_queue))
+                || fact.waiting.as_deref().is_some_and(implies_queue))
     };
     let default = || {
         (model.settings.require_queue || local(names::DEFAULT_NAME).is_some() || has_waited())
@@ -123,10 +128,14 @@ pub fn priority(model: &Model, id: MemberId) -> Result<i32, Wait> {
     let label = names::PRIORITY_CLASS_LABEL;
     let own = match model.roster.label(id, label) {
         Some(class) => config.priority_class(class).ok_or_else(|| {
-            let text = format!("WorkloadPriorityClass {class} does not exist; create it or correct the label {label}");
+            let text = Problem::new(
+                format!("WorkloadPriorityClass {class} does not exist"),
+                format!("create it or correct the label {label}"),
+            );
             Wait::new(Reason::PriorityClassNotFound, text)
         })?,
-        None => (config.priority_class(names::DEFAULT_NAME)).map_or_else(|| pod_priority(model, id), Ok)?,
+        None => (config.priority_class(names::DEFAULT_NAME))
+            .map_or_else(|| pod_priority(model, id), Ok)?,
     };
     let parent = member.parent().and_then(|parent| model.roster.get(parent));
     Ok(parent.map_or(own, |parent| own.max(parent.priority())))
@@ -150,8 +159,9 @@ fn pod_priority(model: &Model, id: MemberId) -> Result<i32, Wait> {
         .pod_priority(class)
         .map(|class| class.value)
         .ok_or_else(|| {
-            let text = format!(
-                "PriorityClass {class} does not exist; create it or correct priorityClassName"
+            let text = Problem::new(
+                format!("PriorityClass {class} does not exist"),
+                "create it or correct priorityClassName",
             );
             Wait::new(Reason::PriorityClassNotFound, text)
         })
@@ -160,30 +170,38 @@ fn pod_priority(model: &Model, id: MemberId) -> Result<i32, Wait> {
 pub fn open_queue(config: &Config, namespace: &Name, name: &Name) -> Result<QueueId, Wait> {
     let Some(local) = config.namespaces().local_queue(namespace, name) else {
         let label = names::QUEUE_LABEL;
-        let text = format!(
-            "LocalQueue {name} does not exist in namespace {namespace}; create it or correct the label {label}"
+        let text = Problem::new(
+            format!("LocalQueue {name} does not exist in namespace {namespace}"),
+            format!("create it or correct the label {label}"),
         );
         return Err(Wait::new(Reason::LocalQueueNotFound, text));
     };
     if let Some(fault) = local.own_fault() {
         return Err(Wait::new(
             Reason::QueueInactive,
-            format!("LocalQueue {name} is inactive: {}", fault.message),
+            fault
+                .message
+                .clone()
+                .after(format!("LocalQueue {name} is inactive: ")),
         ));
     }
     let target = &local.cluster_queue;
     let Some((id, queue)) = config.find(target).filter(|found| !found.1.deleted) else {
-        let text = format!(
-            "LocalQueue {name} points to ClusterQueue {target}, which does not exist; create it"
+        let text = Problem::new(
+            format!("LocalQueue {name} points to ClusterQueue {target}, which does not exist"),
+            "create it",
         );
         return Err(Wait::new(Reason::ClusterQueueNotFound, text));
     };
     if let Some(fault) = &queue.fault {
         return Err(match queue.is_left_to_kueue() {
-            true => Wait::new(Reason::KueueRunning, &fault.message),
+            true => Wait::new(Reason::KueueRunning, fault.message.clone()),
             false => Wait::new(
                 Reason::QueueInactive,
-                format!("ClusterQueue {target} is inactive: {}", fault.message),
+                fault
+                    .message
+                    .clone()
+                    .after(format!("ClusterQueue {target} is inactive: ")),
             ),
         });
     }
@@ -192,11 +210,17 @@ pub fn open_queue(config: &Config, namespace: &Name, name: &Name) -> Result<Queu
         Some(selector) if labels.is_some_and(|labels| selector.matches(labels)) => {
             return Ok(id);
         }
-        Some(_) => format!(
-            "spec.namespaceSelector of ClusterQueue {target} does not match namespace {namespace}; label the namespace or widen the selector"
+        Some(_) => Problem::new(
+            format!(
+                "spec.namespaceSelector of ClusterQueue {target} does not match namespace {namespace}"
+            ),
+            "label the namespace or widen the selector",
         ),
-        None => format!(
-            "ClusterQueue {target} has no spec.namespaceSelector, so it matches no namespace; set it to {{}} to match all"
+        None => Problem::new(
+            format!(
+                "ClusterQueue {target} has no spec.namespaceSelector, so it matches no namespace"
+            ),
+            "set it to {} to match all",
         ),
     };
     Err(Wait::new(Reason::NamespaceNotSelected, text))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::api::{Name, Part, PartRole, Time};
+use crate::api::{Name, Part, PartRole, Problem, Time};
 use crate::engine::books::{Entry, Position};
 use crate::engine::facts::{PodPhase, Readiness};
 use crate::engine::ids::MemberId;
@@ -50,9 +50,12 @@ pub fn has_started(model: &Model, id: MemberId) -> bool {
 pub(super) fn check_turn(model: &Model, id: MemberId) -> Result<(), Wait> {
     let roster = &model.roster;
     if let Some(group) = roster.missing_group(id) {
-        let text = format!(
-            "the pod names the PodGroup {} of {}, which does not exist; create it",
-            group.name, group.api_version
+        let text = Problem::new(
+            format!(
+                "the pod names the PodGroup {} of {}, which does not exist",
+                group.name, group.api_version
+            ),
+            "create it",
         );
         return Err(Wait::new(Reason::GangIncomplete, text));
     }

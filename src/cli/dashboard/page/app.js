@@ -1,282 +1,163 @@
-// Draws what /data returns. Text from the cluster only ever becomes a text node.
+// Keeps the page in step with its address and with /data.
+
+import { button, fill, find, labelled, make } from "./dom.js";
+import * as rows from "./rows.js";
 
 /**
- * @typedef {{namespace: string, name: string, uid: string}} Pod
- * @typedef {Record<"flavor" | "resource" | "quota" | "used" | "borrowed" | "lent", string>} Resource
- * @typedef {{kind: string, name: string, depth: number, released: number, waiting: number,
- *   weightedShare?: number, inactive?: {message: string}, resources: Resource[]}} Queue
- * @typedef {{pod: Pod, clusterQueue?: string, position?: number, createdAt: string,
- *   reason: string, message: string}} WaitingPod
- * @typedef {{pod: Pod, clusterQueue: string, rule: string, action: string, spared: boolean}} Victim
- * @typedef {{name: string, decidedAt: string, phase: string, clusterQueue: string,
- *   claimants: Pod[], victims: Victim[]}} Preemption
- * @typedef {{name: string, pods: number, withoutQueue: number, wouldWait: number,
- *   requests: Record<string, string>}} Namespace
- * @typedef {{workload: Record<"namespace" | "kind" | "name", string>, pods: number,
- *   reason: string, message: string}} Waiter
- */
-/**
  * @template Row
- * @typedef {{total: number, page: number, size: number, rows: Row[]}} Page
+ * @typedef {{total: number, page: number, size: number, rows: Row[], above?: Row[]}} Page
  */
 /**
- * @typedef {{server: string, time: string, error: string | null, fairSharing: boolean,
+ * @typedef {{server: string, time: string, ageSeconds: number, error: string | null, standstill: string | null,
+ *   fairSharing: boolean, subject: {namespace?: string, kind: string, name: string} | null, details: rows.Block[],
  *   totals: Record<"queues" | "released" | "waiting" | "claims", number>,
- *   reasons: Record<string, number>, tree: Page<Queue>, waiting: Page<WaitingPod>,
- *   preemptions: Page<Preemption>,
- *   observed: {namespaces: Page<Namespace>, charged: Page<Queue>, held: Page<Waiter>} | null}} Data
+ *   reasons: Record<string, number>, tree: Page<rows.Queue>, waiting: Page<rows.WaitingPod>,
+ *   holders: Page<rows.Holder> | null, preemptions: Page<rows.Preemption>,
+ *   observed: {namespaces: Page<rows.Namespace>, charged: Page<rows.Queue>, held: Page<rows.Waiter>} | null}} Data
  */
 
 const REFRESH_MILLISECONDS = 1500;
-const VICTIMS_SHOWN = 5;
-/** @type {Record<string, number>} */
-const UNITS = {
-  m: 1e-3, M: 1e6, G: 1e9, T: 1e12, P: 1e15, E: 1e18,
-  Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40, Pi: 2 ** 50, Ei: 2 ** 60,
-};
+const PATIENCE_MILLISECONDS = 10000;
+/** A very large cluster is read every 15 s. */
+const STALE_SECONDS = 20;
+const LISTS = ["tree", "waiting", "holders", "preemptions", "namespaces", "charged", "held"];
+const ORDERS = { "": "By name", fullest: "Fullest", wait: "Longest wait" };
 
-const query = new URLSearchParams(location.search);
 const filter = /** @type {HTMLInputElement} */ (find("#filter"));
+const query = () => new URLSearchParams(location.search);
 let latestRequest = 0;
 let timer = 0;
-
-/** @param {string} selector */
-function find(selector) {
-  return /** @type {HTMLElement} */ (document.querySelector(selector));
-}
-
-/**
- * @param {string} selector A tag and its classes, such as `td.number`.
- * @param {...(Node | string | false | undefined)} children
- */
-function make(selector, ...children) {
-  const [tag, ...classes] = selector.split(".");
-  const element = document.createElement(tag);
-  element.classList.add(...classes);
-  element.append(...children.filter((child) => child !== false && child !== undefined));
-  return element;
-}
-
-/**
- * @param {string} label
- * @param {Record<string, string>} change What a click changes in the query.
- */
-function button(label, change) {
-  const element = make("button", label);
-  element.dataset.change = new URLSearchParams(change).toString();
-  return element;
-}
-
-/**
- * Keeps the children that have not changed, and with them the focus and the selected text.
- * @param {string} selector
- * @param {HTMLElement[]} children
- */
-function fill(selector, children) {
-  const parent = find(selector);
-  const old = [...parent.children];
-  children.forEach((child, index) => {
-    if (index >= old.length) parent.append(child);
-    else if (!old[index].isEqualNode(child)) old[index].replaceWith(child);
-  });
-  old.slice(children.length).forEach((child) => child.remove());
-}
-
-/** @param {string} quantity */
-function number(quantity) {
-  return parseFloat(quantity) * (UNITS[quantity.replace(/^\d+/, "")] ?? 1);
-}
-
-/** @param {string} quantity */
-function amount(quantity) {
-  const unit = ["Ti", "Gi", "Mi"].find((name) => number(quantity) >= UNITS[name]);
-  return unit && quantity.length > 6 ? (number(quantity) / UNITS[unit]).toFixed(1) + unit : quantity;
-}
-
-/** @param {string} since @param {string} now */
-function age(since, now) {
-  const seconds = Math.max(0, Date.parse(now) - Date.parse(since)) / 1000;
-  if (seconds < 60) return "<1m";
-  if (seconds < 7200) return `${Math.floor(seconds / 60)}m`;
-  return seconds < 172800 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86400)}d`;
-}
-
-/** @param {Pod} pod */
-function podName(pod) {
-  // Only the UID of a whole Job has a slash.
-  const kind = pod.uid.includes("/") && make("span.muted", " (Job)");
-  return make("span", make("span.muted", `${pod.namespace}/`), pod.name, kind);
-}
-
-/** @param {Resource} resource */
-function usage(resource) {
-  const [used, borrowed, lent] = [resource.used, resource.borrowed, resource.lent].map(number);
-  const scale = Math.max(used, number(resource.quota)) || 1;
-  const parts = Object.entries({ own: used - borrowed, borrowed, lent }).map(([name, size]) => {
-    const part = make(`i.${name}`);
-    part.style.width = `${(100 * size) / scale}%`;
-    return part;
-  });
-  return make(
-    "div.usage",
-    make("span", resource.resource, make("span.muted", ` ${resource.flavor}`)),
-    make("span.bar", ...parts),
-    make(
-      "span",
-      `${amount(resource.used)} of ${amount(resource.quota)}`,
-      borrowed > 0 && make("span.muted", `, ${amount(resource.borrowed)} borrowed`),
-      lent > 0 && make("span.muted", `, ${amount(resource.lent)} lent`),
-    ),
-  );
-}
-
-/** @param {Queue} queue */
-function queueRow(queue) {
-  const isCohort = queue.kind === "Cohort";
-  const name = make(
-    "td",
-    queue.depth > 0 && make("span.branch"),
-    button(queue.name, { filter: queue.name }),
-    isCohort && make("span.tag", "cohort"),
-    queue.inactive && make("span.tag.bad", "inactive"),
-    queue.depth > 0 && !!queue.weightedShare && make("span.tag", `share ${queue.weightedShare}`),
-  );
-  name.style.setProperty("--depth", String(Math.max(0, queue.depth - 1)));
-  return make(
-    isCohort ? "tr.cohort" : "tr",
-    name,
-    make("td.number", queue.released.toLocaleString()),
-    make(queue.waiting ? "td.number.warm" : "td.number.muted", queue.waiting.toLocaleString()),
-    make("td", ...queue.resources.map(usage), queue.inactive && make("div.fault", queue.inactive.message)),
-  );
-}
-
-/** @param {WaitingPod} pod @param {string} now */
-function podRow(pod, now) {
-  return make(
-    "tr",
-    make("td", podName(pod.pod)),
-    make("td", pod.clusterQueue ?? "none", !!pod.position && make("span.muted", ` #${pod.position}`)),
-    make("td.number", age(pod.createdAt, now)),
-    make("td", make("strong", pod.reason), make("div.muted", pod.message)),
-  );
-}
-
-/** @param {Namespace} namespace */
-function namespaceRow({ name, pods, withoutQueue, wouldWait, requests }) {
-  return make(
-    "tr",
-    make("td", button(name, { filter: name })),
-    make("td.number", pods.toLocaleString()),
-    make("td.number", withoutQueue.toLocaleString()),
-    make(wouldWait ? "td.number.warm" : "td.number.muted", wouldWait.toLocaleString()),
-    make("td", Object.entries(requests).map(([resource, quantity]) => `${amount(quantity)} ${resource}`).join(", ")),
-  );
-}
-
-/** @param {Waiter} waiter */
-function waiterRow({ workload, pods, reason, message }) {
-  return make(
-    "tr",
-    make("td", make("span.muted", `${workload.kind} ${workload.namespace}/`), workload.name),
-    make("td.number", pods.toLocaleString()),
-    make("td", make("strong", reason), make("div.muted", message)),
-  );
-}
-
-/** @param {Preemption} record */
-function preemptionRow(record) {
-  const [claimant, ...others] = record.claimants;
-  const more = record.victims.length - VICTIMS_SHOWN;
-  const victims = record.victims.slice(0, VICTIMS_SHOWN).map((victim) => {
-    const fate = victim.spared ? "spared" : victim.action === "TakeOver" ? "displaced" : "evicted";
-    const detail = make("span.muted", ` from ${victim.clusterQueue}, ${victim.rule}`);
-    return make("div.victim", make(`span.${fate}`, `${fate} `), podName(victim.pod), detail);
-  });
-  const item = make(
-    `li.${record.phase}`,
-    make("div.muted", new Date(record.decidedAt).toLocaleString(), make("span.tag", record.phase)),
-    make(
-      "strong",
-      claimant ? make("span", "For ", podName(claimant)) : "Evictions",
-      others.length > 0 && ` and ${others.length} more`,
-      ` in ${record.clusterQueue}`,
-    ),
-    ...victims,
-    more > 0 && make("div.muted", `and ${more} more in Preemption ${record.name}`),
-  );
-  item.title = record.name;
-  return item;
-}
+/** When the cluster was as shown. The wall clock goes on while a laptop sleeps. */
+let readAt = Date.now();
+/** @type {string | null} */
+let trouble = null;
 
 /**
  * @template Row
  * @param {string} list
- * @param {Page<Row>} page
+ * @param {Page<Row> | null | undefined} content
  * @param {(row: Row) => HTMLElement} draw
  * @param {string} whenEmpty
  */
-function drawList(list, { total, page, size, rows }, draw, whenEmpty) {
-  fill(`#${list} .rows`, rows.map(draw));
-  find(`#${list}`).dataset.empty = total ? "" : query.get("filter") ? "Nothing matches the filter." : whenEmpty;
+function drawList(list, content, draw, whenEmpty) {
+  const section = find(`#${list}`);
+  section.hidden = !content;
+  if (!content) return;
+  const { total, page, size, rows: shown, above = [] } = content;
+  const header = [...section.querySelectorAll("th")].map((cell) => cell.textContent ?? "");
+  fill(`#${list} .rows`, [...above, ...shown].map((row) => labelled(draw(row), header)));
+  section.dataset.empty = total ? "" : query().get("filter") ? "Nothing matches the search." : whenEmpty;
   const turn = (/** @type {string} */ label, /** @type {number} */ to) => {
-    const element = button(label, { [list]: String(to) });
-    element.toggleAttribute("disabled", to < 0 || to * size >= total);
+    const element = button(label, label, { [list]: String(to) });
+    // A disabled button would lose the focus.
+    element.ariaDisabled = String(to < 0 || to * size >= total);
     return element;
   };
-  const range = `${page * size + 1}–${page * size + rows.length} of ${total.toLocaleString()}`;
+  const range = `${page * size + 1}–${page * size + shown.length} of ${total.toLocaleString()}`;
   fill(`#${list} nav`, total > size ? [make("span.muted", range), turn("Previous", page - 1), turn("Next", page + 1)] : []);
+}
+
+/** @param {string} key @param {string} label @param {boolean} isChosen @param {Record<string, string>} change */
+function chip(key, label, isChosen, change) {
+  const element = button(key, label, change);
+  element.ariaPressed = String(isChosen);
+  return element;
 }
 
 /** @param {Data} data */
 function draw(data) {
+  const { subject, observed, time } = data;
+  const isWorkload = !!subject?.namespace;
+  const title = subject ? `${subject.kind} ${isWorkload ? `${subject.namespace}/` : ""}${subject.name}` : "";
+  document.title = title ? `${title} · podgate` : "podgate";
   find("#server").textContent = data.server + (data.fairSharing ? " · fair sharing" : "");
+  find("#standstill").hidden = !data.standstill;
+  find("#standstill").textContent = data.standstill;
+  find("#subject").hidden = !subject;
+  find("#subject h2").textContent = title;
+  fill("#subject .details", data.details.map(rows.detail));
+
   const { queues, released, waiting, claims } = data.totals;
   const totals = { ClusterQueues: queues, "Released pods": released, "Waiting pods": waiting, "Claims under way": claims };
+  find("#totals").hidden = !!subject;
   fill("#totals", Object.entries(totals).map(([name, n]) => make("div", make("dt", name), make("dd", n.toLocaleString()))));
   fill("#reasons", Object.entries(data.reasons).map(([reason, count]) => {
-    const isChosen = query.get("reason") === reason;
-    const chip = button(`${reason} ${count.toLocaleString()}`, { reason: isChosen ? "" : reason, waiting: "" });
-    chip.ariaPressed = String(isChosen);
-    return chip;
+    const isChosen = query().get("reason") === reason;
+    return chip(reason, `${reason} ${count.toLocaleString()}`, isChosen, { reason: isChosen ? "" : reason, waiting: "" });
   }));
-  drawList("tree", data.tree, queueRow, "There is no ClusterQueue yet.");
-  drawList("waiting", data.waiting, (pod) => podRow(pod, data.time), "No pod is waiting.");
-  drawList("preemptions", data.preemptions, preemptionRow, "No preemption is on record.");
-  ["#namespaces", "#charged", "#held"].forEach((list) => (find(list).hidden = !data.observed));
-  if (data.observed) {
-    drawList("namespaces", data.observed.namespaces, namespaceRow, "");
-    drawList("charged", data.observed.charged, queueRow, "They have no queue yet; podgate suggest prints some.");
-    drawList("held", data.observed.held, waiterRow, "No pod would have waited.");
-  }
+  const orders = subject?.kind === "ClusterQueue" ? [] : Object.entries(ORDERS);
+  fill("#orders", orders.map(([sort, label]) => chip(label, label, (query().get("sort") ?? "") === sort, { sort, tree: "" })));
+
+  drawList("tree", isWorkload ? null : data.tree, (queue) => rows.queueRow(queue, time), "There is no such ClusterQueue yet.");
+  drawList("waiting", data.waiting, (pod) => rows.podRow(pod, time), "No pod is waiting.");
+  drawList("holders", data.holders, rows.holderRow, "No pod holds quota.");
+  drawList("preemptions", data.preemptions, rows.preemptionRow, "No preemption is on record.");
+  drawList("namespaces", observed?.namespaces, rows.namespaceRow, "");
+  drawList("charged", observed?.charged, (queue) => rows.queueRow(queue, time), "They have no queue yet; podgate suggest prints some.");
+  drawList("held", observed?.held, rows.waiterRow, "No pod would have waited.");
+}
+
+/** It has a timer of its own, so it goes on while a request hangs. */
+function drawAge() {
+  const seconds = Math.max(0, Date.now() - readAt) / 1000;
+  const isStale = !!trouble || seconds >= STALE_SECONDS;
+  find("#age").textContent = isStale || seconds >= 5 ? `${rows.span(seconds)} old` : "live";
+  find("#age").classList.toggle("bad", isStale);
+  const text = isStale ? `This page is out of date: ${trouble ?? "no news has come from the cluster"}` : "";
+  find("#error").hidden = !isStale;
+  // A screen reader announces every change.
+  if (find("#error").textContent !== text) find("#error").textContent = text;
 }
 
 async function refresh() {
   clearTimeout(timer);
   const request = ++latestRequest;
+  const answer = fetch(`data${location.search}`, { signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) });
   /** @type {Data | undefined} */
-  const data = await fetch(`data?${query}`).then((response) => response.json()).catch(() => undefined);
+  const data = await answer.then((response) => response.json()).catch(() => undefined);
   if (request !== latestRequest) return;
   timer = setTimeout(refresh, REFRESH_MILLISECONDS);
-  const error = data ? data.error : "podgate dashboard does not answer";
-  find("#error").hidden = !error;
-  find("#error").textContent = error && `This page is out of date: ${error}`;
-  if (data) draw(data);
+  trouble = data ? data.error : "podgate dashboard does not answer";
+  if (data) {
+    readAt = Date.now() - 1000 * data.ageSeconds;
+    draw(data);
+  }
+  drawAge();
+}
+
+function follow() {
+  const wanted = query().get("filter") ?? "";
+  if (filter.value !== wanted) filter.value = wanted;
+  return refresh();
 }
 
 /** @param {URLSearchParams} change */
-function navigate(change) {
-  if (change.has("filter")) ["tree", "waiting", "preemptions", "namespaces", "charged", "held"].forEach((list) => query.delete(list));
-  change.forEach((value, name) => (value ? query.set(name, value) : query.delete(name)));
-  filter.value = query.get("filter") ?? "";
-  history.replaceState(null, "", `?${query}`);
-  refresh();
+function adjust(change) {
+  const next = query();
+  for (const list of change.has("filter") ? LISTS : []) next.delete(list);
+  for (const [name, value] of change) value ? next.set(name, value) : next.delete(name);
+  history.replaceState(null, "", `?${next}`);
+  follow();
 }
 
-filter.addEventListener("input", () => navigate(new URLSearchParams({ filter: filter.value })));
-document.addEventListener("click", ({ target }) => {
-  const change = target instanceof HTMLElement && target.dataset.change;
-  if (change) navigate(new URLSearchParams(change));
+/** @param {string} address */
+async function visit(address) {
+  history.pushState(null, "", address);
+  await follow();
+  scrollTo(0, 0);
+  find("main").focus({ preventScroll: true });
+}
+
+filter.addEventListener("input", () => adjust(new URLSearchParams({ filter: filter.value })));
+document.addEventListener("click", (event) => {
+  const control = event.target instanceof Element && event.target.closest("a, button");
+  if (control instanceof HTMLAnchorElement && !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey)) {
+    event.preventDefault();
+    visit(control.href);
+  } else if (control instanceof HTMLButtonElement && control.ariaDisabled !== "true") {
+    adjust(new URLSearchParams(control.dataset.change));
+  }
 });
-filter.value = query.get("filter") ?? "";
-refresh();
+addEventListener("popstate", follow);
+setInterval(drawAge, 1000);
+follow();

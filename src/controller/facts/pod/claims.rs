@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::limits::MAX_NAME_LEN;
-use crate::api::{Name, Table};
+use crate::api::{Name, Problem, Table};
 use crate::engine::items::ClaimSource;
 
 #[derive(Deserialize)]
@@ -44,7 +44,7 @@ pub fn of_volumes(volumes: &[Volume]) -> Vec<Name> {
     names.filter(|name| name.len() <= MAX_NAME_LEN).collect()
 }
 
-pub fn of_devices(claims: &[DeviceClaim]) -> Result<Vec<ClaimSource>, String> {
+pub fn of_devices(claims: &[DeviceClaim]) -> Result<Vec<ClaimSource>, Problem> {
     let source = |claim: &DeviceClaim| {
         let own = claim.source.as_deref().unwrap_or(claim);
         match (
@@ -56,10 +56,7 @@ pub fn of_devices(claims: &[DeviceClaim]) -> Result<Vec<ClaimSource>, String> {
                 entry: claim.name.clone(),
                 template,
             }),
-            _ => Err(format!(
-                "spec.resourceClaims[{:.64}] must have one of resourceClaimName and resourceClaimTemplateName; correct it",
-                claim.name
-            )),
+            _ => Err(Problem::new(format!("spec.resourceClaims[{:.64}] must have one of resourceClaimName and resourceClaimTemplateName", claim.name), "correct it").at("spec.resourceClaims")),
         }
     };
     claims.iter().map(source).collect()

@@ -2,7 +2,7 @@
 //! waits and says so. They keep one pod from swelling a record, a request or a pass.
 
 use super::{Metadata, Spec};
-use crate::api::{MAX_LIST_LEN, Resources, names};
+use crate::api::{MAX_LIST_LEN, Problem, Resources, names};
 use crate::engine::MAX_REASON_BYTES;
 
 /// That of an object's name.
@@ -13,7 +13,7 @@ const MAX_AFFINITY_VALUES: usize = 20_000;
 /// The API server allows 256 KiB, and the reason and the record must fit beside the pod's own.
 const MAX_ANNOTATION_BYTES: usize = (256 << 10) - 2 * MAX_REASON_BYTES;
 
-pub(super) fn check(metadata: &Metadata, spec: &Spec, requests: &Resources) -> Result<(), String> {
+pub(super) fn check(metadata: &Metadata, spec: &Spec, requests: &Resources) -> Result<(), Problem> {
     metadata.check_controller()?;
     let required = spec.affinity.node_affinity.required.iter();
     let terms = required.flat_map(|selector| &selector.node_selector_terms);
@@ -103,9 +103,11 @@ pub(super) fn check(metadata: &Metadata, spec: &Spec, requests: &Resources) -> R
         ),
     ];
     match sizes.into_iter().find(|(_, size, limit, _)| size > limit) {
-        Some((what, size, limit, unit)) => Err(format!(
-            "{what} has {size} {unit}, and podgate takes {limit}; shorten it"
-        )),
+        Some((what, size, limit, unit)) => Err(Problem::new(
+            format!("{what} has {size} {unit}, and podgate takes {limit}"),
+            "shorten it",
+        )
+        .at(what)),
         None => Ok(()),
     }
 }

@@ -15,7 +15,7 @@ use super::metadata::timestamp;
 use super::requests::{Container, ContainerStatus, Demand, RawAmounts, Requirements};
 use super::{Metadata, Note, Object, queues};
 use crate::api::names::MIRROR_ANNOTATION;
-use crate::api::{Labels, Name, Reservation, Resources, Time, names};
+use crate::api::{Labels, Name, Problem, Quantity, Reservation, Resources, Time, names};
 use crate::engine::facts::{
     Fact, Group, OwnerKind, Pod, PodPhase, Readiness, Scheduling, Template,
 };
@@ -100,8 +100,9 @@ pub(super) fn estimate(json: &str) -> (Template, Metadata, Name) {
         Ok(pod) => (pod, None),
         Err(error) => (
             RawPod::default(),
-            Some(format!(
-                "spec.template cannot be read ({error}); correct it"
+            Some(Problem::new(
+                format!("spec.template cannot be read ({error})"),
+                "correct it",
             )),
         ),
     };
@@ -134,12 +135,15 @@ pub fn unreadable(json: &str, error: &serde_json::Error) -> serde_json::Result<O
         },
         status: raw.status,
     };
-    let fault = format!("the pod's spec cannot be read ({error}); correct it and recreate the pod");
+    let fault = Problem::new(
+        format!("the pod's spec cannot be read ({error})"),
+        "correct it and recreate the pod",
+    );
     Ok(pod.into_object(Some(fault)))
 }
 
 impl RawPod<Spec> {
-    fn into_object(self, fault: Option<String>) -> Object {
+    fn into_object(self, fault: Option<Problem>) -> Object {
         let Self {
             metadata,
             spec,
@@ -258,9 +262,10 @@ impl RawPod<Spec> {
                 .collect(),
             grace: Duration::from_secs(grace.try_into().unwrap_or(1)),
             finite: (spec.restart_policy.as_ref()).is_some_and(|policy| policy != "Always"),
-            never_preempt: faults.check(never_preempt(metadata)),
+            never_preempt: faults.check_key(names::PREEMPTIBLE_ANNOTATION, never_preempt(metadata)),
             declared_preemptible: metadata.is_set(names::PREEMPTIBLE_ANNOTATION),
-            reserve_for_children: faults.check(reserve_for_children(metadata)),
+            reserve_for_children: faults
+                .check_key(names::RESERVE_ANNOTATION, reserve_for_children(metadata)),
             parent: (metadata.label_or_annotation(names::PARENT))
                 .or_else(|| metadata.labels.get(names::RUNNER_POD_LABEL))
                 .or_else(|| metadata.owning_pod())
@@ -270,7 +275,7 @@ impl RawPod<Spec> {
                 .cloned(),
             group: faults.check(group(metadata)),
             scheduler_group: super::shape::group::named_by(metadata),
-            fault: faults.0.map(Name::from),
+            fault: faults.0,
         }
     }
 }
@@ -282,10 +287,14 @@ impl Status {
 }
 
 /// Keeps the first fault, and lets the default stand in for each faulty value.
-struct Faults(Option<String>);
+struct Faults(Option<Problem>);
 
 impl Faults {
-    fn check<T: Default>(&mut self, result: Result<T, String>) -> T {
+    fn check_key<T: Default>(&mut self, key: &str, result: Result<T, Problem>) -> T {
+        self.check(result.map_err(|fault| fault.at(key)))
+    }
+
+    fn check<T: Default>(&mut self, result: Result<T, Problem>) -> T {
         result.unwrap_or_else(|fault| {
             self.0.get_or_insert(fault);
             T::default()
@@ -302,23 +311,27 @@ fn index(metadata: &Metadata, controller: OwnerKind) -> Option<u32> {
     text.parse().ok()
 }
 
-fn node_affinity(affinity: &Affinity) -> Result<Vec<Selector>, String> {
-    queues::node_terms(affinity.node_affinity.required.as_ref())
-        .map_err(|error| format!("spec.affinity.nodeAffinity: {error}"))
+fn node_affinity(affinity: &Affinity) -> Result<Vec<Selector>, Problem> {
+    queues::node_terms(affinity.node_affinity.required.as_ref()).map_err(|error| {
+        error
+            .after("spec.affinity.nodeAffinity: ")
+            .at("spec.affinity.nodeAffinity")
+    })
 }
 
-fn never_preempt(metadata: &Metadata) -> Result<bool, String> {
+fn never_preempt(metadata: &Metadata) -> Result<bool, Problem> {
     let key = names::PREEMPTIBLE_ANNOTATION;
     match metadata.label_or_annotation(key).map(|value| &**value) {
         None | Some("true") => Ok(false),
         Some("false") => Ok(true),
-        Some(other) => Err(format!(
-            "{key} is \"{other:.64}\"; write \"true\" or \"false\""
+        Some(other) => Err(Problem::new(
+            format!("{key} is \"{other:.64}\""),
+            "write \"true\" or \"false\"",
         )),
     }
 }
 
-pub(super) fn reserve_for_children(metadata: &Metadata) -> Result<Resources, String> {
+pub(super) fn reserve_for_children(metadata: &Metadata) -> Result<Resources, Problem> {
     let key = names::RESERVE_ANNOTATION;
     let text = metadata.annotations.get(key).map_or("", |text| &**text);
     let mut amounts: Vec<(&str, _)> = Vec::new();
@@ -327,16 +340,25 @@ pub(super) fn reserve_for_children(metadata: &Metadata) -> Result<Resources, Str
             .split_once('=')
             .map(|(name, amount)| (name.trim(), amount.trim()))
             .filter(|(name, _)| !name.is_empty() && name.len() <= MAX_RESOURCE_NAME)
-            .ok_or_else(|| format!("{key} holds \"{entry:.64}\"; write it as cpu=2,memory=4Gi"))?;
-        let parsed = amount
-            .parse()
-            .map_err(|error| format!("{name:.64}={amount:.64} in {key} {error}"))?;
+            .ok_or_else(|| {
+                Problem::new(
+                    format!("{key} holds \"{entry:.64}\""),
+                    "write it as cpu=2,memory=4Gi",
+                )
+            })?;
+        let parsed = amount.parse::<Quantity>().map_err(|error| {
+            Problem::from(error).after(format!("{name:.64}={amount:.64} in {key} "))
+        })?;
         if amounts.iter().any(|(other, _)| *other == name) {
-            return Err(format!("{key} names {name:.64} twice; keep one"));
+            return Err(Problem::new(
+                format!("{key} names {name:.64} twice"),
+                "keep one",
+            ));
         }
         if amounts.len() == MAX_RESERVED_RESOURCES {
-            return Err(format!(
-                "{key} names more than {MAX_RESERVED_RESOURCES} resources; name fewer"
+            return Err(Problem::new(
+                format!("{key} names more than {MAX_RESERVED_RESOURCES} resources"),
+                "name fewer",
             ));
         }
         amounts.push((name, parsed));
@@ -344,7 +366,7 @@ pub(super) fn reserve_for_children(metadata: &Metadata) -> Result<Resources, Str
     Ok(amounts.into_iter().collect())
 }
 
-fn group(metadata: &Metadata) -> Result<Option<Group>, String> {
+fn group(metadata: &Metadata) -> Result<Option<Group>, Problem> {
     let name = metadata.label_or_annotation(names::GROUP_NAME);
     let Some(name) = name.filter(|name| name.len() <= limits::MAX_NAME_LEN) else {
         return Ok(None);
@@ -356,7 +378,11 @@ fn group(metadata: &Metadata) -> Result<Option<Group>, String> {
     }
     let key = names::GROUP_SIZE_ANNOTATION;
     let text = metadata.annotations.get(key).ok_or_else(|| {
-        format!("the pod is in group {name:.64} but lacks the annotation {key}; add it")
+        Problem::new(
+            format!("the pod is in group {name:.64} but lacks the annotation {key}"),
+            "add it",
+        )
+        .at(names::GROUP_NAME)
     })?;
     Ok(Some(Group {
         name: name.clone(),
@@ -364,15 +390,21 @@ fn group(metadata: &Metadata) -> Result<Option<Group>, String> {
     }))
 }
 
-fn check_time_limit(metadata: &Metadata) -> Result<(), String> {
+fn check_time_limit(metadata: &Metadata) -> Result<(), Problem> {
     let key = names::MAX_EXEC_TIME_LABEL;
     let limit = metadata.labels.get(key);
     limit.map_or(Ok(()), |text| positive(key, text).map(drop))
 }
 
-pub(super) fn positive(key: &str, text: &str) -> Result<u32, String> {
+pub(super) fn positive(key: &str, text: &str) -> Result<u32, Problem> {
     let number = text.parse().ok().filter(|number| *number > 0);
-    number.ok_or_else(|| format!("{key} is \"{text:.64}\"; write a whole number, 1 or more"))
+    number.ok_or_else(|| {
+        Problem::new(
+            format!("{key} is \"{text:.64}\""),
+            "write a whole number, 1 or more",
+        )
+        .at(key)
+    })
 }
 
 #[cfg(test)]

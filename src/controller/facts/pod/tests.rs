@@ -85,7 +85,10 @@ fn a_bad_annotation_is_a_fault_that_names_it() {
         (names::PREEMPTIBLE_ANNOTATION, "no", r#"or "false""#),
     ] {
         let fault = annotated(key, value).fault.unwrap();
-        assert!(fault.contains(key) && fault.contains(expected), "{fault}");
+        assert!(
+            fault.to_string().contains(key) && fault.to_string().contains(expected),
+            "{fault}"
+        );
     }
 }
 
@@ -99,7 +102,13 @@ fn a_group_needs_a_size() {
     };
     assert_eq!(sized("3").group.map(|group| group.size), Some(3));
     for faulty in [sized("0"), sized("x"), annotated(names::GROUP_NAME, "ring")] {
-        assert!(faulty.fault.unwrap().contains(names::GROUP_SIZE_ANNOTATION));
+        assert!(
+            faulty
+                .fault
+                .unwrap()
+                .to_string()
+                .contains(names::GROUP_SIZE_ANNOTATION)
+        );
     }
 }
 
@@ -121,7 +130,7 @@ fn a_pod_with_an_unreadable_spec_is_still_gated() {
     }));
     assert!(pod.gated);
     let fault = pod.template.fault.as_ref().unwrap();
-    assert!(fault.contains("high"), "{fault}");
+    assert!(fault.to_string().contains("high"), "{fault}");
 }
 
 #[test]

@@ -4,8 +4,8 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 
 use super::faults::Faults;
-use crate::api::duration;
 use crate::api::names::{MAX_BYPASS_ANNOTATION, RESIZE_ANNOTATION, ROLLOUT_ANNOTATION};
+use crate::api::{Problem, duration};
 use crate::engine::spec::{MaxBypass, RolloutPolicy};
 
 pub fn rollout(queue: &DynamicObject, faults: &mut Faults) -> RolloutPolicy {
@@ -42,8 +42,8 @@ fn read<T: Default>(
         return T::default();
     };
     parse(text).unwrap_or_else(|| {
-        let problem = format_args!("is \"{text:.64}\"; write {expected}");
-        faults.invalid(format_args!("annotation {key}"), problem);
+        let problem = Problem::new(format!("is \"{text:.64}\""), format!("write {expected}"));
+        faults.invalid_annotation(key, problem);
         T::default()
     })
 }

@@ -7,6 +7,7 @@ use kube::api::DynamicObject;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::api::Problem;
 use crate::api::kueue::Kind;
 use crate::engine::spec::Fault;
 
@@ -23,31 +24,57 @@ impl Faults {
         match &mut spec {
             Value::Object(fields) => fields.retain(|field, value| {
                 serde_json::from_value::<S>(json!({field: value}))
-                    .map_err(|error| {
-                        faults.invalid(
-                            format_args!("spec.{field:.64}"),
-                            format_args!("cannot be read; correct or remove it: {error}"),
-                        );
-                    })
+                    .map_err(|error| faults.unreadable(field, &error.to_string()))
                     .is_ok()
             }),
             Value::Null => {}
             _ => faults.invalid(
                 "spec",
-                "is not a mapping; write its fields as `name: value`",
+                Problem::new("is not a mapping", "write its fields as `name: value`"),
             ),
         }
         let spec = spec.is_object().then(|| serde_json::from_value(spec).ok());
         (spec.flatten().unwrap_or_default(), faults)
     }
 
-    pub fn invalid(&mut self, field: impl Display, problem: impl Display) {
-        self.note("InvalidSpec", format!("{field} {problem}"));
+    /// `problem` continues a sentence that starts with the field's name.
+    pub fn invalid(&mut self, field: impl Display, problem: impl Into<Problem>) {
+        let problem = problem.into().after(format!("{field} ")).at(field);
+        self.note("InvalidSpec", problem);
+    }
+
+    /// The same, with the text that the field holds.
+    pub fn invalid_text(&mut self, field: impl Display, text: &str, problem: impl Into<Problem>) {
+        self.invalid(field, problem.into().after(format!("({text:.64}) ")));
+    }
+
+    pub fn invalid_annotation(&mut self, key: &str, problem: Problem) {
+        self.note(
+            "InvalidSpec",
+            problem.after(format!("annotation {key} ")).at(key),
+        );
     }
 
     pub fn unsupported(&mut self, field: &str, feature: &str) {
-        let message = format!("{field} asks for {feature}, which podgate lacks; remove the field");
-        self.note("UnsupportedFeature", message);
+        let what = format!("{field} asks for {feature}, which podgate lacks");
+        self.note(
+            "UnsupportedFeature",
+            Problem::new(what, "remove the field").at(field),
+        );
+    }
+
+    fn unreadable(&mut self, field: &str, error: &str) {
+        let field = format!("spec.{field:.64}");
+        let problem = Problem::new(
+            format!("{field} cannot be read"),
+            format!("correct or remove it: {error}"),
+        );
+        // serde's errors have no fields, and quote the value at fault.
+        let value = error.split('`').nth(1);
+        self.note(
+            "InvalidSpec",
+            value.into_iter().fold(problem.at(field), Problem::at),
+        );
     }
 
     pub fn terminating(&mut self) {
@@ -63,17 +90,14 @@ impl Faults {
     pub fn first_naming(self, kind: Kind, object: &DynamicObject) -> Option<Fault> {
         self.0.map(|Fault { reason, message }| Fault {
             reason,
-            message: format!("{} {}: {message}", kind.name(), object.name_any()),
+            message: message.after(format!("{} {}: ", kind.name(), object.name_any())),
         })
     }
 
-    fn note(&mut self, reason: &'static str, message: String) {
+    fn note(&mut self, reason: &'static str, message: Problem) {
         // The message quotes the object, and ends up on every waiting pod.
-        let message = message.chars().filter(|c| !c.is_control()).take(512);
-        self.0.get_or_insert_with(|| Fault {
-            reason,
-            message: message.collect(),
-        });
+        let message = message.bounded(250);
+        self.0.get_or_insert(Fault { reason, message });
     }
 }
 

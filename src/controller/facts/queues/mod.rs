@@ -15,7 +15,7 @@ use kube::api::DynamicObject;
 use serde::Deserialize;
 
 use crate::api::kueue::{self, Kind};
-use crate::api::{Name, names};
+use crate::api::{Name, Problem, names};
 use crate::engine::facts::Fact;
 use crate::engine::spec::{self, Reclaim, StopPolicy, Weight, Within};
 use faults::Faults;
@@ -99,7 +99,10 @@ pub fn local_queue(object: &DynamicObject) -> spec::LocalQueue {
     let (spec, mut faults) = Faults::read_spec::<kueue::LocalQueueSpec>(object);
     let cluster_queue = spec.cluster_queue.unwrap_or_default();
     if cluster_queue.is_empty() {
-        faults.invalid("spec.clusterQueue", "is missing; name a ClusterQueue");
+        faults.invalid(
+            "spec.clusterQueue",
+            Problem::new("is missing", "name a ClusterQueue"),
+        );
     }
     if quotas::weight(&spec.fair_sharing, &mut faults) != Weight::default() {
         faults.unsupported("spec.fairSharing.weight", "admission fair sharing");
@@ -157,7 +160,10 @@ fn parent(
     if new.is_some() && old.is_some() && new != old {
         faults.invalid(
             format_args!("spec.{old_field}"),
-            format_args!("disagrees with spec.{new_field}; remove one of them"),
+            Problem::new(
+                format!("disagrees with spec.{new_field}"),
+                "remove one of them",
+            ),
         );
     }
     new.or(old)

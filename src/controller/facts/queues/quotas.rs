@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::faults::Faults;
 use crate::api::kueue::{self, Amount};
-use crate::api::{Name, Quantity};
+use crate::api::{Name, Problem, Quantity};
 use crate::engine::spec::{FlavorQuotas, Quota, ResourceGroup, Weight};
 
 pub fn groups(specs: &[kueue::ResourceGroup], faults: &mut Faults) -> Vec<ResourceGroup> {
@@ -18,7 +18,7 @@ pub fn groups(specs: &[kueue::ResourceGroup], faults: &mut Faults) -> Vec<Resour
             if seen_resources.insert(name) {
                 covered.push(name);
             } else {
-                let problem = format_args!("repeats {name}; cover it in one place");
+                let problem = Problem::new(format!("repeats {name}"), "cover it in one place");
                 faults.invalid(format_args!("{path}.coveredResources"), problem);
             }
         }
@@ -28,7 +28,8 @@ pub fn groups(specs: &[kueue::ResourceGroup], faults: &mut Faults) -> Vec<Resour
             if seen_flavors.insert(&flavor.name) {
                 flavors.push(flavor_quotas(flavor, &covered, &path, faults));
             } else {
-                let problem = format_args!("repeats {}; list it in one place", flavor.name);
+                let problem =
+                    Problem::new(format!("repeats {}", flavor.name), "list it in one place");
                 faults.invalid(path, problem);
             }
         }
@@ -72,8 +73,8 @@ fn flavor_quotas(
 fn quota(spec: &kueue::ResourceQuota, path: &str, faults: &mut Faults) -> Quota {
     let mut read = |field: &str, amount: &Amount| {
         let text = amount.text();
-        text.parse().unwrap_or_else(|error| {
-            faults.invalid(format_args!("{path}.{field} ({text:.64})"), error);
+        text.parse::<Quantity>().unwrap_or_else(|error| {
+            faults.invalid_text(format_args!("{path}.{field}"), &text, error);
             Quantity::ZERO
         })
     };
@@ -91,7 +92,7 @@ pub fn weight(spec: &kueue::FairSharing, faults: &mut Faults) -> Weight {
     };
     Quantity::parse_nanos(&text).map_or_else(
         |error| {
-            faults.invalid(format_args!("spec.fairSharing.weight ({text:.64})"), error);
+            faults.invalid_text("spec.fairSharing.weight", &text, error);
             Weight::default()
         },
         Weight,

@@ -3,10 +3,10 @@
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-use crate::api::{Name, names};
+use crate::api::{Name, Problem, names};
 use crate::engine::selector::{Requirement, Selector, Taint, Test, Toleration};
 
-pub fn selector(spec: &LabelSelector) -> Result<Selector, String> {
+pub fn selector(spec: &LabelSelector) -> Result<Selector, Problem> {
     let labels = (spec.match_labels.iter().flatten())
         .map(|(key, value)| requirement(key, "In", std::slice::from_ref(value)));
     let expressions = spec.match_expressions.iter().flatten().map(|expression| {
@@ -17,7 +17,7 @@ pub fn selector(spec: &LabelSelector) -> Result<Selector, String> {
 }
 
 /// The terms of a node affinity. The error continues a sentence that starts with the field's name.
-pub fn node_terms(selector: Option<&core::NodeSelector>) -> Result<Vec<Selector>, String> {
+pub fn node_terms(selector: Option<&core::NodeSelector>) -> Result<Vec<Selector>, Problem> {
     let term = |term: &core::NodeSelectorTerm| {
         let labels = (term.match_expressions.iter().flatten()).map(|test| (&*test.key, test));
         // The name is the only field that Kubernetes lets a term test.
@@ -38,7 +38,7 @@ pub fn node_terms(selector: Option<&core::NodeSelector>) -> Result<Vec<Selector>
 }
 
 /// The error continues a sentence that starts with the field's name.
-fn requirement(key: &str, operator: &str, values: &[String]) -> Result<Requirement, String> {
+fn requirement(key: &str, operator: &str, values: &[String]) -> Result<Requirement, Problem> {
     let names = || values.iter().map(|value| value.as_str().into()).collect();
     let number = || match values {
         [value] => value.parse().ok(),
@@ -54,9 +54,9 @@ fn requirement(key: &str, operator: &str, values: &[String]) -> Result<Requireme
         _ => None,
     };
     let test = test.ok_or_else(|| {
-        format!(
-            "cannot test {key:.64} with \"{operator:.16}\"; \
-             use In, NotIn, Exists or DoesNotExist, or Gt or Lt with one whole number"
+        Problem::new(
+            format!("cannot test {key:.64} with \"{operator:.16}\""),
+            "use In, NotIn, Exists or DoesNotExist, or Gt or Lt with one whole number",
         )
     })?;
     Ok(Requirement {

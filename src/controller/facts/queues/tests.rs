@@ -32,7 +32,7 @@ fn nominal_millis(queue: &spec::ClusterQueue) -> Vec<i128> {
 fn assert_fault(fault: Option<Fault>, reason: &str, field: &str) {
     let fault = fault.expect("a fault");
     assert_eq!(fault.reason, reason, "{fault:?}");
-    assert!(fault.message.contains(field), "{fault:?}");
+    assert!(fault.message.to_string().contains(field), "{fault:?}");
 }
 
 #[test]
@@ -189,7 +189,7 @@ fn annotations_are_read_or_named() {
 fn a_fault_quotes_a_bounded_part_of_the_object() {
     let text = "\u{1b}[2J".repeat(10_000);
     let fault = cluster_queue(&object(json!({"stopPolicy": text}))).fault;
-    let message = fault.unwrap().message;
+    let message = fault.unwrap().message.to_string();
     assert!(message.len() <= 512 && !message.contains('\u{1b}'));
     assert_fault(cohort(&object(json!([]))).fault, "InvalidSpec", "spec");
 }

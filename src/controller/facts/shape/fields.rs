@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::api::MAX_LIST_LEN;
+use crate::api::{MAX_LIST_LEN, Problem};
 
 /// Of any one count. Far more than a gang may have, since extras and lone pods count too.
 const MAX_COUNT: u64 = 1_000_000;
@@ -55,12 +55,12 @@ impl<'a> Cursor<'a> {
             .find(|place| !place.value().is_null())
     }
 
-    pub fn text(&self, field: &str) -> Result<&'a str, String> {
+    pub fn text(&self, field: &str) -> Result<&'a str, Problem> {
         let place = self.find(field).ok_or_else(|| self.missing(field))?;
         place.value().as_str().ok_or_else(|| place.wrong("text"))
     }
 
-    pub fn number(&self, field: Option<&str>) -> Result<Option<u32>, String> {
+    pub fn number(&self, field: Option<&str>) -> Result<Option<u32>, Problem> {
         for one in field.into_iter().flat_map(alternatives) {
             if let Ok(literal) = one.parse() {
                 return Ok(Some(literal));
@@ -78,12 +78,12 @@ impl<'a> Cursor<'a> {
         Ok(None)
     }
 
-    pub fn check_count(&self, count: u64) -> Result<u32, String> {
+    pub fn check_count(&self, count: u64) -> Result<u32, Problem> {
         match count <= MAX_COUNT {
             true => Ok(count as u32),
-            false => Err(format!(
-                "{} asks for {count} pods; ask for at most {MAX_COUNT}",
-                self.name()
+            false => Err(Problem::new(
+                format!("{} asks for {count} pods", self.name()),
+                format!("ask for at most {MAX_COUNT}"),
             )),
         }
     }
@@ -106,7 +106,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The entries of a list or a mapping, the latter with their keys.
-    pub fn entries(&self) -> Result<Vec<(Option<&'a str>, Self)>, String> {
+    pub fn entries(&self) -> Result<Vec<(Option<&'a str>, Self)>, Problem> {
         let escaped = |key: &str| key.replace('~', "~0").replace('/', "~1");
         match self.value() {
             Value::Array(items) if items.len() <= MAX_LIST_LEN => Ok((0..items.len())
@@ -122,16 +122,15 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    pub fn missing(&self, field: &str) -> String {
+    pub fn missing(&self, field: &str) -> Problem {
         let first = alternatives(field).next().unwrap_or_default();
-        format!("{} is missing; add it", self.go(first).name())
+        Problem::new(format!("{} is missing", self.go(first).name()), "add it")
     }
 
-    pub fn wrong(&self, wanted: &str) -> String {
-        format!(
-            "{} is {:.64}; write {wanted}",
-            self.name(),
-            self.value().to_string()
+    pub fn wrong(&self, wanted: &str) -> Problem {
+        Problem::new(
+            format!("{} is {:.64}", self.name(), self.value().to_string()),
+            format!("write {wanted}"),
         )
     }
 }

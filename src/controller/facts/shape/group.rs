@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::fields::Cursor;
 use super::{MAX_NAME_LEN, MAX_SETS};
-use crate::api::names;
+use crate::api::{Problem, names};
 use crate::controller::facts::Metadata;
 use crate::engine::facts::{OwnerKind, OwnerRef, PodSet, Shape};
 
@@ -45,7 +45,7 @@ pub fn shape(reference: &OwnerRef, json: &str) -> Option<Shape> {
     })
 }
 
-fn sets(group: &Cursor) -> Result<Vec<PodSet>, String> {
+fn sets(group: &Cursor) -> Result<Vec<PodSet>, Problem> {
     let set = |name: &str, min: u32| PodSet {
         name: name.into(),
         count: min,

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use self::fields::Cursor;
 use super::keys::Remark;
 use super::pod;
-use crate::api::{Description, Name, SetDescription, names};
+use crate::api::{Description, Name, Problem, SetDescription, names};
 use crate::engine::facts::{Milestone, Owner, PodSet, Shape, Template};
 
 /// Each pod's record lists them.
@@ -22,10 +22,10 @@ const MAX_SETS: usize = 64;
 const MAX_NAME_LEN: usize = 63;
 
 /// Turns a pod template into the pod that the API server would store. An error says why it cannot.
-pub type Estimate<'a> = &'a dyn Fn(&Value) -> Result<Template, String>;
+pub type Estimate<'a> = &'a dyn Fn(&Value) -> Result<Template, Problem>;
 
 /// Takes a template as it is written.
-pub fn as_written(template: &Value) -> Result<Template, String> {
+pub fn as_written(template: &Value) -> Result<Template, Problem> {
     Ok(pod::estimate(&template.to_string()).0)
 }
 
@@ -85,11 +85,11 @@ struct Reader<'a> {
     sets: Vec<PodSet>,
     /// Its author has asked for the pods to go one by one, or in groups of their own.
     is_split: bool,
-    obstacle: Option<String>,
+    obstacle: Option<Problem>,
 }
 
 impl Reader<'_> {
-    fn read(&mut self, description: &Description, top: &Cursor) -> Result<(), String> {
+    fn read(&mut self, description: &Description, top: &Cursor) -> Result<(), Problem> {
         let fields = description
             .pod_sets
             .iter()
@@ -119,7 +119,7 @@ impl Reader<'_> {
         rule: &SetDescription,
         key: Option<&str>,
         place: &Cursor,
-    ) -> Result<(), String> {
+    ) -> Result<(), Problem> {
         if !place.value().is_object() {
             return Err(place.wrong("a mapping"));
         }
@@ -127,9 +127,9 @@ impl Reader<'_> {
             return Ok(());
         }
         if self.sets.len() == MAX_SETS {
-            return Err(format!(
-                "with {} it has more than {MAX_SETS} pod sets; merge some",
-                place.name()
+            return Err(Problem::new(
+                format!("with {} it has more than {MAX_SETS} pod sets", place.name()),
+                "merge some",
             ));
         }
         let named = rule
@@ -139,16 +139,16 @@ impl Reader<'_> {
             .transpose()?;
         let name = named.or(rule.name.as_deref()).or(key).unwrap_or_default();
         if name.len() > MAX_NAME_LEN || self.position(name).is_some() {
-            return Err(format!(
-                "{} is named {:?}; give it a name of its own, of at most {MAX_NAME_LEN} characters",
-                place.name(),
-                format!("{name:.64}")
+            return Err(Problem::new(
+                format!("{} is named {:?}", place.name(), format!("{name:.64}")),
+                format!("give it a name of its own, of at most {MAX_NAME_LEN} characters"),
             ));
         }
         if let Some(cause) = place.holding(&rule.one_by_one_if) {
             let (field, annotation) = (cause.name(), names::GANG_ANNOTATION);
-            self.obstacle = Some(format!(
-                "with {field} they appear one after another; remove that, or annotate it with {annotation}=false"
+            self.obstacle = Some(Problem::new(
+                format!("with {field} they appear one after another"),
+                format!("remove that, or annotate it with {annotation}=false"),
             ));
         }
         let (template, priority_class) = self.template(rule, place)?;
@@ -174,7 +174,7 @@ impl Reader<'_> {
         &mut self,
         rule: &SetDescription,
         set: &Cursor,
-    ) -> Result<(Template, Name), String> {
+    ) -> Result<(Template, Name), Problem> {
         let field = rule.template.as_deref().unwrap_or("template");
         let (place, written) = match set.find(field) {
             _ if rule.spark => (set.clone(), spark::template(set)?),
@@ -189,10 +189,10 @@ impl Reader<'_> {
             ),
         };
         let template = (self.estimate)(&written).and_then(|template| match &template.fault {
-            Some(fault) => Err(fault.to_string()),
+            Some(fault) => Err(fault.clone()),
             None => Ok(template),
         });
-        let template = template.map_err(|fault| format!("in {}, {fault}", place.name()))?;
+        let template = template.map_err(|fault| fault.after(format!("in {}, ", place.name())))?;
         self.is_split |= template.group.is_some();
         let class = written["spec"]["priorityClassName"]
             .as_str()
@@ -204,7 +204,7 @@ impl Reader<'_> {
         &self,
         rule: &SetDescription,
         set: &Cursor,
-    ) -> Result<Vec<(usize, Milestone)>, String> {
+    ) -> Result<Vec<(usize, Milestone)>, Problem> {
         let is_later = rule.later || set.holding(&rule.later_if).is_some();
         let earlier = (0..self.sets.len()).filter(|_| is_later);
         let mut awaited = Vec::from_iter(earlier.map(|other| (other, Milestone::Ready)));
@@ -226,7 +226,7 @@ impl Reader<'_> {
 }
 
 /// A set with nothing but its numbers.
-fn size(rule: &SetDescription, set: &Cursor) -> Result<PodSet, String> {
+fn size(rule: &SetDescription, set: &Cursor) -> Result<PodSet, Problem> {
     let number = |field: &Option<String>| set.number(field.as_deref());
     let written = match &rule.count {
         Some(field) => set.number(Some(field))?.ok_or_else(|| set.missing(field))?,
@@ -251,7 +251,7 @@ fn size(rule: &SetDescription, set: &Cursor) -> Result<PodSet, String> {
 }
 
 /// The pods of a gang share a queue, and are preempted together or never.
-fn disagreement(sets: &[PodSet], owner: &Owner) -> Option<String> {
+fn disagreement(sets: &[PodSet], owner: &Owner) -> Option<Problem> {
     let terms = |set: &PodSet| {
         let (own, key) = (&set.template, names::QUEUE_LABEL);
         let queue: Option<Name> = own.labels.get(key).or(owner.labels.get(key)).cloned();
@@ -260,8 +260,9 @@ fn disagreement(sets: &[PodSet], owner: &Owner) -> Option<String> {
     };
     let (queue, preemptible) = (names::QUEUE_LABEL, names::PREEMPTIBLE_ANNOTATION);
     (sets.iter().any(|set| terms(set) != terms(&sets[0]))).then(|| {
-        format!(
-            "its pod templates differ in {queue} or {preemptible}; put those on the object itself"
+        Problem::new(
+            format!("its pod templates differ in {queue} or {preemptible}"),
+            "put those on the object itself",
         )
     })
 }

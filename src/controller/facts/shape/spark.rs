@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 
 use super::fields::Cursor;
+use crate::api::Problem;
 
 const DEFAULT_MIB: f64 = 1024.0;
 const LEAST_OVERHEAD_MIB: f64 = 384.0;
 
-pub fn template(set: &Cursor) -> Result<Value, String> {
+pub fn template(set: &Cursor) -> Result<Value, Problem> {
     let value = |field| set.find(field).map(|place| place.value().clone());
     let memory = mebibytes(set, "memory")?.unwrap_or(DEFAULT_MIB);
     // Python and R live outside the JVM's heap.
@@ -43,7 +44,7 @@ pub fn template(set: &Cursor) -> Result<Value, String> {
 }
 
 /// The JVM's sizes, such as `512m`, are binary, and in MiB without a unit.
-fn mebibytes(set: &Cursor, field: &str) -> Result<Option<f64>, String> {
+fn mebibytes(set: &Cursor, field: &str) -> Result<Option<f64>, Problem> {
     let Some(place) = set.find(field) else {
         return Ok(None);
     };

@@ -149,7 +149,7 @@ fn what_cannot_be_admitted_whole_names_its_field() {
         assert!(
             cluster
                 .fault()
-                .is_some_and(|fault| fault.contains(expected)),
+                .is_some_and(|fault| fault.to_string().contains(expected)),
             "{:?}",
             cluster.fault()
         );
@@ -163,6 +163,7 @@ fn what_cannot_be_admitted_whole_names_its_field() {
         assert!(
             job.fault()
                 .unwrap()
+                .what()
                 .starts_with(&format!("spec.tfReplicaSpecs {expected}"))
         );
     }

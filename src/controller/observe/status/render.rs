@@ -8,11 +8,11 @@ use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
 use super::fields;
-use crate::api::Quantity;
 use crate::api::kueue::{
     ClusterQueueStatus, CohortStatus, FairSharingStatus, FlavorUsage, Kind, LocalQueueStatus,
     ResourceUsage,
 };
+use crate::api::{Quantity, names};
 use crate::controller::facts::Identity;
 use crate::engine::report::{Report, Usage};
 use crate::engine::spec::Fault;
@@ -67,8 +67,10 @@ impl StoredStatus {
                     (&q.namespace, &q.name).cmp(&(&id.namespace, &id.name))
                 })?;
                 let usage = flavors(&queue.usage, |u| u.used, false);
+                let active = self.active(queue.fault.as_ref());
+                let quota = quota(&queue.usage, &active);
                 json!(LocalQueueStatus {
-                    conditions: vec![self.active(queue.fault.as_ref())],
+                    conditions: std::iter::once(active).chain(quota).collect(),
                     pending_workloads: queue.counts.pending,
                     reserving_workloads: queue.counts.reserving,
                     admitted_workloads: queue.counts.admitted,
@@ -95,7 +97,9 @@ impl StoredStatus {
 
     fn active(&self, fault: Option<&Fault>) -> Condition {
         let unchanged = self.active.filter(|(active, _)| *active == fault.is_none());
-        let message = fault.map_or("The queue admits pods.", |fault| &fault.message);
+        let message = fault.map_or("The queue admits pods.".into(), |fault| {
+            fault.message.to_string()
+        });
         Condition {
             type_: ACTIVE.into(),
             status: if fault.is_none() { "True" } else { "False" }.into(),
@@ -105,6 +109,34 @@ impl StoredStatus {
             last_transition_time: Time(unchanged.map_or_else(Timestamp::now, |(_, since)| since)),
         }
     }
+}
+
+/// Kueue's API has no field for it. Usage is left out, so that other namespaces cause no write.
+fn quota(usage: &[Usage], active: &Condition) -> Option<Condition> {
+    let parts = usage.iter().map(|entry| {
+        let limit = entry
+            .borrowing_limit
+            .map(|limit| format!(" (borrowingLimit {limit})"));
+        format!(
+            "{} {} in flavor {}{}",
+            entry.nominal,
+            entry.resource,
+            entry.flavor,
+            limit.unwrap_or_default()
+        )
+    });
+    let mut message = format!(
+        "The ClusterQueue's nominal quota is {}.",
+        Vec::from_iter(parts).join(", ")
+    );
+    message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
+    (!usage.is_empty()).then(|| Condition {
+        type_: names::QUOTA_CONDITION.into(),
+        status: "True".into(),
+        reason: "ClusterQueueFound".into(),
+        message,
+        ..active.clone()
+    })
 }
 
 fn find<T>(sorted: &[T], order: impl FnMut(&T) -> std::cmp::Ordering) -> Option<&T> {

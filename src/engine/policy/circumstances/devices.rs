@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Inquiry, Uncharged};
-use crate::api::{Name, Quantity, names};
+use crate::api::{Name, Problem, Quantity, names};
 use crate::engine::facts::Template;
 use crate::engine::items::{ClaimSource, DeviceClaim, Item, ItemKind};
 use crate::engine::model::Model;
@@ -103,8 +103,9 @@ impl<'a> Inquiry<'a> {
             self.found.uncharged = Some(Uncharged::Unreadable(kind));
         } else if claim.is_none() {
             let (kind, name, namespace) = (kind.name(), printable(name), self.member.namespace());
-            let text = format!(
-                "{kind} {name} does not exist in namespace {namespace}; create it or correct spec.resourceClaims"
+            let text = Problem::new(
+                format!("{kind} {name} does not exist in namespace {namespace}"),
+                "create it or correct spec.resourceClaims",
             );
             (self.found.missing).get_or_insert(Wait::new(Reason::ResourceClaimNotFound, text));
         }
@@ -145,9 +146,9 @@ impl<'a> Inquiry<'a> {
     fn require_class(&mut self, class: &Name) {
         let inventory = &self.model.inventory;
         if inventory.is_readable(ItemKind::DeviceClass) && !inventory.has_class(class) {
-            let text = format!(
-                "DeviceClass {} does not exist; install its driver or correct the claim's deviceClassName",
-                printable(class)
+            let text = Problem::new(
+                format!("DeviceClass {} does not exist", printable(class)),
+                "install its driver or correct the claim's deviceClassName",
             );
             (self.found.missing).get_or_insert(Wait::new(Reason::DeviceClassNotFound, text));
         }

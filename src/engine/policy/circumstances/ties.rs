@@ -1,7 +1,7 @@
 //! Rules out the flavors that lack the node to which a pod, its volumes or its devices are tied.
 
 use super::Inquiry;
-use crate::api::{Labels, Name, names};
+use crate::api::{Labels, Name, Problem, names};
 use crate::engine::facts::Template;
 use crate::engine::inventory::{Inventory, node_key};
 use crate::engine::items::{Item, ItemKind};
@@ -96,8 +96,10 @@ impl Inquiry<'_> {
                 Tie::Device => ("a device of the pod is on", "give it another ResourceClaim"),
             };
             let name = printable(named[0].name);
-            let text =
-                format!("{cause} node {name}, which does not exist; add the node, or {way_out}");
+            let text = Problem::new(
+                format!("{cause} node {name}, which does not exist"),
+                format!("add the node, or {way_out}"),
+            );
             (self.found.missing).get_or_insert(Wait::new(Reason::NodeNotFound, text));
         }
         self.bar(tie, |labels| !nodes.iter().any(|node| node.has(labels)));

@@ -4,6 +4,7 @@
 //! `PODGATE_SEEDS=FIRST..END` picks the seeds, and `PODGATE_TRACE=1` prints a failure's timeline.
 
 mod actions;
+mod advice;
 mod cohorts;
 mod devices;
 mod nodes;

@@ -39,7 +39,9 @@ impl World {
         assert_eq!(found.len(), expected.len(), "{found:?}");
         for (one, (name, part, is_latent)) in found.iter().zip(expected) {
             assert!(
-                &*one.name == *name && one.text.contains(part) && one.is_latent == *is_latent,
+                &*one.name == *name
+                    && one.problem.to_string().contains(part)
+                    && one.is_latent == *is_latent,
                 "{one:?}"
             );
         }

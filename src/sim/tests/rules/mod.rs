@@ -192,7 +192,8 @@ impl World {
     #[track_caller]
     fn assert_warned(&self, object: &str, part: &str) {
         let warnings = self.0.warnings();
-        let is_it = |one: &Warning| &*one.object.name == object && one.text.contains(part);
+        let is_it =
+            |one: &Warning| &*one.object.name == object && one.problem.to_string().contains(part);
         assert!(warnings.iter().any(is_it), "{part:?} in {warnings:?}");
     }
 

@@ -130,7 +130,10 @@ fn a_drain_or_a_swap_that_stalls_names_the_budget() {
     world.assert_waits("web", &["QueueInactive", "PodDisruptionBudget team/web"]);
     let fault = world.0.report().cluster_queues[0].fault.clone().unwrap();
     assert!(
-        fault.message.contains("PodDisruptionBudget team/web"),
+        fault
+            .message
+            .to_string()
+            .contains("PodDisruptionBudget team/web"),
         "{fault:?}"
     );
 
