@@ -88,10 +88,7 @@ fn advice_allows_for_other_queues_that_are_ahead_and_for_every_limit() -> Result
         t.waiting("elder", 2, "InsufficientQuota").await?;
         t.pod(&Workload::new("last", "c", 100)).await?;
         t.waiting("last", 1, "InsufficientQuota").await?;
-        assert_says(
-            &why(t, "last").await?,
-            &["by 300m cpu", "covers 2 pods ahead of it"],
-        );
+        assert_says(&why(t, "last").await?, &["by 300m cpu", "covers 2 pods in"]);
         t.apply_queue(&own(300)).await?;
         t.running("last", 1).await.map(drop)
     })
@@ -111,7 +108,7 @@ fn advice_allows_for_a_borrower_that_is_ahead_in_another_queue() -> Result<()> {
         t.pod(&Workload::new("late", "a", 100)).await?;
         t.waiting("ahead", 1, "InsufficientQuota").await?;
         t.waiting("late", 1, "InsufficientQuota").await?;
-        let ahead = format!("covers 1 pod ahead of it in ClusterQueue {}", t.name("b"));
+        let ahead = format!("covers 1 pod in ClusterQueue {}", t.name("b"));
         assert_says(&why(t, "late").await?, &["1 of 1", "by 200m cpu", &ahead]);
         t.apply_queue(&own(200)).await?;
         t.running("late", 1).await.map(drop)

@@ -142,7 +142,7 @@ fn in_words(remedy: &Remedy, view: &PodView) -> String {
             match ahead.values().sum::<u32>() as usize {
                 0 => text,
                 pods => format!(
-                    "{text}, which also covers {} ahead of it in {}",
+                    "{text}, which also covers {} in {} that may go first",
                     count(pods, "pod"),
                     first_of(queues)
                 ),

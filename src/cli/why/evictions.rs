@@ -98,9 +98,11 @@ impl Eviction {
                 priority,
                 requests,
             } = party;
+            let requests =
+                Resources::from_iter(requests.iter().filter(|own| &*own.0 != "pods").cloned());
             format!(
                 "{} at priority {priority} in ClusterQueue {cluster_queue}",
-                amounts(requests)
+                amounts(&requests)
             )
         };
         page.line(format!("{indent}{}", self.message));

@@ -52,9 +52,13 @@ impl Waiters {
             },
         );
         let Some(reason) = reason else {
-            return self.leave(id, now);
+            let is_paused = matches!(&object.fact, Some(Fact::Owner(_, Some(owner))) if owner.job.iter().any(|job| job.suspended));
+            if !is_paused {
+                self.leave(id, now);
+            }
+            return;
         };
-        let event = || Event {
+        let event = Event {
             topic: Some(reason.clone()),
             action: "Queue",
             ..Event::finding(
@@ -64,14 +68,23 @@ impl Waiters {
                 reason.to_string(),
             )
         };
-        let owner = owner.map_or(&id.uid, |owner| &owner.uid);
-        let turns = self.0.entry(id.namespace.clone()).or_default();
+        self.take_turn(owner.map_or(&id.uid, |owner| &owner.uid), event, now);
+    }
+
+    /// For a suspended job that podgate will not resume. It has no annotation, so this Event is all
+    /// that says so, and is repeated until the job is resumed or deleted.
+    pub fn keep(&mut self, event: Event, now: Instant) {
+        self.take_turn(&event.regarding.uid.clone(), event, now);
+    }
+
+    fn take_turn(&mut self, owner: &Name, event: Event, now: Instant) {
+        let turns = self.0.entry(event.namespace.clone()).or_default();
         if let Some(turn) = turns
             .iter_mut()
-            .find(|turn| turn.event.regarding.uid == id.uid)
+            .find(|turn| turn.event.regarding.uid == event.regarding.uid)
         {
-            if turn.has_left || turn.event.topic.as_ref() != Some(reason) {
-                (turn.event, turn.has_left) = (event(), false);
+            if turn.has_left || turn.event.note != event.note {
+                (turn.event, turn.has_left) = (event, false);
                 turn.due = turn.due.min(now + PATIENCE);
             }
         } else if turns.len() < PER_NAMESPACE
@@ -79,7 +92,7 @@ impl Waiters {
         {
             turns.push(Turn {
                 owner: owner.clone(),
-                event: event(),
+                event,
                 is_told: false,
                 has_left: false,
                 due: now + PATIENCE,
@@ -171,6 +184,33 @@ mod tests {
                 (0, expected)
             );
         }
+    }
+
+    #[test]
+    fn a_paused_job_is_spoken_of_until_it_is_resumed() {
+        let job = |suspend: bool| {
+            let json = json!({"metadata": {"namespace": "team", "name": "j", "uid": "j"}, "spec": {"suspend": suspend, "template": {}}});
+            Translator::new("")
+                .translate(Kind::Job, &json.to_string())
+                .unwrap()
+        };
+        let (mut waiters, now) = (Waiters::default(), Instant::now());
+        waiters.keep(
+            Event::finding(
+                &"team".into(),
+                Kind::Job.reference(&job(true).identity),
+                "Paused",
+                String::new(),
+            ),
+            now,
+        );
+        waiters.put(Kind::Job, &job(true), now);
+        assert_eq!(
+            [1, 3].map(|n| sent(&mut waiters, now + REMINDER * n)),
+            [1, 1]
+        );
+        waiters.put(Kind::Job, &job(false), now + REMINDER * 3);
+        assert_eq!(sent(&mut waiters, now + REMINDER * 9), 0);
     }
 
     #[test]

@@ -25,6 +25,8 @@ use super::observe::warnings::{self, Warnings};
 use super::read::{Feeds, Reader};
 use super::write::{Events, Writer};
 use crate::engine::Engine;
+use crate::engine::effects::{Concern, Warning};
+use crate::engine::facts::OwnerKind;
 use crate::engine::report::Report;
 use crate::engine::settings::{Kueue, Settings};
 
@@ -123,7 +125,7 @@ impl Session {
                     debug!(took = ?began.elapsed(), "decided");
                 }
                 for warning in self.engine.take_warnings() {
-                    self.events.push(warnings::of_engine(warning));
+                    self.warn(warning, began);
                 }
                 let took = began.elapsed().as_secs_f64();
                 self.context.metrics.passes.observe(took);
@@ -210,6 +212,17 @@ impl Session {
         if let Some(doubt) = last_doubt {
             sleep_until((doubt + patience).into()).await;
         }
+    }
+
+    fn warn(&mut self, warning: Warning, now: Instant) {
+        let is_job = warning.object.kind == OwnerKind::Job;
+        let stays_suspended = warning.concern == Concern::Paused
+            || (is_job && warning.concern == Concern::FrameworkOff);
+        let event = warnings::of_engine(warning);
+        if stays_suspended {
+            self.waiters.keep(event.clone(), now);
+        }
+        self.events.push(event);
     }
 
     fn join(&mut self, joined: Result<Finished, JoinError>) {

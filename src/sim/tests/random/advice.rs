@@ -4,7 +4,7 @@ use std::panic::catch_unwind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::scenario::Scenario;
+use super::scenario::{Action, Scenario};
 use super::{LONGEST_WAIT, Run, failing_seeds, seeds};
 use crate::api::{Quantity, names};
 use crate::engine::facts::Fact;
@@ -85,6 +85,10 @@ fn play(seed: u64, counts: &Counts) -> Option<String> {
     let (scenario, mut dice) = (Scenario::generate(seed), fastrand::Rng::with_seed(seed));
     let mut run = Run::new(&scenario);
     run.play(&scenario).ok()?;
+    // Two things that order a line are in no object: who came first within a second, and a place
+    // taken over from a replica that was not evicted. A restart leaves only what `why` can read.
+    run.act(&Action::Crash);
+    run.come_to_rest(LONGEST_WAIT).ok()?;
     let (facts, now) = (run.sim.facts(), run.sim.now());
     let mut engine = Engine::new(scenario.settings.clone());
     facts
