@@ -11,6 +11,7 @@ use tokio::time::{Instant, timeout_at};
 use tracing::warn;
 
 use super::Reader;
+use crate::api::kueue;
 use crate::controller::api_server::Failure;
 use crate::controller::facts::{Kind, Metadata, Object};
 use crate::controller::observe::Metrics;
@@ -54,6 +55,7 @@ pub fn watch<'a>(
         position,
         connection: None,
         failures: 0,
+        was_broken: false,
         backoff: Backoff::default(),
     };
     futures::stream::unfold(watch, |mut watch| async {
@@ -69,12 +71,15 @@ struct Watch<'a> {
     connection: Option<Connection>,
     /// How many attempts in a row have failed to open a connection.
     failures: u32,
+    was_broken: bool,
     backoff: Backoff,
 }
 
 enum Break {
     Ended,
     Silent,
+    /// It could go on, but not be trusted to.
+    Doubtful,
     Failed(Failure),
 }
 
@@ -99,6 +104,7 @@ impl Watch<'_> {
             match cause {
                 Break::Ended if has_lasted => continue,
                 Break::Ended => {}
+                Break::Doubtful => return None,
                 Break::Silent => {
                     warn!(kind, "a watch has gone silent; restarting it");
                     self.metrics.watch_restarted(self.kind, "silent");
@@ -124,7 +130,7 @@ impl Watch<'_> {
                         "a watch broke; resuming it"
                     );
                     self.metrics.watch_restarted(self.kind, "failed");
-                    asked = failure.retry_after();
+                    (asked, self.was_broken) = (failure.retry_after(), true);
                 }
             }
             if self.failures == MAX_FAILURES {
@@ -148,6 +154,11 @@ impl Watch<'_> {
             Some(connection) => connection,
             empty => empty.insert(Connection::open(self.reader, self.kind, self.position).await?),
         };
+        // A watch resumes without complaint on a restored etcd that has taken as many writes again.
+        // A list shows that, and these objects are few, and change with every release.
+        if self.was_broken && self.kind == Kind::Queue(kueue::Kind::ClusterQueue) {
+            return Err(Break::Doubtful);
+        }
         loop {
             let line: Line =
                 serde_json::from_slice(connection.line().await?).map_err(unreadable)?;
