@@ -130,32 +130,13 @@ async fn state(live: &Live, target: &Target, waited: Duration) -> anyhow::Result
     let (released, waiting) = why
         .as_ref()
         .map_or((0, 0), |why| (why.released, why.waiting));
-    let waits = || {
-        why.iter()
-            .flat_map(|why| &why.pods)
-            .filter_map(|pod| pod.wait.as_ref())
-    };
-    if let Some(wait) = waits().find(|wait| wait.cause.is_endless) {
-        bail!(
-            "it cannot start as things are: {}: {}",
-            wait.reason,
-            wait.message
-        );
-    }
+    let waits = || why.iter().flat_map(Why::waits);
+    why.iter().try_for_each(check_can_start)?;
     // The annotation does not say whether such a pod waits for other pods or for ever.
     if waits().any(|wait| wait.cause.reason == Some(Reason::NominalQuotaOnly))
         && let Ok(why) = target.explain(live).await
-        && let Some(wait) = why
-            .pods
-            .iter()
-            .filter_map(|pod| pod.wait.as_ref())
-            .find(|wait| wait.cause.is_endless)
     {
-        bail!(
-            "it cannot start as things are: {}: {}",
-            wait.reason,
-            wait.message
-        );
+        check_can_start(&why)?;
     }
     if let Some(wait) = waits().next() {
         let brief = format!("{released} released, {waiting} waiting: {}", wait.reason);
@@ -184,6 +165,17 @@ async fn state(live: &Live, target: &Target, waited: Duration) -> anyhow::Result
     }
     let text = format!("{released} released, and its other pods have not been made");
     Ok(State::Waiting(text.clone(), text))
+}
+
+fn check_can_start(why: &Why) -> anyhow::Result<()> {
+    match why.waits().find(|wait| wait.cause.is_endless) {
+        Some(wait) => bail!(
+            "it cannot start as things are: {}: {}",
+            wait.reason,
+            wait.message
+        ),
+        None => Ok(()),
+    }
 }
 
 /// How many must have been released. `None` while it is suspended.

@@ -3,11 +3,7 @@
 use podgate_e2e::scenarios::reclaim_one_replica;
 use podgate_e2e::*;
 
-async fn why(t: &Test, words: &str) -> Result<String> {
-    run(t, &format!("why -n {} {words}", t.namespace()))
-        .await?
-        .success()
-}
+use crate::why::why;
 
 async fn events(t: &Test, namespace: &str) -> Result<Vec<Value>> {
     let mut events = t.list("v1", "Event", Some(namespace)).await?;

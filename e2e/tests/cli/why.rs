@@ -4,7 +4,7 @@ use podgate_e2e::{
     run_with, shared,
 };
 
-async fn why(t: &Test, words: &str) -> Result<String> {
+pub async fn why(t: &Test, words: &str) -> Result<String> {
     run(t, &format!("why -n {} {words}", t.namespace()))
         .await?
         .success()

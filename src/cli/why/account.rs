@@ -198,6 +198,10 @@ impl Why {
         }
     }
 
+    pub fn waits(&self) -> impl Iterator<Item = &Wait> {
+        self.pods.iter().filter_map(|pod| pod.wait.as_ref())
+    }
+
     fn of_views(snapshot: &Snapshot, scope: Scope, target: ObjectId, views: &[PodView]) -> Self {
         let is_pod = &*target.kind == "Pod";
         let count = |state| views.iter().filter(|view| view.state == state).count();

@@ -102,9 +102,10 @@ impl Target {
                     ObjectId::new(kind.name(), namespace, &self.name),
                 );
                 if why.evictions.is_empty() {
-                    let told = evictions::last_event(live, &self.name)
-                        .await
-                        .filter(|_| kind == Kind::Pod);
+                    let told = match kind {
+                        Kind::Pod => evictions::last_event(live, &self.name).await,
+                        _ => None,
+                    };
                     let told = told.with_context(|| self.missing(live, kind))?;
                     why.note = Some(format!("it no longer exists. {told}"));
                 }
