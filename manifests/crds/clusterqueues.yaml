@@ -54,10 +54,12 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               admissionScope:
-                description: "Not supported: the mode UsageBasedAdmissionFairSharing makes the queue inactive."
+                description: Whether past usage decides which LocalQueue goes first.
                 properties:
                   admissionMode:
-                    description: Only NoAdmissionFairSharing leaves the queue active.
+                    description: >-
+                      With UsageBasedAdmissionFairSharing, the LocalQueue that has lately used the
+                      least goes first.
                     enum:
                     - UsageBasedAdmissionFairSharing
                     - NoAdmissionFairSharing
@@ -517,10 +519,12 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               admissionScope:
-                description: "Not supported: the mode UsageBasedAdmissionFairSharing makes the queue inactive."
+                description: Whether past usage decides which LocalQueue goes first.
                 properties:
                   admissionMode:
-                    description: Only NoAdmissionFairSharing leaves the queue active.
+                    description: >-
+                      With UsageBasedAdmissionFairSharing, the LocalQueue that has lately used the
+                      least goes first.
                     enum:
                     - UsageBasedAdmissionFairSharing
                     - NoAdmissionFairSharing

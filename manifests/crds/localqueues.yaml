@@ -52,7 +52,9 @@ spec:
                 - message: clusterQueue is immutable; delete this LocalQueue and create it again
                   rule: self == oldSelf
               fairSharing:
-                description: "Not supported: a weight other than 1 makes the queue inactive."
+                description: >-
+                  Divides its past usage, where the ClusterQueue has the mode
+                  UsageBasedAdmissionFairSharing.
                 properties:
                   weight:
                     description: "The share relative to siblings; 1 if absent. Put a fraction in quotes: \"0.5\"."
@@ -115,6 +117,30 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              fairSharing:
+                description: Present when the ClusterQueue has the mode UsageBasedAdmissionFairSharing.
+                properties:
+                  admissionFairSharingStatus:
+                    description: What this queue's turn depends on.
+                    properties:
+                      consumedResources:
+                        additionalProperties:
+                          maxLength: 64
+                          minimum: 0.0
+                          pattern: ^[+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                          x-kubernetes-int-or-string: true
+                        description: The fading average of what this queue's pods have used.
+                        type: object
+                      lastUpdate:
+                        description: The time that the average is of.
+                        format: date-time
+                        type: string
+                    type: object
+                  weightedShare:
+                    description: "Always 0: only ClusterQueues and cohorts borrow."
+                    format: int64
+                    type: integer
+                type: object
               flavorUsage:
                 description: The v1beta1 spelling of flavorsUsage.
                 items:
@@ -258,7 +284,9 @@ spec:
                 - message: clusterQueue is immutable; delete this LocalQueue and create it again
                   rule: self == oldSelf
               fairSharing:
-                description: "Not supported: a weight other than 1 makes the queue inactive."
+                description: >-
+                  Divides its past usage, where the ClusterQueue has the mode
+                  UsageBasedAdmissionFairSharing.
                 properties:
                   weight:
                     description: "The share relative to siblings; 1 if absent. Put a fraction in quotes: \"0.5\"."
@@ -321,6 +349,30 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              fairSharing:
+                description: Present when the ClusterQueue has the mode UsageBasedAdmissionFairSharing.
+                properties:
+                  admissionFairSharingStatus:
+                    description: What this queue's turn depends on.
+                    properties:
+                      consumedResources:
+                        additionalProperties:
+                          maxLength: 64
+                          minimum: 0.0
+                          pattern: ^[+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                          x-kubernetes-int-or-string: true
+                        description: The fading average of what this queue's pods have used.
+                        type: object
+                      lastUpdate:
+                        description: The time that the average is of.
+                        format: date-time
+                        type: string
+                    type: object
+                  weightedShare:
+                    description: "Always 0: only ClusterQueues and cohorts borrow."
+                    format: int64
+                    type: integer
+                type: object
               flavorUsage:
                 description: The v1beta1 spelling of flavorsUsage.
                 items:

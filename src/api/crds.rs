@@ -10,12 +10,15 @@ use serde_json::{Value, json};
 use super::kueue::{self, Kind};
 use super::names::APP_LABEL;
 use super::preemption::{Preemption, PreemptionSpec, PreemptionStatus};
+use super::usage;
 
 pub fn all() -> Vec<CustomResourceDefinition> {
     let queues = Kind::ALL.map(queue_definition);
-    (queues.into_iter().chain([preemption_definition()]))
-        .map(|definition| serde_json::from_value(definition).expect("a test generates every CRD"))
-        .collect()
+    (queues
+        .into_iter()
+        .chain([preemption_definition(), usage_definition()]))
+    .map(|definition| serde_json::from_value(definition).expect("a test generates every CRD"))
+    .collect()
 }
 
 /// Every CRD, as one YAML stream.
@@ -113,6 +116,24 @@ fn preemption_definition() -> Value {
     definition(
         &Preemption::group(&()),
         json!({"kind": Preemption::kind(&()), "plural": Preemption::plural(&())}),
+        false,
+        &[&Preemption::version(&())],
+        &version(schema, description, columns),
+    )
+}
+
+fn usage_definition() -> Value {
+    let schema =
+        json!({"properties": {"spec": schema_of::<usage::Checkpoint>()}, "required": ["spec"]});
+    let columns = vec![
+        column("Since", "string", ".spec.since"),
+        column("Written", "date", ".spec.at"),
+    ];
+    let description =
+        "The past usage of the ClusterQueue of the same name, which `podgate usage` reads.";
+    definition(
+        &Preemption::group(&()),
+        json!({"kind": usage::KIND, "plural": usage::PLURAL}),
         false,
         &[&Preemption::version(&())],
         &version(schema, description, columns),

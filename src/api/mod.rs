@@ -12,6 +12,7 @@ mod reservation;
 mod table;
 mod text;
 mod time;
+pub mod usage;
 
 pub use frameworks::{Description, Frameworks, SUSPEND_FIELDS, SetDescription};
 pub use problem::Problem;

@@ -77,6 +77,12 @@ pub const ROLLOUT_ANNOTATION: &str = "podgate.dev/rollout";
 pub const RESIZE_ANNOTATION: &str = "podgate.dev/resize";
 pub const MAX_BYPASS_ANNOTATION: &str = "podgate.dev/max-bypass";
 
+// Written by administrators on ClusterQueues and Cohorts.
+pub const MIN_RUN_TIME_ANNOTATION: &str = "podgate.dev/min-run-time";
+pub const ALLOWANCE_ANNOTATION: &str = "podgate.dev/allowance";
+/// On a Cohort, what `spec.admissionScope.admissionMode` is on a ClusterQueue.
+pub const ADMISSION_MODE_ANNOTATION: &str = "podgate.dev/admission-mode";
+
 /// The LocalQueue and the WorkloadPriorityClass that stand in for a missing label.
 pub const DEFAULT_NAME: &str = "default";
 /// The resource that a queue covers to limit its number of pods.
@@ -89,6 +95,8 @@ pub const FRAMEWORKS_ANNOTATION: &str = "podgate.dev/frameworks";
 /// On the Lease, whether the leader has these flags.
 pub const FAIR_SHARING_ANNOTATION: &str = "podgate.dev/fair-sharing";
 pub const REQUIRE_QUEUE_ANNOTATION: &str = "podgate.dev/require-queue";
+/// On the Lease, the leader's `admissionFairSharing`.
+pub const ADMISSION_SHARING_ANNOTATION: &str = "podgate.dev/admission-fair-sharing";
 /// On [`LEASE`], why its holder does not decide.
 pub const NOT_DECIDING_ANNOTATION: &str = "podgate.dev/not-deciding";
 /// A ClusterRole with this label adds to the owners that podgate may read.
@@ -109,3 +117,7 @@ pub fn exempt_namespaces(own: &str) -> [&str; 2] {
 }
 /// On a LocalQueue. Its message gives tenants the quota of the ClusterQueue, which they may not read.
 pub const QUOTA_CONDITION: &str = "HasQuota";
+/// On a queue with an allowance above it. While it is false, its message says until when.
+pub const ALLOWANCE_CONDITION: &str = "WithinAllowance";
+/// On a ClusterQueue that has a checkpoint, so that the loss of that is noticed.
+pub const RECORDED_CONDITION: &str = "UsageRecorded";

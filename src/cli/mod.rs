@@ -15,6 +15,7 @@ mod shared;
 mod simulate;
 mod status;
 mod suggest;
+mod usage;
 mod wait;
 mod why;
 
@@ -42,6 +43,8 @@ enum Command {
     Wait(wait::Command),
     /// Show the quota tree, its usage and the claims under way
     Status(status::Command),
+    /// Show the resource-hours that queues and namespaces have used
+    Usage(usage::Command),
     /// Find mistakes in manifests or in the cluster
     Check(check::Command),
     /// Show who would start and who would be evicted if manifests were applied
@@ -76,6 +79,7 @@ pub fn main() -> ExitCode {
         Command::Why(why) => block_on(why.run(&cluster)),
         Command::Wait(wait) => block_on(wait.run(&cluster)),
         Command::Status(status) => block_on(status.run(&cluster)),
+        Command::Usage(usage) => block_on(usage.run(&cluster)),
         Command::Check(check) => block_on(check.run(&cluster)),
         Command::Simulate(simulate) => block_on(simulate.run(&cluster)),
         Command::Dashboard(dashboard) => block_on(dashboard.run(&cluster)),

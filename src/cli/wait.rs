@@ -19,6 +19,7 @@ use crate::engine::facts::Fact;
 
 /// Each look lists the namespace, so the pause grows with the wait, between these.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
+const AFTER_OUTAGE: Duration = Duration::from_secs(30);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// For an owner that is known only through its pods. After this, its name is taken to be wrong.
 const TIME_TO_MAKE_PODS: Duration = Duration::from_secs(30);
@@ -59,12 +60,16 @@ impl Command {
     }
 
     async fn follow(&self, live: &Live, target: &Target) -> anyhow::Result<()> {
-        let (began, mut shown) = (Instant::now(), String::new());
+        let (began, mut shown, mut last_outage) = (Instant::now(), String::new(), None);
         loop {
             let (brief, full) = match state(live, target, began.elapsed()).await {
                 Ok(State::Released) => return Ok(()),
                 Ok(State::Waiting(brief, full)) => (brief, full),
-                Err(error) if error.downcast_ref().is_some_and(Failure::is_outage) => {
+                Err(error)
+                    if error
+                        .downcast_ref()
+                        .is_some_and(|failure| is_passing(failure, &mut last_outage)) =>
+                {
                     ("the cluster cannot be read".into(), format!("{error:#}"))
                 }
                 Err(error) => return Err(error),
@@ -91,6 +96,14 @@ impl Command {
             sleep((waited / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE).min(left)).await;
         }
     }
+}
+
+/// An API server that has just restarted refuses everybody until it has read the roles.
+fn is_passing(failure: &Failure, last_outage: &mut Option<Instant>) -> bool {
+    if failure.is_outage() {
+        *last_outage = Some(Instant::now());
+    }
+    last_outage.is_some_and(|at| at.elapsed() < AFTER_OUTAGE)
 }
 
 /// Goes by what the server has recorded, so it needs rights in the namespace only.

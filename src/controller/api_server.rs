@@ -260,10 +260,11 @@ impl Failure {
                  with --kubeconfig or --context"
             ),
             Some(_) => self.into(),
-            None => anyhow!(
+            None => Self::NoAnswer(format!(
                 "cannot reach the cluster ({self}). Check that `kubectl cluster-info` works, or \
                  choose another cluster with KUBECONFIG, --kubeconfig or --context"
-            ),
+            ))
+            .into(),
         }
     }
 

@@ -66,11 +66,16 @@ pub async fn run(context: Context, shutdown: CancellationToken) -> anyhow::Resul
         .announcing(
             names::REQUIRE_QUEUE_ANNOTATION,
             settings.require_queue.to_string(),
+        )
+        .announcing(
+            names::ADMISSION_SHARING_ANNOTATION,
+            serde_json::to_string(&settings.admission_sharing)?,
         );
     while let Some(mut term) = shutdown.run_until_cancelled(election.acquire()).await {
         info!(identity = election.identity, "leading");
         context.metrics.leader.set(1);
         context.health.note_outage(term.last_contact);
+        context.health.note_counted(term.last_renewal);
         let stop = shutdown.child_token();
         let fence = term.fence.clone();
         let mut leading = pin!(leader::lead(context.clone(), fence, stop.clone()));

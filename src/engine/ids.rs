@@ -1,5 +1,6 @@
 //! The names by which the layers refer to each other's data.
 
+use std::hash::BuildHasher;
 use std::num::NonZeroU64;
 
 use smallvec::SmallVec;
@@ -34,6 +35,16 @@ pub struct NodeId(pub u32);
 pub struct QueueId {
     pub tree: TreeId,
     pub node: NodeId,
+}
+
+/// A LocalQueue, by a digest of its namespace and name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LocalId(u64);
+
+impl LocalId {
+    pub fn of(namespace: &str, name: &str) -> Self {
+        Self(fnv::FnvBuildHasher::default().hash_one((namespace, name)))
+    }
 }
 
 impl MemberId {

@@ -5,7 +5,8 @@
 //! 1. [`Engine::handle`] for each fact and [`Engine::answer`] for each finished request;
 //! 2. [`Engine::decide`], but not before every kind of fact has been listed once;
 //! 3. [`Engine::poll_request`] and [`Engine::poll_explanation`] while it has room for more;
-//! 4. sleep until something arrives, or until [`Engine::wake_at`].
+//! 4. [`Engine::poll_checkpoint`], at least once a second;
+//! 5. sleep until something arrives, or until [`Engine::wake_at`].
 //!
 //! Time must not go backwards. After a restart or a failover, a new engine is given fresh lists.
 
@@ -35,6 +36,8 @@ mod roster;
 
 mod books;
 
+mod usage;
+
 mod model;
 
 mod policy;
@@ -63,7 +66,7 @@ pub use facts::MAX_GANG_SIZE;
 pub use policy::preemption::rule::Protection;
 pub use reason::{MAX_REASON_BYTES, Reason, Recorded, Wait, printable};
 pub use remedies::{Remedy, Trials};
-use report::Report;
+use report::{Counted, Report};
 pub use roster::MAX_OWNERS;
 #[cfg(test)]
 pub use scheduler::journal;
@@ -71,7 +74,8 @@ use scheduler::{Scheduler, answers, intake, requests};
 use settings::Settings;
 pub use survey::Survey;
 
-use crate::api::Time;
+use crate::api::usage::Checkpoint;
+use crate::api::{Name, Time};
 
 pub struct Engine(Scheduler);
 
@@ -101,6 +105,33 @@ impl Engine {
     pub fn outage_since(&self, now: Time) -> Option<Time> {
         let (since, until) = self.0.model.outage?;
         (now < until + policy::limits::DEAD_NODE_PATIENCE).then_some(since)
+    }
+
+    /// Until then the last engine kept the checkpoints current. Say so before the first decision.
+    pub fn note_handover(&mut self, at: Time) {
+        self.0.model.meter.note_handover(at);
+    }
+
+    /// The next ClusterQueue whose checkpoint is due `by` then. Without one, its old one is to go.
+    pub fn poll_checkpoint(&mut self, now: Time, by: Time) -> Option<(Name, Option<Checkpoint>)> {
+        let model = &mut self.at(now).model;
+        model
+            .meter
+            .poll_save(model.now, by, &model.config, &model.settings)
+    }
+
+    pub fn note_failed_checkpoint(&mut self, now: Time, queue: &Name) {
+        self.at(now).model.meter.note_failed_save(now, queue);
+    }
+
+    #[cfg(test)]
+    pub fn next_checkpoint(&self) -> Option<Time> {
+        self.0.model.meter.next_save()
+    }
+
+    pub fn counters(&mut self, now: Time) -> Vec<Counted> {
+        let model = &mut self.at(now).model;
+        model.meter.counters(model.now, &model.config)
     }
 
     pub fn decide(&mut self, now: Time) {

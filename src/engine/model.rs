@@ -13,6 +13,7 @@ use super::outbox::{Outbox, Task};
 use super::roster::{EMPTY_SEAT_LIMIT, Kind, Member, Roster};
 use super::settings::Settings;
 use super::timers::{Timer, Timers};
+use super::usage::{Meter, Scene};
 use crate::api::{Name, Reservation, Time};
 
 #[derive(Default)]
@@ -23,6 +24,7 @@ pub struct Model {
     pub inventory: Inventory,
     pub roster: Roster,
     pub books: Books,
+    pub meter: Meter,
     pub outbox: Outbox,
     pub timers: Timers,
     pub warnings: Vec<Warning>,
@@ -202,6 +204,7 @@ impl Model {
 
     /// Moves the members of the trees that an edit removed into those that it added.
     pub fn follow(&mut self, edit: &Edit) {
+        self.meter.note_edit(&edit.added);
         let homeless = self.books.follow(&self.config, edit);
         for &id in &homeless {
             let entry = self.books[id].clone();
@@ -215,6 +218,24 @@ impl Model {
         }
         self.roster.mark(homeless);
         self.revision += 1;
+    }
+
+    /// Brings past usage up to date with the books. Returns whether an average has been set moving.
+    pub fn count_usage(&mut self) -> bool {
+        let members = self.books.take_unmetered();
+        let scene = Scene {
+            now: self.now,
+            settings: &self.settings,
+            config: &mut self.config,
+            roster: &self.roster,
+            books: &self.books,
+        };
+        let count = self.meter.count(scene, members, &mut self.timers);
+        count
+            .trees
+            .into_iter()
+            .for_each(|tree| self.revisit_tree(Some(tree)));
+        count.moves_averages
     }
 
     /// Has the namespace's pods try the flavor last until then. Returns whether that is news.

@@ -57,6 +57,8 @@ pub enum Reason {
     ResourceClaimNotFound,
     DeviceClassNotFound,
     KueueRunning,
+    AllowanceSpent,
+    AwaitingMinRunTime,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,10 +1,13 @@
 //! A read-only view of the engine, for status, metrics and the command line.
 
+use std::fmt;
+
 use serde::Serialize;
 
 use super::reason::Reason;
 use super::spec::Fault;
-use crate::api::{Name, Quantity, Time};
+use crate::api::usage::{Period, UnitTime};
+use crate::api::{Name, Quantity, Resources, Time};
 
 /// Each list is sorted by name.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -40,6 +43,56 @@ pub struct QueueReport {
     pub usage: Vec<Usage>,
     /// `None` without fair sharing.
     pub weighted_share: Option<i64>,
+    pub allowance: AllowanceState,
+}
+
+/// Of a ClusterQueue and the cohorts above it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum AllowanceState {
+    #[default]
+    Unlimited,
+    Open,
+    Spent(Spent),
+}
+
+/// An allowance that is used up.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spent {
+    pub kind: &'static str,
+    pub name: Name,
+    pub resource: Name,
+    pub hours: Quantity,
+    pub period: Period,
+    pub until: Time,
+}
+
+impl fmt::Display for Spent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            kind,
+            name,
+            resource,
+            hours,
+            period,
+            until,
+        } = self;
+        write!(
+            f,
+            "{kind} {name} has spent its allowance of {hours} {resource} hours per {period}, and admits nothing that asks for {resource} until {until}"
+        )
+    }
+}
+
+/// What this engine has counted since it started.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Counted {
+    pub cluster_queue: Name,
+    /// By namespace and name. `None` for the whole ClusterQueue.
+    pub local_queue: Option<(Name, Name)>,
+    pub flavor: Name,
+    pub resource: Name,
+    pub used: UnitTime,
+    pub borrowed: UnitTime,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,6 +112,11 @@ pub struct LocalQueueReport {
     pub counts: Counts,
     /// This queue's part of each entry of its ClusterQueue, with no `borrowed`.
     pub usage: Vec<Usage>,
+    /// The fading average and the time that it is of, if the ClusterQueue goes by past usage.
+    pub consumed: Option<(Resources, Time)>,
+    /// It has a weight, and its ClusterQueue does not go by past usage.
+    pub has_idle_weight: bool,
+    pub allowance: AllowanceState,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

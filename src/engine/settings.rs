@@ -2,14 +2,19 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::selector::Selector;
 use crate::api::{Frameworks, Labels, Name, Resources, Table};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub frameworks: Frameworks,
     /// The preemption strategies in order, or `None` without fair sharing.
     pub fair_sharing: Option<Vec<FairStrategy>>,
+    pub admission_sharing: AdmissionSharing,
+    /// How many days of past usage are kept, today included.
+    pub usage_days: u16,
     /// A pod that names no queue waits for the LocalQueue `default`, and does not run uncharged.
     pub require_queue: bool,
     /// While it runs, only labelled trees are podgate's.
@@ -51,6 +56,28 @@ pub enum FairStrategy {
     LessThanInitialShare,
 }
 
+/// How past usage is weighed, in the queues and cohorts that go by it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AdmissionSharing {
+    /// With zero, only present usage counts.
+    pub half_life: Duration,
+    /// An admission counts at once, as if it had run for this long.
+    pub horizon: Duration,
+    /// For each unit. Any other resource counts as its share of the quota.
+    pub weights: Table<f64>,
+}
+
+impl Default for AdmissionSharing {
+    fn default() -> Self {
+        Self {
+            half_life: Duration::from_secs(7 * 24 * 3600),
+            horizon: Duration::from_secs(5 * 60),
+            weights: Table::default(),
+        }
+    }
+}
+
 /// A Kueue that runs in the same cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Kueue {
@@ -90,6 +117,8 @@ impl Default for Settings {
         Self {
             frameworks: Frameworks::default(),
             fair_sharing: None,
+            admission_sharing: AdmissionSharing::default(),
+            usage_days: 62,
             require_queue: false,
             kueue: None,
             release_on_delete: false,

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::selector::{Selector, Taint, Toleration};
-use crate::api::{Labels, Name, Problem, Quantity};
+use crate::api::usage::Period;
+use crate::api::{Labels, Name, Problem, Quantity, Resources};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ClusterQueue {
@@ -18,6 +19,7 @@ pub struct ClusterQueue {
     pub weight: Weight,
     pub rollout: RolloutPolicy,
     pub max_bypass: MaxBypass,
+    pub time: TimePolicy,
     /// It has the label that makes it podgate's although Kueue runs.
     pub is_managed: bool,
     /// Why the queue cannot be used as written. It still lends whatever quota could be read.
@@ -29,6 +31,7 @@ pub struct Cohort {
     pub parent: Option<Name>,
     pub resource_groups: Vec<ResourceGroup>,
     pub weight: Weight,
+    pub time: TimePolicy,
     /// Stops every queue below the cohort.
     pub fault: Option<Fault>,
 }
@@ -37,6 +40,8 @@ pub struct Cohort {
 pub struct LocalQueue {
     pub cluster_queue: Name,
     pub stop: StopPolicy,
+    /// Divides its past usage.
+    pub weight: Weight,
     pub fault: Option<Fault>,
 }
 
@@ -47,6 +52,23 @@ pub struct Flavor {
     pub tolerations: Vec<Toleration>,
     /// Stops every queue that lists the flavor.
     pub fault: Option<Fault>,
+}
+
+/// What a ClusterQueue or a cohort says about time.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct TimePolicy {
+    /// `None` leaves it to the cohort above.
+    pub min_run_time: Option<Duration>,
+    pub allowance: Option<Allowance>,
+    /// Of its LocalQueues or its children, the one that has lately used the least goes first.
+    pub is_usage_based: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Allowance {
+    /// Resource-hours, over all flavors.
+    pub hours: Resources,
+    pub period: Period,
 }
 
 /// The reason and message of an `Active=False` condition.

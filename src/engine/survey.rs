@@ -1,5 +1,7 @@
 //! A look at a cluster through an engine that has only just read it, and whose requests go nowhere.
 
+use std::collections::BTreeMap;
+
 use super::effects::Warning;
 use super::explain::{self, Diagnosis, Exposure, Overlap, PodView};
 use super::facts::OwnerRef;
@@ -13,6 +15,7 @@ use super::roster::Kind;
 use super::scheduler::Scheduler;
 use super::scheduler::start::Start;
 use crate::api::preemption::Victim;
+use crate::api::usage::Checkpoint;
 use crate::api::{Name, Resources, Table, Time};
 
 /// `report` and `pods` show the cluster as it is. The methods answer for the moment after
@@ -59,6 +62,12 @@ impl Survey {
             warnings: std::mem::take(&mut scheduler.model.warnings),
             scheduler,
         }
+    }
+
+    /// By ClusterQueue, up to the time of the survey.
+    pub fn history(&mut self) -> BTreeMap<Name, Checkpoint> {
+        let model = &mut self.scheduler.model;
+        model.meter.history(model.now, &model.config)
     }
 
     pub fn has_fair_sharing(&self) -> bool {

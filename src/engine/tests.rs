@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each may use only those before it.
-const ORDER: [&str; 25] = [
+const ORDER: [&str; 26] = [
     "ids",
     "selector",
     "spec",
@@ -23,6 +23,7 @@ const ORDER: [&str; 25] = [
     "inventory",
     "roster",
     "books",
+    "usage",
     "model",
     "policy",
     "claims",

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::facts::{OwnerKey, OwnerRef};
-use super::ids::{MemberId, RecordId};
+use super::ids::{MemberId, NodeId, RecordId, TreeId};
 use crate::api::{Name, Time};
 
 /// A timer only asks for another look, so one that fires needlessly does no harm.
@@ -21,8 +21,13 @@ pub enum Timer {
     Record(RecordId),
     /// A save whose answer was lost can no longer land on top of a later one.
     Resave(RecordId),
-    /// A workload in this ClusterQueue has been patient with a budget for long enough.
-    Patience(Name),
+    /// Time alone may let a workload of this ClusterQueue move: it has been patient with a budget
+    /// for long enough, a victim has come of age, or past usage has faded.
+    Queue(Name),
+    /// An allowance may have run out, or its period has ended.
+    Allowance(TreeId, NodeId),
+    /// The averages in the status of LocalQueues are due.
+    Averages,
     /// A flavor stops counting as short.
     ShortFlavors,
     /// Some members' first reasons are due.

@@ -8,6 +8,10 @@ use fastrand::Rng;
 
 use super::agenda::Agenda;
 use super::cluster::Cluster;
+#[cfg(test)]
+use super::witness::{BlindSpot, Blindness};
+#[cfg(test)]
+use crate::api::usage::INTERVAL;
 use crate::api::{Name, Time};
 use crate::engine::Engine;
 use crate::engine::effects::{Effect, Outcome, Request, RequestId, Warning};
@@ -101,11 +105,14 @@ impl Driver {
     }
 
     pub fn next_due(&self) -> Option<Time> {
-        self.agenda
+        let due = self
+            .agenda
             .next_due()
             .into_iter()
-            .chain(self.engine.as_ref().and_then(Engine::wake_at))
-            .min()
+            .chain(self.engine.as_ref().and_then(Engine::wake_at));
+        #[cfg(test)]
+        let due = due.chain(self.engine.as_ref().and_then(Engine::next_checkpoint));
+        due.min()
     }
 
     fn lag(&mut self, most: Duration) -> Duration {
@@ -149,8 +156,9 @@ impl Driver {
                     let mut engine = Engine::new(self.settings.clone());
                     self.crashed_at
                         .inspect(|since| engine.note_outage(now, *since));
+                    engine.note_handover(self.crashed_at.unwrap_or(now));
                     #[cfg(test)]
-                    self.witness.note_start();
+                    self.witness.note_start(now);
                     for fact in cluster.list_everything() {
                         #[cfg(test)]
                         self.witness.note_fact(&fact);
@@ -211,6 +219,34 @@ impl Driver {
         {
             self.send(now, request);
         }
+        #[cfg(test)]
+        self.store_checkpoints(cluster, now);
+    }
+
+    /// Those that are due `by` then. `podgate simulate` has no use for them.
+    #[cfg(test)]
+    fn store_checkpoints(&mut self, cluster: &mut Cluster, by: Time) {
+        let now = cluster.now;
+        while let Some(engine) = &mut self.engine
+            && let Some((queue, checkpoint)) = engine.poll_checkpoint(now, by)
+        {
+            // Dice of its own, so that the requests meet the same luck with and without checkpoints.
+            let is_lost =
+                by == now && Rng::with_seed(now.0 as u64).u32(0..1000) < self.faults.dropped;
+            self.witness.note_checkpoint(now, &queue, by > now, is_lost);
+            match is_lost {
+                true => engine.note_failed_checkpoint(now, &queue),
+                false => cluster.configure(Fact::Usage(queue, checkpoint.map(Into::into))),
+            }
+        }
+    }
+
+    /// A replica is told to stop, and another takes over.
+    #[cfg(test)]
+    pub(super) fn hand_over(&mut self, cluster: &mut Cluster) {
+        self.store_checkpoints(cluster, Time(i64::MAX));
+        self.witness.has_stored_all = self.engine.is_some();
+        self.crash(cluster.now);
     }
 
     fn is_denied(&self, cluster: &Cluster, effect: &Effect) -> bool {
@@ -280,6 +316,8 @@ impl Driver {
             return;
         }
         (self.crashes, self.crashed_at) = (self.crashes + 1, Some(now));
+        #[cfg(test)]
+        self.witness.note_stop(now);
         self.watches.clear();
         self.agenda.retain(|task| matches!(task, Task::Execute(..)));
         let downtime = self.settings.write_timeout + self.lag(Duration::from_secs(20));
@@ -288,7 +326,12 @@ impl Driver {
 
     /// The controller discards its engine, and what was on its way is lost with the API server.
     #[cfg(test)]
-    pub(super) fn note_restore(&mut self, now: Time) {
+    pub(super) fn note_restore(&mut self, backed_up_at: Time, now: Time) {
+        self.witness.blind_spots.push(BlindSpot {
+            from: backed_up_at - INTERVAL,
+            until: now,
+            cause: Blindness::Downtime,
+        });
         self.crash(now);
         self.agenda.retain(|task| matches!(task, Task::Start));
     }
@@ -297,6 +340,11 @@ impl Driver {
     #[cfg(test)]
     pub(super) fn cut_pod_watch(&mut self, now: Time, span: Duration) {
         self.pod_watch_is_cut = true;
+        self.witness.blind_spots.push(BlindSpot {
+            from: now,
+            until: now + span,
+            cause: Blindness::CutWatch,
+        });
         self.agenda.retain(|task| {
             !matches!(task, Task::Relist)
                 && !matches!(task, Task::Deliver(fact) if is_about_pods(fact))

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::cluster::{Cluster, Key, key};
+use crate::api::usage::INTERVAL;
 use crate::api::{Name, Reservation, Time};
 use crate::engine::Engine;
 use crate::engine::effects::Effect;
@@ -25,6 +26,32 @@ pub struct Witness {
     pub unrecorded: BTreeSet<Name>,
     /// When podgate set out to charge a running pod, with the pod's UID.
     pub adoptions: Vec<(Time, Name, Arc<Reservation>)>,
+    /// When the present engine started. It knows no earlier adoption that was not written.
+    pub started_at: Time,
+    pub blind_spots: Vec<BlindSpot>,
+    /// The engine that is about to stop has written its last checkpoints.
+    pub has_stored_all: bool,
+    /// By queue, when this engine last wrote its checkpoint.
+    checkpoints: BTreeMap<Name, Time>,
+    /// A queue that got two within a minute.
+    pub hasty_checkpoint: Option<Name>,
+}
+
+/// A time in which the manual does not promise exact usage.
+#[derive(Clone, Copy)]
+pub struct BlindSpot {
+    pub from: Time,
+    pub until: Time,
+    pub cause: Blindness,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Blindness {
+    /// With the time before it that no checkpoint need cover.
+    Downtime,
+    CutWatch,
+    /// It matters only next to a downtime.
+    FailedWrite,
 }
 
 impl Witness {
@@ -42,12 +69,47 @@ impl Witness {
         }
     }
 
-    pub fn note_start(&mut self) {
+    pub fn note_start(&mut self, now: Time) {
         self.told.clear();
+        self.started_at = now;
+        self.checkpoints.clear();
+        let open = self
+            .blind_spots
+            .iter_mut()
+            .filter(|spot| spot.until == Time(i64::MAX));
+        open.for_each(|spot| spot.until = now);
+    }
+
+    pub fn note_stop(&mut self, now: Time) {
+        let from = if std::mem::take(&mut self.has_stored_all) {
+            now
+        } else {
+            now - INTERVAL
+        };
+        self.blind_spots.push(BlindSpot {
+            from,
+            until: Time(i64::MAX),
+            cause: Blindness::Downtime,
+        });
+    }
+
+    pub fn note_checkpoint(&mut self, now: Time, queue: &Name, is_last: bool, is_lost: bool) {
+        if self
+            .checkpoints
+            .insert(queue.clone(), now)
+            .is_some_and(|last| now < last + INTERVAL && !is_last)
+        {
+            self.hasty_checkpoint = Some(queue.clone());
+        }
+        self.blind_spots.extend(is_lost.then(|| BlindSpot {
+            from: now - INTERVAL,
+            until: now + INTERVAL,
+            cause: Blindness::FailedWrite,
+        }));
     }
 
     pub fn note_fact(&mut self, fact: &Fact) {
-        match key(fact).filter(|(key, _)| !["Owner", "Record"].contains(&key.0)) {
+        match key(fact).filter(|(key, _)| !["Owner", "Record", "Usage"].contains(&key.0)) {
             Some((key, true)) => _ = self.told.insert(key, fact.clone()),
             Some((key, false)) => _ = self.told.remove(&key),
             None => {}

@@ -224,6 +224,32 @@ fn a_file_is_told_whether_it_would_start_and_whom_it_would_evict() -> Result<()>
 }
 
 #[test]
+fn a_script_waits_on_while_the_api_server_restarts() -> Result<()> {
+    exclusive(Setup::default(), async |t| {
+        t.queue(&Queue::new("a", 100)).await?;
+        t.tenant().await?;
+        let holder = t.pod(&Workload::new("holder", "a", 100)).await?;
+        t.running("holder", 1).await?;
+        t.pod(&Workload::new("next", "a", 100)).await?;
+        let mut command = command(&t.kubeconfig_as(&t.name("tenant"))?, "wait next")?;
+        let script = t
+            .control_plane()
+            .sandbox()
+            .spawn("wait", command.as_std_mut())?;
+        let shows = async || {
+            ensure!(script.log().contains("InsufficientQuota"), "it does not");
+            Ok(())
+        };
+        eventually("it shows progress", shows).await?;
+        t.control_plane().restart_api_server().await?;
+        eventually("the holder is deleted", async || t.delete(&holder).await).await?;
+        assert!(script.exited().await?.success(), "{}", script.log());
+        assert_says(&script.log(), &["cannot", "released"]);
+        Ok(())
+    })
+}
+
+#[test]
 fn a_script_waits_for_the_release_and_fails_at_once_if_there_can_be_none() -> Result<()> {
     shared_with(Setup::jobs(), async |t| {
         t.queue(&Queue::new("a", 100)).await?;

@@ -40,6 +40,10 @@ fn a_queue_admin_can_look_and_the_one_on_call_can_release() -> Result<()> {
             run_with(&admin, "status").await?.success()
         });
         assert_says(&status.await?, &[&t.name("a")]);
+        assert_says(
+            &run_with(&admin, "usage").await?.success()?,
+            &[&t.name("a")],
+        );
         let third = t.manifest("Pod", &Workload::new("third", "a", 100)).await?;
         let file = (t.control_plane().sandbox()).write("third.json", third.to_string())?;
         let simulate = format!("simulate --from-cluster {}", file.display());

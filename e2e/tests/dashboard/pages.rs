@@ -61,6 +61,17 @@ fn queues_cohorts_and_workloads_have_pages_that_fit_a_phone() -> Result<()> {
         page.click(&link("queue", &squad(1))).await?;
         page.shows("#subject", "reclaimWithinCohort").await?;
         page.shows("#holders", "urgent").await?;
+        page.shows("#history figcaption", "cpu").await?;
+        let today = "document.querySelector('#history .days div:last-child')";
+        assert_says(
+            &page.evaluate(&format!("{today}.title")).await?.to_string(),
+            &["peak 800m, quota 800m"],
+        );
+        assert_eq!(
+            page.evaluate(&format!("{today}.querySelector('.quota').style.height"))
+                .await?,
+            "100%"
+        );
         page.shows("#preemptions", eighth).await?;
         assert_eq!(
             page.evaluate(NAMES).await?,

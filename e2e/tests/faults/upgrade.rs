@@ -89,6 +89,14 @@ fn a_new_build_carries_on_from_what_the_first_release_stored() -> Result<()> {
             (&unchanged["spec"], annotations(&unchanged)),
             (&job["spec"], annotations(&job))
         );
+        assert_says(
+            &replica.log(),
+            &["past usage is kept in memory only", "podgate crds --apply"],
+        );
+        assert_says(
+            &run(t, "usage").await?.failure()?,
+            &["queueusages.podgate.dev"],
+        );
         // That role lacks the optional rights, which is said once for each.
         let log = replica.log();
         let mut refusals = log.lines().filter(|line| line.contains("forbidden"));

@@ -20,6 +20,8 @@ mod rollouts;
 mod runners;
 mod status;
 mod time_limits;
+mod time_policies;
+mod usage;
 mod warnings;
 
 use podgate_e2e::assert_says;

@@ -48,6 +48,13 @@ fn an_idle_cluster_causes_no_writes() -> Result<()> {
             let local = t.local_queue(t.namespace(), "a", "a").await?;
             t.until_object(&local, "the LocalQueue counts", counts_three_and_one)
                 .await?;
+            let is_recorded = |queue: &Value| condition(queue, "UsageRecorded")["status"] == "True";
+            t.until_object(
+                &t.kueue_object("ClusterQueue", "a"),
+                "its usage is stored",
+                is_recorded,
+            )
+            .await?;
             let pass_resyncs = async |count| {
                 let start = t.control_plane().audit_log()?.len();
                 eventually("podgate has listed the queues again", async || {

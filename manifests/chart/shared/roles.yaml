@@ -47,6 +47,10 @@ rules:
 - apiGroups: [podgate.dev]
   resources: [preemptions]
   verbs: [list, create, patch, delete]
+# Optional: to keep past usage across restarts.
+- apiGroups: [podgate.dev]
+  resources: [queueusages]
+  verbs: [list, watch, create, patch, delete]
 # No such resource is served: the admission policy asks for this verb.
 - apiGroups: [podgate.dev]
   resources: [reservations]
@@ -82,7 +86,7 @@ rules:
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 - apiGroups: ["", apps, batch, policy, scheduling.k8s.io, podgate.dev, actions.github.com]
   resources: [pods, namespaces, resourcequotas, limitranges, deployments, replicasets, statefulsets,
-    jobs, cronjobs, poddisruptionbudgets, priorityclasses, preemptions, ephemeralrunners]
+    jobs, cronjobs, poddisruptionbudgets, priorityclasses, preemptions, queueusages, ephemeralrunners]
   verbs: [get, list, watch]
 - apiGroups: ["", resource.k8s.io]
   resources: [nodes, persistentvolumes, persistentvolumeclaims, deviceclasses, resourceclaims, resourceclaimtemplates]
@@ -143,7 +147,7 @@ metadata:
 rules:
 - apiGroups: ["", apps, batch, policy, scheduling.k8s.io, podgate.dev, actions.github.com, kueue.x-k8s.io]
   resources: [pods, namespaces, events, resourcequotas, limitranges, deployments, replicasets, statefulsets,
-    jobs, cronjobs, poddisruptionbudgets, priorityclasses, preemptions, ephemeralrunners,
+    jobs, cronjobs, poddisruptionbudgets, priorityclasses, preemptions, queueusages, ephemeralrunners,
     clusterqueues, cohorts, localqueues, resourceflavors, workloadpriorityclasses]
   verbs: [get, list, watch]
 - apiGroups: ["", resource.k8s.io]

@@ -6,7 +6,8 @@ templates, the CRDs would go on uninstalling, and every queue with them.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   resourceNames: [clusterqueues.kueue.x-k8s.io, cohorts.kueue.x-k8s.io, localqueues.kueue.x-k8s.io,
-    resourceflavors.kueue.x-k8s.io, workloadpriorityclasses.kueue.x-k8s.io, preemptions.podgate.dev]
+    resourceflavors.kueue.x-k8s.io, workloadpriorityclasses.kueue.x-k8s.io, preemptions.podgate.dev,
+    queueusages.podgate.dev]
   verbs: [get, create, patch]
 {{- end }}
 {{- if not .Values.skipCRDs }}

@@ -36,7 +36,7 @@ pub struct ClusterQueueSpec {
     pub stop_policy: StopPolicy,
     /// Counts only when podgate runs with --fair-sharing.
     pub fair_sharing: FairSharing,
-    /// Not supported: the mode UsageBasedAdmissionFairSharing makes the queue inactive.
+    /// Whether past usage decides which LocalQueue goes first.
     pub admission_scope: AdmissionScope,
     /// Not supported: any check makes the queue inactive.
     pub admission_checks: Vec<String>,
@@ -150,7 +150,7 @@ pub enum BorrowPolicy {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct AdmissionScope {
-    /// Only NoAdmissionFairSharing leaves the queue active.
+    /// With UsageBasedAdmissionFairSharing, the LocalQueue that has lately used the least goes first.
     pub admission_mode: Option<AdmissionMode>,
 }
 

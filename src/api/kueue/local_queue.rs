@@ -16,7 +16,7 @@ pub struct LocalQueueSpec {
     /// Hold releases no more pods. HoldAndDrain also evicts the released ones.
     #[schemars(extend("default" = "None"))]
     pub stop_policy: StopPolicy,
-    /// Not supported: a weight other than 1 makes the queue inactive.
+    /// Divides its past usage, where the ClusterQueue has the mode UsageBasedAdmissionFairSharing.
     pub fair_sharing: FairSharing,
 }
 

@@ -1,12 +1,14 @@
 //! What podgate reports on queues and cohorts. A workload is one pod.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Amount;
 use super::schema::conditions;
-use crate::api::Name;
+use crate::api::{Name, Time};
 
 /// The queue's state, as podgate last saw it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +52,27 @@ pub struct LocalQueueStatus {
     /// The v1beta1 spelling of flavorsUsage.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flavor_usage: Option<Vec<FlavorUsage>>,
+    /// Present when the ClusterQueue has the mode UsageBasedAdmissionFairSharing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fair_sharing: Option<LocalFairSharingStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LocalFairSharingStatus {
+    /// Always 0: only ClusterQueues and cohorts borrow.
+    pub weighted_share: i64,
+    /// What this queue's turn depends on.
+    pub admission_fair_sharing_status: PastUsageStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PastUsageStatus {
+    /// The fading average of what this queue's pods have used.
+    pub consumed_resources: BTreeMap<Name, Amount>,
+    /// The time that the average is of.
+    pub last_update: Time,
 }
 
 /// The cohort's state, as podgate last saw it.

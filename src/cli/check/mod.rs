@@ -10,6 +10,7 @@ mod queues;
 mod rehearsal;
 #[cfg(test)]
 mod tests;
+mod time;
 mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -61,6 +61,7 @@ pub fn check(snapshot: &Snapshot) -> Vec<Finding> {
         }
     }
     found.extend(cycles(config));
+    found.extend(super::time::check(snapshot));
     found.extend(lonely_cohorts(config, &members));
     found.extend(unreachable(config, &members));
     found.extend(local_queues(config, snapshot.survey.is_beside_kueue()));

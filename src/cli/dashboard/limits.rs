@@ -1,10 +1,11 @@
 //! What a ClusterQueue or a Cohort allows, in the words of its spec.
 
+use crate::api::{duration, names};
 use crate::cli::live::Config;
 use crate::cli::shared::ObjectId;
 use crate::cli::shared::page::{Cell, Page};
-use crate::cli::shared::words::amount;
-use crate::engine::spec::{ClusterQueue, ResourceGroup};
+use crate::cli::shared::words::{amount, amounts};
+use crate::engine::spec::{ClusterQueue, ResourceGroup, TimePolicy};
 
 pub fn render(config: &Config, id: &ObjectId, page: &mut Page) {
     if &*id.kind == "Cohort" {
@@ -16,9 +17,14 @@ pub fn render(config: &Config, id: &ObjectId, page: &mut Page) {
             Some(cohort) => quotas(&cohort.resource_groups, page),
             None => page.line("It has no quota or limit of its own, only what its members lend."),
         }
+        config
+            .cohorts
+            .get(&id.name)
+            .inspect(|cohort| time_policy(&cohort.time, page));
     } else if let Some(queue) = config.cluster_queues.get(&id.name) {
         quotas(&queue.resource_groups, page);
         policies(queue, page);
+        time_policy(&queue.time, page);
     } else {
         page.line("It has been deleted, and its pods borrow all that they use.");
     }
@@ -87,4 +93,27 @@ fn policies(queue: &ClusterQueue, page: &mut Page) {
             .map(|(field, value)| vec![field.into(), value.into()])
             .into(),
     );
+}
+
+fn time_policy(time: &TimePolicy, page: &mut Page) {
+    let allowance = time
+        .allowance
+        .as_ref()
+        .map(|own| format!("{} hours per {}", amounts(&own.hours), own.period));
+    let facts = [
+        (
+            "admissionMode",
+            time.is_usage_based
+                .then(|| "UsageBasedAdmissionFairSharing".into()),
+        ),
+        (
+            names::MIN_RUN_TIME_ANNOTATION,
+            time.min_run_time.map(duration::show),
+        ),
+        (names::ALLOWANCE_ANNOTATION, allowance),
+    ];
+    let rows = facts
+        .into_iter()
+        .filter_map(|(field, value)| Some(vec![field.into(), value?.into()]));
+    page.table("", &[], rows.collect());
 }

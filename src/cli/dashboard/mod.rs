@@ -1,5 +1,6 @@
 //! `podgate dashboard`
 
+mod history;
 mod limits;
 mod query;
 mod routes;

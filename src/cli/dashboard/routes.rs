@@ -16,7 +16,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
                       frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: [(&str, &str, &str); 6] = [
+const FILES: [(&str, &str, &str); 7] = [
     (
         "/",
         "text/html; charset=utf-8",
@@ -24,6 +24,7 @@ const FILES: [(&str, &str, &str); 6] = [
     ),
     ("/app.js", SCRIPT, include_str!("page/app.js")),
     ("/dom.js", SCRIPT, include_str!("page/dom.js")),
+    ("/plot.js", SCRIPT, include_str!("page/plot.js")),
     ("/rows.js", SCRIPT, include_str!("page/rows.js")),
     (
         "/style.css",

@@ -7,7 +7,8 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::query::Query;
-use super::{limits, tree};
+use super::{history, limits, tree};
+use crate::api::usage::Checkpoint;
 use crate::api::{Name, Resources};
 use crate::cli::live::Snapshot;
 use crate::cli::shared::page::Page;
@@ -29,6 +30,8 @@ pub struct View {
     waiting: WaitingPods,
     /// By the UID of their pods' top owner.
     workloads: HashMap<Name, WorkloadRef>,
+    /// By ClusterQueue.
+    history: BTreeMap<Name, Checkpoint>,
     standstill: Option<String>,
     /// Why the view is no longer current.
     error: Option<String>,
@@ -70,7 +73,8 @@ fn search_words(
 }
 
 impl View {
-    pub fn new(server: &str, snapshot: Snapshot, standstill: Option<String>) -> Self {
+    pub fn new(server: &str, mut snapshot: Snapshot, standstill: Option<String>) -> Self {
+        let history = snapshot.survey.history();
         let pods = snapshot.survey.pods.iter();
         Self {
             server: server.into(),
@@ -81,6 +85,7 @@ impl View {
                 .map(|view| (view.seat.owner.clone(), view.workload.clone()))
                 .collect(),
             snapshot,
+            history,
             standstill,
             error: None,
         }
@@ -132,6 +137,7 @@ impl View {
             "standstill": self.standstill,
             "fairSharing": self.status.fair_sharing,
             "subject": subject,
+            "history": query.get("queue").and_then(|queue| self.history.get(queue)).map(history::plots).unwrap_or_default(),
             "details": details.into_blocks(),
             "totals": {
                 "queues": queues.clone().count(),

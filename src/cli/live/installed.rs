@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::api::{Frameworks, Problem, names};
 use crate::controller::api_server::{ApiServer, Failure, escape};
 use crate::controller::kueue;
+use crate::engine::settings::AdmissionSharing;
 
 const CONFIGURATIONS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
 
@@ -74,6 +75,7 @@ pub struct Flags {
     pub frameworks: Option<Frameworks>,
     pub fair_sharing: Option<bool>,
     pub require_queue: Option<bool>,
+    pub admission_sharing: Option<AdmissionSharing>,
 }
 
 pub async fn flags(api: &ApiServer) -> Flags {
@@ -86,6 +88,7 @@ pub async fn flags(api: &ApiServer) -> Flags {
     Flags {
         frameworks: text(names::FRAMEWORKS_ANNOTATION).parse().ok(),
         fair_sharing: text(names::FAIR_SHARING_ANNOTATION).parse().ok(),
+        admission_sharing: serde_json::from_str(text(names::ADMISSION_SHARING_ANNOTATION)).ok(),
         require_queue: text(names::REQUIRE_QUEUE_ANNOTATION).parse().ok(),
     }
 }

@@ -25,7 +25,7 @@ use crate::controller::facts::{Kind, Object};
 use crate::controller::kueue::detect as detect_kueue;
 use crate::controller::read::Reader;
 use crate::engine::facts::{Fact, OwnerKind, Pod};
-use crate::engine::settings::{FairStrategy, Settings};
+use crate::engine::settings::{AdmissionSharing, FairStrategy, Settings};
 
 #[derive(Clone)]
 pub struct Live {
@@ -65,6 +65,9 @@ impl Live {
         };
         if is_fair {
             (live.settings.fair_sharing).get_or_insert(FairStrategy::DEFAULT.into());
+        }
+        if live.settings.admission_sharing == AdmissionSharing::default() {
+            live.settings.admission_sharing = server.admission_sharing.unwrap_or_default();
         }
         live.settings.require_queue |= server.require_queue == Some(true);
         Ok(live)

@@ -39,6 +39,16 @@ struct Envelope<'a, A> {
 }
 
 impl Format {
+    pub const TEXT: Self = Self {
+        output: Style::Text,
+    };
+    pub const JSON: Self = Self {
+        output: Style::Json,
+    };
+    pub const YAML: Self = Self {
+        output: Style::Yaml,
+    };
+
     pub fn is_text(self) -> bool {
         self.output == Style::Text
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 
 use super::{config_file, output};
-use crate::api::duration;
+use crate::api::{duration, usage};
 use crate::engine::settings::{FairStrategy, Settings};
 
 #[derive(clap::Args)]
@@ -45,6 +45,9 @@ pub struct SettingsFlags {
     /// How long a finished Preemption stays as the audit trail
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration::at_least(0))]
     preemption_retention: Duration,
+    /// For how many days past usage is kept. An allowance may need a whole month
+    #[arg(long, value_name = "DAYS", default_value = "62", value_parser = clap::value_parser!(u16).range(31..=i64::from(usage::MAX_DAYS)))]
+    usage_days: u16,
     /// A YAML file in the form of Kueue's Configuration
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -75,6 +78,7 @@ impl SettingsFlags {
             max_overdraft: self.max_overdraft,
             unschedulable_timeout: self.unschedulable_timeout,
             short_flavor_duration: self.short_flavor_duration,
+            usage_days: self.usage_days,
             record_retention: self.preemption_retention,
             ..Settings::default()
         };

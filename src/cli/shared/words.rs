@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::api::usage::UnitTime;
 use crate::api::{Quantity, Resources, duration};
 
 /// Rounds what would be a long row of digits, such as a sum of bytes.
@@ -13,6 +14,21 @@ pub fn amount(quantity: Quantity) -> String {
         Some((unit, scale)) if exact.len() > 6 => format!("{:.1}{unit}", units / scale),
         _ => exact,
     }
+}
+
+/// Byte-hours are shown in Gi.
+pub fn hours(amount: UnitTime, resource: &str) -> String {
+    let is_bytes = ["memory", "storage"]
+        .iter()
+        .any(|end| resource.ends_with(end))
+        || resource.starts_with("hugepages-");
+    let (scale, unit) = if is_bytes {
+        (2_f64.powi(30), "Gi")
+    } else {
+        (1.0, "")
+    };
+    let hours = amount.seconds() / 3600.0 / scale;
+    format!("{hours:.*}{unit}", if hours < 1.0 { 3 } else { 1 })
 }
 
 pub fn amounts(resources: &Resources) -> String {

@@ -85,14 +85,33 @@ pub fn render_tree(nodes: &[Node], page: &mut Page) {
     }
     page.table("", &HEADER, rows);
 
-    let inactive = nodes.iter().filter_map(|node| {
-        let message = &node.inactive.as_ref()?.message;
-        Some(vec![Cell::styled(BAD, &node.name), message.into()])
-    });
-    let inactive: Vec<_> = inactive.collect();
-    if !inactive.is_empty() {
-        page.heading("Inactive");
-        page.table("", &[], inactive);
+    render_notes(
+        "Inactive",
+        nodes,
+        |node| Some(&node.inactive.as_ref()?.message),
+        page,
+    );
+    render_notes(
+        "Out of allowance",
+        nodes,
+        |node| node.allowance_spent.as_ref(),
+        page,
+    );
+}
+
+fn render_notes(
+    heading: &str,
+    nodes: &[Node],
+    note: fn(&Node) -> Option<&String>,
+    page: &mut Page,
+) {
+    let rows = nodes
+        .iter()
+        .filter_map(|node| Some(vec![Cell::styled(BAD, &node.name), note(node)?.into()]));
+    let rows = Vec::from_iter(rows);
+    if !rows.is_empty() {
+        page.heading(heading);
+        page.table("", &[], rows);
     }
 }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::api::{Name, Quantity, Time};
 use crate::cli::live::Config;
-use crate::engine::report::{Report, Usage};
+use crate::engine::report::{AllowanceState, Report, Usage};
 use crate::engine::spec::ResourceGroup;
 
 const COHORT: &str = "Cohort";
@@ -21,6 +21,9 @@ pub struct Node {
     pub depth: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inactive: Option<Inactive>,
+    /// Says which allowance, and until when.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allowance_spent: Option<String>,
     /// For a cohort, these three cover every queue below it.
     pub released: u32,
     pub waiting: u32,
@@ -86,6 +89,10 @@ pub fn tree(report: &Report, config: &Config) -> Vec<Node> {
                 reason: fault.reason,
                 message: fault.message.to_string(),
             }),
+            allowance_spent: match &queue.allowance {
+                AllowanceState::Spent(spent) => Some(spent.to_string()),
+                _ => None,
+            },
             released: counts.admitted,
             waiting: counts.pending + counts.reserving - counts.admitted,
             waiting_since: counts.oldest_waiting,

@@ -1,6 +1,7 @@
 //! `podgate suggest`
 
 mod needs;
+mod peaks;
 mod pools;
 mod text;
 
@@ -41,9 +42,16 @@ impl Command {
         let facts = read(&reader, only).await.map_err(Failure::with_advice)?;
         let snapshot = Snapshot::take(facts, &settings, now());
         let mut needs = needs::by_namespace(&snapshot, &pools);
+        peaks::add(
+            &mut needs,
+            &peaks::read(&reader).await.map_err(Failure::with_advice)?,
+            &pools,
+            only,
+        );
         needs.retain(|name, _| {
             !names::exempt_namespaces(names::DEFAULT_NAMESPACE).contains(&&**name)
         });
+        needs.retain(|_, own| !own.figures.is_empty());
         ensure!(
             !needs.is_empty(),
             "no pod that podgate could manage runs in {}; name a namespace with -n, or all with -A",

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::pools::{PoolKey, Pools};
+use crate::api::usage::Date;
 use crate::api::{Name, Resources, names};
 use crate::cli::live::Snapshot;
 use crate::engine::PodState;
@@ -24,6 +25,8 @@ pub struct Figure {
     pub pods: usize,
     /// The most that one rollout adds, with its Deployment's name and its number of new pods.
     pub surge: Option<(i128, Name, u32)>,
+    /// The highest on record, and its day.
+    pub peak: Option<(i128, Date)>,
 }
 
 pub fn by_namespace(snapshot: &Snapshot, pools: &Pools) -> BTreeMap<Name, Needs> {
@@ -37,16 +40,12 @@ pub fn by_namespace(snapshot: &Snapshot, pools: &Pools) -> BTreeMap<Name, Needs>
         let Some((own, shared)) = snapshot.survey.charges(&view.pod.uid) else {
             continue;
         };
-        let needs = all
-            .entry(view.pod.namespace.clone())
-            .or_insert_with(Needs::new);
-        needs
-            .local_queues
-            .extend(view.local_queue.clone().filter(|name| is_object_name(name)));
-        let figures = needs
-            .figures
-            .entry(pools.of(view.node.as_deref()))
-            .or_default();
+        let needs = Needs::of(&mut all, &view.pod.namespace);
+        view.local_queue
+            .iter()
+            .for_each(|name| needs.add_local_queue(name));
+        let pool = pools.of(view.node.as_deref());
+        needs.figures.entry(pool.clone()).or_default();
         let unpaid = shared.iter().filter(|(claim, _)| claims.insert(claim));
         let total = unpaid.fold(own.clone(), |sum: Resources, (_, amounts)| {
             sum.plus(amounts)
@@ -56,8 +55,7 @@ pub fn by_namespace(snapshot: &Snapshot, pools: &Pools) -> BTreeMap<Name, Needs>
             .iter()
             .filter(|(name, _)| &**name != names::PODS_RESOURCE)
         {
-            needs.resources.insert(resource.clone());
-            let figure = figures.entry(resource.clone()).or_default();
+            let figure = needs.figure(pool.clone(), resource);
             (figure.running, figure.pods) = (figure.running + amount.millis(), figure.pods + 1);
             let surge = own
                 .get(resource)
@@ -70,12 +68,26 @@ pub fn by_namespace(snapshot: &Snapshot, pools: &Pools) -> BTreeMap<Name, Needs>
 }
 
 impl Needs {
-    fn new() -> Self {
-        Self {
+    pub fn of<'a>(all: &'a mut BTreeMap<Name, Self>, namespace: &Name) -> &'a mut Self {
+        all.entry(namespace.clone()).or_insert_with(|| Self {
             local_queues: [names::DEFAULT_NAME.into()].into(),
             resources: ["cpu".into(), "memory".into()].into(),
             figures: BTreeMap::new(),
-        }
+        })
+    }
+
+    pub fn add_local_queue(&mut self, name: &Name) {
+        self.local_queues
+            .extend(is_object_name(name).then(|| name.clone()));
+    }
+
+    pub fn figure(&mut self, pool: PoolKey, resource: &Name) -> &mut Figure {
+        self.resources.insert(resource.clone());
+        self.figures
+            .entry(pool)
+            .or_default()
+            .entry(resource.clone())
+            .or_default()
     }
 }
 

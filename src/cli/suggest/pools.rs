@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::ensure;
 use k8s_openapi::api::core::v1::{Node, Taint};
 
+use crate::api::Labels;
 use crate::controller::api_server::Failure;
 use crate::controller::read::{Reader, for_each_item};
 
@@ -58,6 +59,14 @@ impl Pools {
 
     pub fn of(&self, node: Option<&str>) -> PoolKey {
         self.by_node.get(node?).cloned()
+    }
+
+    /// The pool that a flavor with these labels stands for.
+    pub fn of_labels(&self, labels: &Labels) -> PoolKey {
+        let value = labels.get(self.label.as_ref()?)?;
+        self.taints
+            .contains_key(&**value)
+            .then(|| value.to_string())
     }
 
     pub fn taints(&self, pool: &str) -> &[Taint] {

@@ -20,7 +20,8 @@ pub fn manifests(
 ) -> Result<String, fmt::Error> {
     let mut out = format!(
         "# Queues for the pods that ran at {time}, with room for one rollout at a time.\n\
-         # Add to them for what was not running then: CronJobs, and the peaks of autoscalers.\n\
+         # Where podgate has recorded a higher peak, that counts. Elsewhere, add to them for what\n\
+         # was not running then: CronJobs, and the peaks of autoscalers.\n\
          # To let queues lend each other idle quota, give them the same spec.cohortName.\n"
     );
     for pool in BTreeSet::from_iter(all.values().flat_map(|needs| needs.figures.keys())) {
@@ -127,6 +128,7 @@ fn quota(
         running,
         pods,
         surge,
+        peak,
     }: &Figure,
 ) -> (Quantity, String) {
     let shown = |millis: &i128| amount(Quantity::from_millis(*millis));
@@ -141,8 +143,12 @@ fn quota(
             shown(millis)
         );
     }
-    (
-        Quantity::from_millis(running + surge.as_ref().map_or(0, |own| own.0)),
-        origin,
-    )
+    let present = running + surge.as_ref().map_or(0, |own| own.0);
+    match peak.filter(|(peak, _)| *peak > present) {
+        Some((peak, date)) => (
+            Quantity::from_millis(peak),
+            format!("the peak of {date}; {} is in use now", shown(running)),
+        ),
+        None => (Quantity::from_millis(present), origin),
+    }
 }

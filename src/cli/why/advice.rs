@@ -12,6 +12,9 @@ pub fn on_preemption(queue: &ClusterQueue, diagnosis: &Diagnosis) -> Option<Stri
     let is_protected = |holder: &Holder| holder.protection.is_some();
     let text = match diagnosis.wait.reason {
         Reason::BlockedByBudget => "it would make room, but the victims may not be evicted now",
+        Reason::AwaitingMinRunTime => {
+            "it would make room, but the victims have not run for long enough"
+        }
         Reason::NoPayback => "it would make room, but only by undoing an earlier preemption",
         Reason::WouldBeDisplaced => "it would make room, but the pod would be preempted in turn",
         _ if policy.within == Within::Never && policy.reclaim == Reclaim::Never => {
@@ -51,6 +54,7 @@ pub fn protection(holder: &Holder) -> &'static str {
         Some(Protection::BorrowWithinCohortNever) => "borrowWithinCohort is Never",
         Some(Protection::ShareNotHigher) => "its fair share is not higher",
         Some(Protection::PreemptionPolicyNever) => "preemptionPolicy is Never",
+        Some(Protection::MinRunTime) => "its minimum run time",
         Some(Protection::DisruptionBudget) => "its disruption budget",
     }
 }
@@ -101,6 +105,7 @@ fn general(reason: Reason) -> Option<String> {
         Reason::AwaitingStoppingPods => {
             "nothing: the pod starts when the stopping pods have ended".into()
         }
+        Reason::AwaitingMinRunTime => "wait until then".into(),
         Reason::GangIncomplete => format!(
             "make the group's pods match its size: {} or the Job's parallelism",
             names::GROUP_SIZE_ANNOTATION

@@ -316,6 +316,22 @@ fn cluster_where(reason: Reason) -> Cluster {
                 .decided()
                 .then(3, after);
         }
+        Reason::AllowanceSpent => {
+            let main = annotated(
+                queue("main", 4, plain()),
+                names::ALLOWANCE_ANNOTATION,
+                "cpu=10m per week",
+            );
+            (plain(), vec![main, running("holder", 1, "main"), pod])
+        }
+        Reason::AwaitingMinRunTime => {
+            let main = annotated(
+                queue("main", 4, within),
+                names::MIN_RUN_TIME_ANNOTATION,
+                "10m",
+            );
+            (plain(), vec![main, full(), urgent(pod, 9)])
+        }
         Reason::WouldBeDisplaced => {
             let borrow = json!({"reclaimWithinCohort": "Any", "borrowWithinCohort": {"policy": "LowerPriority"}});
             let rival = with(within, json!({"cohortName": "org", "preemption": borrow}));
@@ -433,6 +449,8 @@ fn each_reason_is_explained() {
         ResourceClaimNotFound,
         DeviceClassNotFound,
         KueueRunning,
+        AllowanceSpent,
+        AwaitingMinRunTime,
     ] {
         let why = cluster_where(reason).why();
         let wait = why.pods[0].wait.as_ref().unwrap();

@@ -26,6 +26,7 @@ pub enum Place {
     Owner,
     Namespace,
     ClusterQueue,
+    Cohort,
     /// The other objects of the queue API.
     QueueObject,
 }
@@ -47,6 +48,10 @@ const WORKLOADS: Places = (
 );
 const JOBS: Places = (&[Place::Job, Place::JobPod], "a Job");
 const CLUSTER_QUEUES: Places = (&[Place::ClusterQueue], "a ClusterQueue");
+const QUEUES_AND_COHORTS: Places = (
+    &[Place::ClusterQueue, Place::Cohort],
+    "a ClusterQueue or a Cohort",
+);
 const NAMESPACES: Places = (
     &[
         Place::Namespace,
@@ -58,7 +63,7 @@ const NAMESPACES: Places = (
 );
 
 /// Each key that users write, with its form and the places where it is read.
-const READ: [(&str, Form, Places); 16] = [
+const READ: [(&str, Form, Places); 19] = [
     (names::MANAGED_LABEL, Form::Label, NAMESPACES),
     (names::QUEUE_LABEL, Form::Label, WORKLOADS),
     (names::PRIORITY_CLASS_LABEL, Form::Label, WORKLOADS),
@@ -86,6 +91,21 @@ const READ: [(&str, Form, Places); 16] = [
         names::MAX_BYPASS_ANNOTATION,
         Form::Annotation,
         CLUSTER_QUEUES,
+    ),
+    (
+        names::MIN_RUN_TIME_ANNOTATION,
+        Form::Annotation,
+        QUEUES_AND_COHORTS,
+    ),
+    (
+        names::ALLOWANCE_ANNOTATION,
+        Form::Annotation,
+        QUEUES_AND_COHORTS,
+    ),
+    (
+        names::ADMISSION_MODE_ANNOTATION,
+        Form::Annotation,
+        (&[Place::Cohort], "a Cohort"),
     ),
 ];
 const WRITTEN_BY_PODGATE: [&str; 4] = [

@@ -1,7 +1,7 @@
 //! The kinds of object that podgate reads.
 
 use super::{Identity, queues};
-use crate::api::{Description, Name, kueue};
+use crate::api::{Description, Name, kueue, usage};
 use crate::engine::facts::{Fact, OwnerKind, OwnerRef};
 use crate::engine::items::ItemKind;
 
@@ -20,6 +20,7 @@ pub enum Kind {
     ResourceQuota,
     PriorityClass,
     Preemption,
+    Usage,
     Queue(kueue::Kind),
     Item(ItemKind),
     /// A described kind that podgate suspends.
@@ -49,7 +50,7 @@ impl Kind {
             ])
             .chain(ItemKind::ALL.map(Self::Item))
             .chain(OWNERS.map(|(kind, _)| kind))
-            .chain([Self::Pod, Self::Preemption])
+            .chain([Self::Pod, Self::Preemption, Self::Usage])
     }
 
     /// By an object's `apiVersion` and `kind`. The version itself does not matter.
@@ -83,6 +84,7 @@ impl Kind {
             Self::ResourceQuota => ("", "ResourceQuota", "resourcequotas"),
             Self::PriorityClass => ("scheduling.k8s.io", "PriorityClass", "priorityclasses"),
             Self::Preemption => ("podgate.dev", "Preemption", "preemptions"),
+            Self::Usage => ("podgate.dev", usage::KIND, usage::PLURAL),
             Self::Definition => (
                 "apiextensions.k8s.io",
                 "CustomResourceDefinition",
@@ -109,7 +111,7 @@ impl Kind {
         match self {
             Self::Queue(kind) => kind.versions().into(),
             Self::Operated(own) => vec![own.names()[1]],
-            Self::Runner | Self::Preemption => vec!["v1alpha1"],
+            Self::Runner | Self::Preemption | Self::Usage => vec!["v1alpha1"],
             _ if self.group() == DEVICES => vec!["v1", "v1beta2", "v1beta1"],
             _ => vec!["v1"],
         }
@@ -130,6 +132,7 @@ impl Kind {
                 | Self::Item(_)
                 | Self::Operated(_)
                 | Self::Definition
+                | Self::Usage
         )
     }
 
@@ -157,6 +160,7 @@ impl Kind {
     pub fn key(self, identity: &Identity) -> Name {
         match self {
             Self::Item(kind) if !kind.is_namespaced() => identity.name.clone(),
+            Self::Usage => identity.name.clone(),
             Self::Namespace
             | Self::Budget
             | Self::PriorityClass
@@ -186,6 +190,7 @@ impl Kind {
             Self::PriorityClass => Fact::PodPriorityClass(name.into(), None),
             Self::Queue(kind) => queues::gone(kind, namespace, name),
             Self::Item(kind) => Fact::Item(kind.key(&namespace.into(), &name.into()), None),
+            Self::Usage => Fact::Usage(key.clone(), None),
             Self::ResourceQuota | Self::Preemption | Self::Definition => return None,
         })
     }

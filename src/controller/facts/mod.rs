@@ -4,6 +4,7 @@
 //! The types that are parsed name only the fields in use: whole objects cost too much at scale.
 
 mod budget;
+mod checkpoint;
 mod items;
 mod job;
 pub mod keys;
@@ -52,6 +53,8 @@ pub enum Note {
     Status(Box<StoredStatus>),
     /// Why the object has no fact.
     Unreadable(Name),
+    /// A checkpoint has this format, which only a later release knows.
+    LaterFormat(u32),
 }
 
 #[derive(Clone, Debug)]
@@ -99,12 +102,14 @@ impl Translator {
             Kind::PriorityClass => priority_class(json),
             Kind::Item(kind) => items::translate(kind, json),
             Kind::Preemption => record(json),
+            Kind::Usage => checkpoint::translate(json),
             Kind::Queue(kind) => {
                 let object: DynamicObject = serde_json::from_str(json)?;
                 let status = StoredStatus::read(kind, &object);
                 let metadata = Metadata::of(json)?;
                 let place = match kind {
                     kueue::Kind::ClusterQueue => Place::ClusterQueue,
+                    kueue::Kind::Cohort => Place::Cohort,
                     _ => Place::QueueObject,
                 };
                 Ok(Object {

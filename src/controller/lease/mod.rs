@@ -67,6 +67,8 @@ pub struct Term {
     pub fence: Fence,
     /// Until when the last holder could write.
     pub last_contact: Time,
+    /// When the last holder last renewed the lease, however short its term.
+    pub last_renewal: Time,
 }
 
 /// Another holder's record, and when it was first seen. Only its changing shows life.
@@ -144,6 +146,7 @@ impl Election {
 
         let mut lease = stored.unwrap_or_default();
         let last_contact = last_contact(&lease).unwrap_or_default();
+        let last_renewal = renewed_at(&lease).unwrap_or_default();
         annotate(&mut lease, None);
         lease.metadata.name = Some(LEASE.into());
         lease
@@ -161,6 +164,7 @@ impl Election {
             lease: self.write(lease).await?,
             fence: Fence::new(sent, self.timing.validity()),
             last_contact,
+            last_renewal,
         }))
     }
 

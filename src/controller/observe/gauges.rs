@@ -9,7 +9,7 @@ use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
 
 use crate::api::{Quantity, Time};
-use crate::engine::report::{QueueReport, Report, Usage};
+use crate::engine::report::{AllowanceState, QueueReport, Report, Usage};
 
 type Labels<'a> = Vec<(&'static str, &'a str)>;
 type Amount = fn(&Usage) -> Option<Quantity>;
@@ -39,7 +39,16 @@ const COHORT_AMOUNTS: [(&str, &str, Amount); 2] = [
         Some(u.nominal)
     }),
 ];
-const QUEUE_FIGURES: [(&str, &str, Figure); 8] = [
+const QUEUE_FIGURES: [(&str, &str, Figure); 9] = [
+    (
+        "allowance_spent",
+        "Whether an allowance of the queue, or of a cohort above it, is used up.",
+        |q| match q.allowance {
+            AllowanceState::Unlimited => None,
+            AllowanceState::Open => Some(0.0),
+            AllowanceState::Spent(_) => Some(1.0),
+        },
+    ),
     ("active", "Whether the queue admits pods.", |q| {
         Some(u8::from(q.fault.is_none()).into())
     }),

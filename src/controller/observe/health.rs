@@ -16,6 +16,7 @@ struct State {
     last_turn: Option<Instant>,
     obstacle: Option<String>,
     outage_since: Option<Time>,
+    counted_until: Time,
 }
 
 impl Health {
@@ -49,6 +50,15 @@ impl Health {
     /// When the outages that were noted since the last call began.
     pub fn take_outage(&self) -> Option<Time> {
         self.state().outage_since.take()
+    }
+
+    /// An engine, of this replica or another, has kept the checkpoints current until then.
+    pub fn note_counted(&self, until: Time) {
+        self.state().counted_until = until;
+    }
+
+    pub fn counted_until(&self) -> Time {
+        self.state().counted_until
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

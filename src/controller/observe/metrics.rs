@@ -10,11 +10,12 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::{Metric, Registry};
 
+use super::counters::Counters;
 use super::gauges::Gauges;
 use crate::api::preemption::Rule;
 use crate::controller::facts::Kind;
 use crate::engine::effects::Outcome;
-use crate::engine::report::Report;
+use crate::engine::report::{Counted, Report};
 
 const WAIT_BUCKETS: [f64; 14] = [
     1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 7200.0, 21600.0, 86400.0,
@@ -29,6 +30,8 @@ pub struct Metrics {
     pub deciding: Gauge,
     pub kueue_detected: Gauge,
     pub unschedulable: Gauge,
+    pub usage_stored: Gauge,
+    pub histories_lost: Counter,
     pub loops_prevented: Counter,
     pub claimants_displaced: Counter,
     pub rebuilds: Counter,
@@ -40,6 +43,7 @@ pub struct Metrics {
     watch_restarts: Family<Fixed<2>, Counter>,
     drift: Family<Fixed<1>, Counter>,
     gauges: Arc<Gauges>,
+    usage: Arc<Counters>,
 }
 
 impl Metrics {
@@ -53,6 +57,8 @@ impl Metrics {
         registry.register("build", "The running version", version);
         let gauges = Arc::<Gauges>::default();
         registry.register_collector(Box::new(gauges.clone()));
+        let usage = Arc::<Counters>::default();
+        registry.register_collector(Box::new(usage.clone()));
         let mut gauge = |name, help| add(registry, name, help, Gauge::default());
         let metrics = Self {
             leader: gauge("leader", "Whether this replica holds the lease"),
@@ -67,6 +73,16 @@ impl Metrics {
             unschedulable: gauge(
                 "unschedulable_pods",
                 "Released pods that hold quota and fit no node",
+            ),
+            usage_stored: gauge(
+                "usage_stored",
+                "Whether the leader has the CRD and the right to read past usage",
+            ),
+            histories_lost: add(
+                registry,
+                "usage_histories_lost",
+                "Checkpoints of past usage that were found damaged or deleted",
+                Counter::default(),
             ),
             claimants_displaced: add(
                 registry,
@@ -129,6 +145,7 @@ impl Metrics {
                 Family::default(),
             ),
             gauges,
+            usage,
         };
         // A counter that first appears at 1 shows no increase, so an alert would miss it.
         Kind::all().for_each(|kind| metrics.drift_mended(kind, 0));
@@ -138,6 +155,10 @@ impl Metrics {
     /// `None` removes the gauges of a replica that no longer decides.
     pub fn show(&self, report: Option<Arc<Report>>) {
         self.gauges.show(report);
+    }
+
+    pub fn show_usage(&self, counted: Vec<Counted>) {
+        self.usage.show(counted);
     }
 
     /// The queue is empty for a pod that was released uncharged.

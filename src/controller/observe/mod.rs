@@ -1,6 +1,7 @@
 //! What operators see: probes, metrics, the status of queues, and warnings.
 
 pub mod admin;
+mod counters;
 mod gauges;
 mod health;
 mod metrics;

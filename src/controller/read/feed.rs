@@ -191,7 +191,12 @@ impl Feed {
         let (reader, metrics, kind) = (self.reader.clone(), self.metrics.clone(), self.kind);
         let mut events = Box::pin(watch(&reader, &metrics, kind, self.position));
         loop {
-            let due = sleep(jittered(self.resync));
+            // Checkpoints are large, and only podgate writes them.
+            let due = sleep(if kind == Kind::Usage {
+                Duration::MAX
+            } else {
+                jittered(self.resync)
+            });
             self.forward_until(&mut events, due, None).await?;
 
             // The watch runs on beside the list, which takes seconds in a large cluster.

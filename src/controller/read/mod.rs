@@ -126,8 +126,8 @@ impl Reader {
 pub fn is_dispensable(kind: Kind, failure: &Failure) -> bool {
     match failure.code() {
         Some(403 | 404) => kind.is_optional(),
-        // Another operator's conversion webhook must not stop every decision.
-        Some(500) => matches!(kind, Kind::Operated(_)),
+        // Another operator's conversion webhook must not stop every decision, nor must a checkpoint.
+        Some(500) => matches!(kind, Kind::Operated(_) | Kind::Usage),
         _ => false,
     }
 }

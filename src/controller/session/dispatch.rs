@@ -5,20 +5,21 @@ use std::time::Instant;
 use tracing::{Instrument, debug, debug_span, info};
 
 use super::Session;
-use crate::api::Time;
 use crate::api::preemption::Action;
+use crate::api::{Name, Time};
 use crate::controller::observe::status;
 use crate::controller::write::{Answer, Event};
 use crate::engine::effects::{Effect, Outcome, Request};
 
 /// One namespace can take a quarter of each, so there are slots left when its requests hang.
 const DECISION_SLOTS: usize = 64;
-const CHORE_SLOTS: usize = 16;
+pub const CHORE_SLOTS: usize = 16;
 
 pub enum Finished {
     Request(Request, Box<Answer>),
     Event(Event, Outcome),
     Status(status::Key, Outcome),
+    Checkpoint(Name, Outcome),
 }
 
 impl Session {
@@ -37,6 +38,7 @@ impl Session {
     fn start_chore(&mut self, now: Time) -> bool {
         self.is_reasons_turn = !self.is_reasons_turn;
         (self.is_reasons_turn && self.start_reason(now))
+            || self.start_checkpoint(now, now)
             || self.start_status()
             || self.start_event()
             || (!self.is_reasons_turn && self.start_reason(now))
@@ -111,6 +113,7 @@ impl Session {
             Finished::Event(event, outcome) => self
                 .events
                 .finish(event, !matches!(outcome, Outcome::Unknown(_))),
+            Finished::Checkpoint(queue, outcome) => self.finish_checkpoint(now, &queue, outcome),
             Finished::Status(key, outcome) => {
                 let landed = matches!(outcome, Outcome::Done | Outcome::Gone);
                 self.statuses.finished(&key, landed);

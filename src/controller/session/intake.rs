@@ -48,6 +48,9 @@ impl Session {
                     self.engine
                         .handle(now, Fact::Readable(kind, !listing.is_unavailable));
                 }
+                if kind == Kind::Usage {
+                    self.checkpoints.note_listing(&listing)?;
+                }
                 let changed = self.replace(now, kind, listing);
                 if is_check && changed > 0 {
                     warn!(
@@ -146,6 +149,9 @@ impl Session {
         }
         self.warnings.put(kind, key, &object);
         self.statuses.put(kind, key, &object);
+        if kind == Kind::Usage {
+            self.checkpoints.put(key, &object);
+        }
         self.waiters.put(kind, &object, Instant::now());
         note_arrival(&object);
         Some(object.fact.map_or(0, |fact| self.engine.handle(now, fact)))
@@ -155,6 +161,9 @@ impl Session {
         self.versions.entry(kind).or_default().forget(key);
         self.warnings.remove(kind, key);
         self.statuses.remove(kind, key);
+        if kind == Kind::Usage {
+            self.checkpoints.remove(key);
+        }
         self.tell(now, kind.gone(key));
     }
 

@@ -1,5 +1,6 @@
 //! The decision loop: one engine, from a fresh read until it can no longer be trusted.
 
+mod checkpoints;
 mod clock;
 mod dispatch;
 mod intake;
@@ -14,8 +15,9 @@ use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Sleep, sleep_until, timeout};
 use tracing::{debug, debug_span, info};
 
+use self::checkpoints::Checkpoints;
 use self::clock::Clock;
-use self::dispatch::Finished;
+use self::dispatch::{CHORE_SLOTS, Finished};
 use self::versions::Versions;
 use super::Context;
 use super::facts::Kind;
@@ -24,6 +26,7 @@ use super::observe::waiters::Waiters;
 use super::observe::warnings::{self, Warnings};
 use super::read::{Feeds, Reader};
 use super::write::{Events, Writer};
+use crate::api::Time;
 use crate::engine::Engine;
 use crate::engine::effects::{Concern, Warning};
 use crate::engine::facts::OwnerKind;
@@ -55,6 +58,7 @@ pub struct Session {
     is_reasons_turn: bool,
     /// When a decision last went unanswered. It may still land for a while.
     last_doubt: Option<Instant>,
+    checkpoints: Checkpoints,
     statuses: Statuses,
     warnings: Warnings,
     waiters: Waiters,
@@ -80,13 +84,16 @@ impl Session {
                 .kinds()
                 .filter(|kind| *kind != Kind::PriorityClass || suspends),
         );
+        let overlaps_due = kueue.is_some().then(Instant::now);
+        let mut engine = Engine::new(Settings {
+            kueue,
+            ..context.settings.clone()
+        });
+        engine.note_handover(context.health.counted_until());
         Self {
             feeds: Feeds::start(reader, &kinds, &context.metrics, context.resync),
-            overlaps_due: kueue.is_some().then(Instant::now),
-            engine: Engine::new(Settings {
-                kueue,
-                ..context.settings.clone()
-            }),
+            overlaps_due,
+            engine,
             context,
             writer,
             clock: Clock::new(),
@@ -98,6 +105,7 @@ impl Session {
             chores: JoinSet::new(),
             is_reasons_turn: false,
             last_doubt: None,
+            checkpoints: Checkpoints::default(),
             statuses: Statuses::default(),
             warnings: Warnings::default(),
             waiters: Waiters::default(),
@@ -188,6 +196,7 @@ impl Session {
         context.metrics.deciding.set(0);
         context.metrics.unschedulable.set(0);
         context.metrics.show(None);
+        context.metrics.show_usage(Vec::new());
         context.is_observing.send_replace(false);
         let patience = context.settings.write_timeout;
         let answers = async {
@@ -198,6 +207,24 @@ impl Session {
         if timeout(patience, answers).await.is_err() {
             self.decisions.shutdown().await;
             self.last_doubt = Some(Instant::now());
+        }
+        if self.reported.is_some() {
+            let now = self.clock.now();
+            context.health.note_counted(now);
+            let last_checkpoints = async {
+                loop {
+                    while self.chores.len() < CHORE_SLOTS
+                        && self.start_checkpoint(now, Time(i64::MAX))
+                    {}
+                    // What fails now is not tried again.
+                    if self.chores.join_next().await.is_none() {
+                        break;
+                    }
+                }
+            };
+            timeout(patience, last_checkpoints)
+                .await
+                .unwrap_or_default();
         }
         let farewell = async {
             while self.start_event() || !self.chores.is_empty() {
@@ -233,13 +260,20 @@ impl Session {
 
     fn tick(&mut self, now: Instant, is_informed: bool) {
         self.context.health.turned(now);
-        let metrics = &self.context.metrics;
         let obstacle = self.failing.first().map(|(_, cause)| cause.clone());
         self.context.health.set_obstacle(obstacle);
         if !is_informed {
-            metrics.deciding.set(0);
+            self.context.metrics.deciding.set(0);
             return;
         }
+        if self.reported.is_none() {
+            self.report_lost_history();
+        }
+        let metrics = &self.context.metrics;
+        metrics.show_usage(self.engine.counters(self.clock.now()));
+        metrics
+            .usage_stored
+            .set(self.checkpoints.are_stored().into());
         let revision = self.engine.revision();
         if (self.reported.as_ref()).is_none_or(|(last, _)| *last != revision) {
             let report = Arc::new(self.engine.report());

@@ -25,6 +25,7 @@ use super::observe::Metrics;
 use super::read::Reader;
 use super::retry::jittered;
 use crate::api::preemption::Preemption;
+use crate::api::usage::{self, Checkpoint};
 use crate::api::{Frameworks, names};
 use crate::engine::effects::{Effect, Outcome, Record};
 use crate::engine::facts::Reading;
@@ -107,6 +108,20 @@ impl Writer {
         self.conclude("status", (namespace, path), outcome).await
     }
 
+    /// Without a checkpoint, the stored one is deleted.
+    pub async fn save_checkpoint(&self, queue: &str, checkpoint: Option<Checkpoint>) -> Outcome {
+        let path = self.reader.catalog.object(Kind::Usage, None, queue);
+        let outcome = match checkpoint {
+            Some(spec) => {
+                let metadata = json!({"name": queue});
+                let object = json!({"apiVersion": usage::API_VERSION, "kind": usage::KIND, "metadata": metadata, "spec": spec});
+                self.apply(&path, &object).await
+            }
+            None => verdict::plain(self.write(Verb::Delete, &path, &json!({})).await),
+        };
+        self.conclude("checkpoint", ("", queue), outcome).await
+    }
+
     async fn save_record(&self, record: &Record) -> Result<Outcome, Failure> {
         let mut object = Preemption::new(&record.name, record.spec.clone());
         object.status = Some(record.status.clone());
@@ -118,9 +133,15 @@ impl Writer {
             );
             object.metadata.annotations = Some([marks].into());
         }
-        let path = format!("{}?force=true", self.record_path(&record.name));
-        match self.write(Verb::Apply, &path, &object).await {
-            // Not the record but its CRD is missing.
+        self.apply(&self.record_path(&record.name), &object).await
+    }
+
+    async fn apply(&self, path: &str, object: &impl serde::Serialize) -> Result<Outcome, Failure> {
+        match self
+            .write(Verb::Apply, &format!("{path}?force=true"), object)
+            .await
+        {
+            // Not the object but its CRD is missing.
             Err(failure) if failure.code() == Some(404) => {
                 Ok(Outcome::Refused(failure.to_string()))
             }
@@ -187,15 +208,13 @@ impl Writer {
 
 /// Its namespace and name.
 fn subject(effect: &Effect) -> (&str, &str) {
-    let pod = match effect {
-        Effect::Release(release) => &release.pod,
-        Effect::Evict(eviction) => &eviction.pod,
-        Effect::Suspend(suspension) => &suspension.job,
-        Effect::Adopt { pod, .. } | Effect::Hasten { pod, .. } | Effect::Explain { pod, .. } => pod,
-        Effect::SaveRecord(record) => return ("", &record.name),
-        Effect::DeleteRecord(name) => return ("", name),
-        Effect::LookUpOwner { namespace, owner } => return (namespace, &owner.name),
-        Effect::Confirm { namespace, .. } => return (namespace, namespace),
-    };
-    (&pod.namespace, &pod.name)
+    match effect {
+        Effect::SaveRecord(record) => ("", &record.name),
+        Effect::DeleteRecord(name) => ("", name),
+        Effect::LookUpOwner { namespace, owner } => (namespace, &owner.name),
+        Effect::Confirm { namespace, .. } => (namespace, namespace),
+        _ => effect
+            .subject()
+            .map_or(("", ""), |pod| (&pod.namespace, &pod.name)),
+    }
 }

@@ -8,7 +8,7 @@ use std::ops::Bound::{Excluded, Unbounded};
 
 use rustc_hash::FxHashMap;
 
-use crate::engine::ids::MemberId;
+use crate::engine::ids::{LocalId, MemberId};
 use crate::engine::roster::Rank;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,6 +17,7 @@ pub enum Class {
         demand: u64,
         pods: u32,
         priority: i32,
+        local: LocalId,
     },
     /// A gang or a child, whose fate says nothing about other pods.
     Alone(MemberId),

@@ -36,6 +36,8 @@ pub struct Books {
     trees: FxHashMap<TreeId, TreeBooks>,
     /// The trees that need a pass.
     changed: BTreeSet<TreeId>,
+    /// The members whose use of resources may have changed.
+    to_meter: Vec<MemberId>,
     sharers: Sharers,
     charges: Pool<Charge>,
     last_step: Step,
@@ -69,6 +71,9 @@ impl Books {
             new = self.derive(sources, id, old.as_ref());
             ripple
         });
+        if old.iter().chain(&new).any(Posting::is_released) {
+            self.to_meter.push(id);
+        }
         let is_changed = old != new;
         if is_changed {
             self.refile(id, old.as_ref(), new.as_ref());
@@ -126,7 +131,13 @@ impl Books {
         for (id, account) in self.accounts.iter_mut() {
             let is_removed = |queue: &mut QueueId| removed.contains(&queue.tree);
             if account.entry.queue.take_if(is_removed).is_some() {
-                account.posting = None;
+                self.to_meter.extend(
+                    account
+                        .posting
+                        .take()
+                        .filter(Posting::is_released)
+                        .map(|_| id),
+                );
                 homeless.push(id);
             }
         }
@@ -208,6 +219,10 @@ impl Books {
 
     pub fn take_changed(&mut self) -> BTreeSet<TreeId> {
         std::mem::take(&mut self.changed)
+    }
+
+    pub fn take_unmetered(&mut self) -> Vec<MemberId> {
+        std::mem::take(&mut self.to_meter)
     }
 
     /// Has the tree's places checked again in its next pass.

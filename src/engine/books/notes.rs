@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::Class;
 use crate::api::Time;
 use crate::engine::ids::{MemberId, NodeId};
 use crate::engine::quota::{self, Changes, Charge, Ledger, Trial};
@@ -17,6 +19,8 @@ pub struct Notes {
     /// All that is withheld, as a trial over the settled ledger. Made when first needed.
     overlay: OnceCell<Changes>,
     hangs_on_details: bool,
+    /// Since when young victims have kept each class waiting, and whether this pass found it so.
+    held_off: FxHashMap<(NodeId, Class), (Time, bool)>,
 }
 
 #[derive(Default)]
@@ -63,6 +67,7 @@ impl Notes {
             withholding: Vec::new(),
             overlay: OnceCell::new(),
             hangs_on_details: true,
+            held_off: FxHashMap::default(),
         }
     }
 
@@ -141,7 +146,23 @@ impl Notes {
         self.hangs_on_details = true;
     }
 
+    pub fn held_off_since(&self, queue: NodeId, class: Class) -> Option<Time> {
+        Some(self.held_off.get(&(queue, class))?.0)
+    }
+
+    pub fn hold_off(&mut self, queue: NodeId, class: Class, now: Time) {
+        self.held_off.entry((queue, class)).or_insert((now, true)).1 = true;
+    }
+
+    /// Call it once a pass has been through every line.
+    pub fn end_pass(&mut self) {
+        self.held_off.retain(|_, (_, still_is)| *still_is);
+    }
+
     pub fn begin_pass(&mut self) {
+        self.held_off
+            .values_mut()
+            .for_each(|(_, still_is)| *still_is = false);
         self.hangs_on_details = false;
         for queue in std::mem::take(&mut self.withholding) {
             self.of_mut(queue).withheld.clear();

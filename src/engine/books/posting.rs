@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Books, Class, Entry, Position, children};
+use super::{Books, Class, Position, children};
 use crate::engine::config::Config;
 use crate::engine::facts::{PodPhase, Readiness};
-use crate::engine::ids::{MemberId, QueueId, Step};
+use crate::engine::ids::{LocalId, MemberId, QueueId, Step};
 use crate::engine::quota::{Charge, Ledger, Ledgers};
 use crate::engine::roster::{Kind, Rank, Roster};
 use crate::engine::settings::Settings;
@@ -25,6 +25,8 @@ pub struct Posting {
     pub charge: Arc<Charge>,
     pub ledgers: Ledgers,
     pub(super) pinned: bool,
+    /// `LocalId::default()` unless the queue goes by the past usage of its LocalQueues.
+    pub(super) local: LocalId,
     pub(super) filing: Filing,
 }
 
@@ -55,6 +57,12 @@ pub(super) enum Filing {
     },
 }
 
+impl Posting {
+    pub(super) fn is_released(&self) -> bool {
+        matches!(self.filing, Filing::Run { .. } | Filing::Stop { .. })
+    }
+}
+
 /// `None` for a member that is in no ledger and no index.
 pub(super) fn derive(
     books: &Books,
@@ -64,8 +72,14 @@ pub(super) fn derive(
 ) -> Option<Posting> {
     let entry = &books[id];
     let queue = entry.queue?;
-    let filing = filing(books, sources.roster, id, entry)?;
     let member = &sources.roster[id];
+    let is_usage_based =
+        (sources.config.tree(queue.tree)).is_some_and(|tree| tree.is_usage_based(queue.node));
+    let local = member.local_queue().filter(|_| is_usage_based);
+    let local = local
+        .map(|name| LocalId::of(member.namespace(), name))
+        .unwrap_or_default();
+    let filing = filing(books, sources.roster, id, local)?;
     let settled = |lasting| Ledgers::from(Ledger::Settled).with_if(Ledger::Lasting, lasting);
     let lasting = || !member.template().finite || children::any_waits(books, sources.roster, id);
     let ledgers = match filing {
@@ -98,12 +112,13 @@ pub(super) fn derive(
         charge: share(charge.unwrap_or_default()),
         ledgers,
         pinned: entry.is_pinned() && ledgers.contains(Ledger::Settled),
+        local,
         filing,
     })
 }
 
-fn filing(books: &Books, roster: &Roster, id: MemberId, entry: &Entry) -> Option<Filing> {
-    let member = &roster[id];
+fn filing(books: &Books, roster: &Roster, id: MemberId, local: LocalId) -> Option<Filing> {
+    let (member, entry) = (&roster[id], &books[id]);
     let (rank, priority) = (member.rank(id), member.priority());
     Some(match entry.position {
         Position::New | Position::Parked(_) | Position::Over => return None,
@@ -121,6 +136,7 @@ fn filing(books: &Books, roster: &Roster, id: MemberId, entry: &Entry) -> Option
                         demand,
                         pods,
                         priority,
+                        local,
                     },
                 },
                 rank,

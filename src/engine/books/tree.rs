@@ -7,7 +7,7 @@ use super::posting::{Filing, Posting};
 use super::{Holders, Holding, Line, Notes};
 use crate::engine::config;
 use crate::engine::facts::PodPhase;
-use crate::engine::ids::{MemberId, NodeId, Step, file};
+use crate::engine::ids::{LocalId, MemberId, NodeId, Step, file};
 use crate::engine::quota::{self, Charge, Ledger, Trial};
 use crate::engine::roster::Rank;
 
@@ -48,6 +48,7 @@ pub struct QueueBooks {
     placed: BTreeSet<Rank>,
     kept_waiting: BTreeSet<MemberId>,
     pinned: Charge,
+    by_local: BTreeMap<LocalId, Charge>,
 }
 
 impl TreeBooks {
@@ -116,6 +117,16 @@ impl TreeBooks {
             (true, true) => queue.pinned.add_all(&posting.charge),
             (true, false) => queue.pinned.remove_all(&posting.charge),
             (false, _) => {}
+        }
+        if posting.local != LocalId::default() && posting.ledgers.contains(Ledger::Settled) {
+            let held = queue.by_local.entry(posting.local).or_default();
+            match present {
+                true => held.add_all(&posting.charge),
+                false => held.remove_all(&posting.charge),
+            }
+            if held.is_empty() {
+                queue.by_local.remove(&posting.local);
+            }
         }
         let (running, priority) = match posting.filing {
             Filing::Line {
@@ -249,6 +260,11 @@ impl QueueBooks {
     /// Those in line that a disruption budget keeps from the queue's own quota.
     pub fn kept_waiting(&self) -> &BTreeSet<MemberId> {
         &self.kept_waiting
+    }
+
+    /// A LocalQueue's part of the settled usage, in a queue that goes by past usage.
+    pub fn held_by(&self, local: LocalId) -> Option<&Charge> {
+        self.by_local.get(&local)
     }
 
     /// The part of the settled usage that may never be preempted.

@@ -9,7 +9,7 @@ use super::tree::{FlavorGroup, GroupFlavor, Queue};
 use crate::api::Name;
 use crate::engine::ids::NodeId;
 use crate::engine::quota::{self, Pair, Pairs};
-use crate::engine::spec::{ClusterQueue, Cohort, Quota, ResourceGroup};
+use crate::engine::spec::{ClusterQueue, Cohort, Quota, ResourceGroup, TimePolicy};
 
 /// Everything that one tree is made from. An edit that leaves it equal has not touched the tree.
 #[derive(Default, PartialEq)]
@@ -124,6 +124,24 @@ impl Layout {
         let edge = |(child, parent)| Some((child, *cohorts.get(parent)?));
         limits.connect(&Vec::from_iter(parents.into_iter().filter_map(edge)));
         limits
+    }
+
+    /// By node, or none at all if no node has one.
+    pub fn time_policies(&self) -> Vec<TimePolicy> {
+        let unset = TimePolicy::default();
+        let cohorts = self
+            .cohorts
+            .values()
+            .map(|spec| spec.as_ref().map_or(&unset, |spec| &spec.time));
+        let all = self
+            .queues
+            .iter()
+            .map(|queue| &queue.spec.time)
+            .chain(cohorts);
+        match all.clone().all(|own| *own == unset) {
+            true => Vec::new(),
+            false => all.cloned().collect(),
+        }
     }
 
     pub fn digest(&self) -> String {

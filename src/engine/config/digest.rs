@@ -212,6 +212,7 @@ mod tests {
             parent: Some("root".into()),
             resource_groups,
             weight: Weight(5),
+            time: TimePolicy::default(),
             fault,
         };
         let mut digest = Digest::default();

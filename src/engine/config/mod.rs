@@ -18,7 +18,7 @@ pub use tree::{FlavorGroup, GroupFlavor, Queue, Tree};
 
 use super::facts::PodPriority;
 use super::ids::{NodeId, QueueId, TreeId};
-use super::quota::Pairs;
+use super::quota::{Pair, Pairs};
 use super::settings::Settings;
 use super::spec::{ClusterQueue, Cohort, Fault, Flavor, LocalQueue};
 use crate::api::{Assignment, Labels, Name, Problem};
@@ -97,6 +97,11 @@ impl Config {
         for (resource, flavor) in &assignment.flavors {
             self.pairs.intern(flavor, resource);
         }
+    }
+
+    /// So may a checkpoint.
+    pub fn learn_pair(&mut self, flavor: &Name, resource: &Name) -> Pair {
+        self.pairs.intern(flavor, resource)
     }
 
     /// Has the tree compiled anew although nothing in it has changed.

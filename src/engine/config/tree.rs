@@ -1,18 +1,23 @@
 //! One compiled quota tree. It never changes: an edit makes a new one.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::compile::{Layout, Root};
 use crate::api::{Name, Resources, Table};
 use crate::engine::ids::NodeId;
 use crate::engine::quota::{self, Charge, Pair, Pairs};
-use crate::engine::spec::{ClusterQueue, Fault, Flavor};
+use crate::engine::spec::{ClusterQueue, Fault, Flavor, Reclaim, TimePolicy};
 
 pub struct Tree {
     layout: Layout,
     limits: quota::Tree,
     digest: String,
     longest_name: usize,
+    /// By node. Empty in a tree that says nothing about time.
+    time: Vec<TimePolicy>,
+    /// Whether some queue may evict in order to borrow: without fair sharing, and with it.
+    lets_borrowers_evict: [bool; 2],
 }
 
 #[derive(PartialEq)]
@@ -45,7 +50,13 @@ impl Tree {
             let flavors = queue.groups.iter().flat_map(|group| &group.flavors);
             flavors.map(|flavor| &flavor.name).chain([&queue.name])
         });
+        let policies = || layout.queues.iter().map(|queue| queue.spec.preemption);
         Self {
+            time: layout.time_policies(),
+            lets_borrowers_evict: [
+                policies().any(|own| own.borrow_threshold.is_some()),
+                policies().any(|own| own.reclaim != Reclaim::Never),
+            ],
             longest_name: names.map(|name| name.len()).max().unwrap_or(0),
             limits: layout.limits(root, pairs),
             digest: layout.digest(),
@@ -75,6 +86,38 @@ impl Tree {
     /// Of its queues and flavors, in bytes.
     pub fn longest_name(&self) -> usize {
         self.longest_name
+    }
+
+    /// `None` in a tree that says nothing about time.
+    pub fn time(&self, node: NodeId) -> Option<&TimePolicy> {
+        self.time.get(node.0 as usize)
+    }
+
+    /// The node's own, or that of the nearest cohort above it.
+    pub fn min_run_time(&self, node: NodeId) -> Duration {
+        let policies = self.limits.path(node).map_while(|node| self.time(node));
+        policies
+            .filter_map(|own| own.min_run_time)
+            .next()
+            .unwrap_or_default()
+    }
+
+    pub fn is_usage_based(&self, node: NodeId) -> bool {
+        self.time(node).is_some_and(|own| own.is_usage_based)
+    }
+
+    pub fn lets_borrowers_evict(&self, is_fair: bool) -> bool {
+        self.lets_borrowers_evict[usize::from(is_fair)]
+    }
+
+    /// The queues at or below the node.
+    pub fn queues_under(&self, node: NodeId) -> impl Iterator<Item = (NodeId, &Queue)> {
+        let mut open = vec![node];
+        let nodes = std::iter::from_fn(move || {
+            open.pop()
+                .inspect(|next| open.extend(self.limits.children(*next)))
+        });
+        nodes.filter_map(|node| Some((node, self.queue(node)?)))
     }
 
     pub fn digest(&self) -> &str {

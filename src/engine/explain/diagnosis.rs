@@ -98,7 +98,7 @@ pub fn diagnose(model: &Model, claims: &Claims, id: MemberId) -> Option<Diagnosi
     let view = View::new(model, claims, queue.tree)?;
     let ask = Ask::new(&view, id, queue.node, Mode::InTurn);
     let verdict = assess(&view, &ask);
-    let is_permanent = matches!(&verdict, Verdict::Blocked(block) if block.is_permanent());
+    let ignores_head = matches!(&verdict, Verdict::Blocked(block) if !block.halts_line());
     if let Verdict::Blocked(Block::Short { charge, obstacles }) = verdict {
         let short = view.settled.shortfall(queue.node, &charge);
         let measure = |(pair, _)| measure(&view, &ask, pair, &charge);
@@ -115,14 +115,16 @@ pub fn diagnose(model: &Model, claims: &Claims, id: MemberId) -> Option<Diagnosi
         .books
         .notes()
         .halted_by(queue.node)
-        .filter(|head| !is_permanent && is_short(head));
+        .filter(|head| !ignores_head && is_short(head));
     diagnosis.lacks = lacks(&view, head.unwrap_or(id), queue.node);
     Some(diagnosis)
 }
 
 fn lacks(view: &View, id: MemberId, queue: NodeId) -> Vec<Lack> {
     let charge = match assess(view, &Ask::new(view, id, queue, Mode::InTurn)) {
-        Verdict::Blocked(Block::NotCovered(_) | Block::NoFlavor { .. }) => return Vec::new(),
+        Verdict::Blocked(Block::NotCovered(_) | Block::NoFlavor { .. } | Block::Spent(_)) => {
+            return Vec::new();
+        }
         Verdict::Blocked(Block::Short { charge, .. } | Block::TooLarge(charge)) => {
             view.settled.shortfall(queue, &charge)
         }

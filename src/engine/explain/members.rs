@@ -8,7 +8,8 @@ use crate::engine::books::Position;
 use crate::engine::facts::OwnerKind;
 use crate::engine::ids::MemberId;
 use crate::engine::model::Model;
-use crate::engine::roster::{Kind, Member, Rank};
+use crate::engine::policy::history;
+use crate::engine::roster::{Kind, Member};
 
 #[derive(Clone, Debug)]
 pub struct PodView {
@@ -57,7 +58,10 @@ pub fn views(model: &Model) -> Vec<PodView> {
         let key = (
             queue.map(|queue| &queue.name),
             !entry.position.is_placed(),
-            member.rank(id),
+            match entry.queue.filter(|_| entry.position.is_in_line()) {
+                Some(queue) => history::turn(model, queue, member.rank(id)),
+                None => member.rank(id).into(),
+            },
         );
         let is_shown = member.kind() == Kind::Pod
             || (member.kind() == Kind::Job && member.fact().gated && !member.is_further_set());
@@ -67,7 +71,8 @@ pub fn views(model: &Model) -> Vec<PodView> {
     present.sort_by_key(|one| one.0);
     let mut last = (None, 0);
     let mut views = Vec::new();
-    for ((queue, _, Rank { member: id, .. }), member, position) in present {
+    for ((queue, _, turn), member, position) in present {
+        let id = turn.rank.member;
         if last.0 != queue {
             last = (queue, 0);
         }

@@ -1,5 +1,6 @@
 //! Why workloads wait, and what the queues hold. Waiting is a value with a reason, never an error.
 
+mod averages;
 mod diagnosis;
 mod drain;
 mod eviction;
@@ -11,6 +12,7 @@ mod summary;
 mod text;
 pub mod warnings;
 
+pub use averages::Averages;
 pub use diagnosis::{Diagnosis, Holder, Lack, Limit, Shortage, diagnose};
 pub use eviction::eviction_message;
 pub use exposure::{Exposure, Hazard, exposures};

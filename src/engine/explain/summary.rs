@@ -4,19 +4,21 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::Explainer;
 use super::drain::stalled_drain;
+use super::{Explainer, averages};
 use crate::api::{Name, Quantity};
 use crate::engine::books::Position;
 use crate::engine::config::is_observed;
 use crate::engine::ids::{MemberId, NodeId, QueueId, TreeId};
 use crate::engine::model::Model;
+use crate::engine::policy::history;
 use crate::engine::quota::{Charge, Ledger, Overdraft, Pair};
 use crate::engine::report::{
-    CohortReport, Counts, LocalQueueReport, OverdraftReport, QueueReport, Report, Usage,
+    AllowanceState, CohortReport, Counts, LocalQueueReport, OverdraftReport, QueueReport, Report,
+    Usage,
 };
 use crate::engine::roster::Kind;
-use crate::engine::spec::Fault;
+use crate::engine::spec::{Fault, Weight};
 
 #[derive(Default)]
 struct Tally {
@@ -145,7 +147,16 @@ pub fn summarize(model: &Model, explainer: &Explainer) -> Report {
         let tally = by_local.remove(&(namespace, name)).unwrap_or_default();
         let own = |pair| (tally.used.get(pair), tally.reserved.get(pair));
         let queue = model.config.find(&local.cluster_queue);
+        let is_usage_based = queue.is_some_and(|(_, queue)| queue.spec.time.is_usage_based);
+        let key = (namespace.clone(), name.clone());
         report.local_queues.push(LocalQueueReport {
+            consumed: is_usage_based
+                .then(|| averages::consumed(model, &local.cluster_queue, &key))
+                .flatten(),
+            has_idle_weight: local.weight != Weight::default() && !is_usage_based,
+            allowance: queue
+                .map(|(queue, _)| allowance(model, queue))
+                .unwrap_or_default(),
             namespace: namespace.clone(),
             name: name.clone(),
             fault: with_drain(
@@ -219,6 +230,7 @@ fn add_tree(report: &mut Report, model: &Model, id: TreeId, counts: &FxHashMap<Q
                     .unwrap_or_default(),
                 usage,
                 weighted_share,
+                allowance: allowance(model, QueueId { tree: id, node }),
             }),
             None => report.cohorts.push(CohortReport {
                 name,
@@ -227,6 +239,18 @@ fn add_tree(report: &mut Report, model: &Model, id: TreeId, counts: &FxHashMap<Q
                 weighted_share,
             }),
         }
+    }
+}
+
+fn allowance(model: &Model, queue: QueueId) -> AllowanceState {
+    let mut all = history::allowances(model, queue).peekable();
+    match (
+        all.peek().is_some(),
+        all.flatten().max_by_key(|spent| spent.until),
+    ) {
+        (_, Some(spent)) => AllowanceState::Spent(spent.clone()),
+        (true, None) => AllowanceState::Open,
+        (false, None) => AllowanceState::Unlimited,
     }
 }
 

@@ -1,5 +1,7 @@
 //! Puts a verdict into words and numbers. It asks the same code that decides.
 
+use std::time::Duration;
+
 use super::drain::{name_budget, stalled_drain};
 use super::members::further_sets;
 use crate::api::{Problem, Quantity, names};
@@ -45,7 +47,7 @@ pub fn explain(model: &Model, claims: &Claims, id: MemberId) -> Option<Wait> {
     let ask = Ask::new(view, id, queue, Mode::InTurn);
     let halted_by = view.books.notes().halted_by(queue);
     let block = match assess(view, &ask) {
-        Verdict::Blocked(block) if block.is_permanent() => block,
+        Verdict::Blocked(block) if !block.halts_line() => block,
         _ if halted_by.is_some_and(|head| head != ask.leader) => {
             let (name, needs) = (&view.queue(queue).name, list_demand(view, id, queue));
             let text = format!(
@@ -185,6 +187,10 @@ fn explain_block(view: &View, id: MemberId, queue: NodeId, block: &Block) -> Wai
             );
             Wait::new(Reason::AwaitingStoppingPods, text)
         }
+        Block::Spent(spent) => {
+            let way_out = format!("wait, or have {} raised", names::ALLOWANCE_ANNOTATION);
+            Wait::new(Reason::AllowanceSpent, Problem::new(spent, way_out))
+        }
         Block::Short { charge, obstacles } => explain_shortage(view, id, queue, charge, obstacles),
     }
 }
@@ -254,7 +260,12 @@ fn obstacle(
     let own_namespace = roster[id].namespace();
     let refused = obstacles.refused.first().map(|id| &roster[*id]);
     let refused = refused.and_then(|pod| Some((pod, pod.standing_refusal()?)));
-    if let Some((namespace, budget)) = &obstacles.budget {
+    if let Some(until) = obstacles.too_young_until {
+        let (annotation, second) = (names::MIN_RUN_TIME_ANNOTATION, Duration::from_secs(1));
+        let until = (until + second).floor(second);
+        let text = format!("{annotation} protects the pods that would make room until {until}");
+        (Reason::AwaitingMinRunTime, text.into())
+    } else if let Some((namespace, budget)) = &obstacles.budget {
         let budget = name_budget(namespace, budget, Some(own_namespace));
         let mut text = format!("{budget} protects the pods that would make room");
         if obstacles.owed {

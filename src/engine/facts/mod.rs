@@ -11,6 +11,7 @@ use super::items::{ClaimSource, Item, ItemKey, ItemKind};
 use super::selector::{Requirement, Selector, Test, Toleration};
 use super::spec::{ClusterQueue, Cohort, Flavor, LocalQueue};
 use crate::api::preemption::{PreemptionSpec, PreemptionStatus};
+use crate::api::usage::Checkpoint;
 use crate::api::{JobRun, Labels, Name, Problem, Reservation, Resources, Table, Time, names};
 
 /// A gang is evicted through one record, which holds at most this many victims.
@@ -61,6 +62,8 @@ pub enum Fact {
     Readable(ItemKind, bool),
     /// A stored `Preemption`. Only before the first decision: after it the engine is the writer.
     Record(Box<Record>),
+    /// By ClusterQueue. After the first decision only its loss matters, and has it written again.
+    Usage(Name, Option<Arc<Checkpoint>>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

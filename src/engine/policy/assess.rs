@@ -7,11 +7,12 @@ use smallvec::SmallVec;
 
 use super::flavors::{self, Choice, Fit, NoFlavor, together};
 use super::preemption::{self, Obstacles, Plan};
-use super::{View, circumstances, lineup};
+use super::{View, circumstances, history, lineup};
 use crate::api::{Assignment, Name, Resources};
 use crate::engine::books::children;
 use crate::engine::ids::{MemberId, Members, NodeId, QueueId};
 use crate::engine::quota::Charge;
+use crate::engine::report::Spent;
 use crate::engine::roster::SharedDemand;
 
 /// A workload's request for quota.
@@ -119,6 +120,7 @@ pub enum Block {
     Behind(MemberId),
     /// The plan involves pods whose release or eviction is still on its way.
     Deferred,
+    Spent(Box<Spent>),
 }
 
 impl Block {
@@ -128,6 +130,12 @@ impl Block {
             self,
             Self::NotCovered(_) | Self::NoFlavor { .. } | Self::TooLarge(_) | Self::AboveNominal(_)
         )
+    }
+
+    /// Whether those behind it in a strict line must wait. They do not for one that can never run,
+    /// or not before the end of an allowance's period.
+    pub fn halts_line(&self) -> bool {
+        !self.is_permanent() && !matches!(self, Self::Spent(_))
     }
 
     /// Whether only other amounts could end it.
@@ -186,6 +194,26 @@ impl Ask {
 }
 
 pub fn assess(view: &View, ask: &Ask) -> Verdict {
+    let verdict = assess_quota(view, ask);
+    // Quota that is a workload's own already needs no allowance.
+    let is_new = !matches!(ask.mode, Mode::Ahead | Mode::AheadPreempting);
+    let queue = QueueId {
+        tree: view.id,
+        node: ask.queue,
+    };
+    match (
+        is_new
+            .then(|| history::spent_for(view.model, queue, &ask.quorum))
+            .flatten(),
+        verdict,
+    ) {
+        (_, Verdict::Blocked(block)) if block.is_permanent() => Verdict::Blocked(block),
+        (Some(spent), _) => Verdict::Blocked(Block::Spent(Box::new(spent.clone()))),
+        (None, verdict) => verdict,
+    }
+}
+
+fn assess_quota(view: &View, ask: &Ask) -> Verdict {
     let (queue, mut sets) = (view.queue(ask.queue), pod_sets(view, ask));
     let uncovered = |set: &PodSet| flavors::uncovered(&view.model.settings, queue, &set.demand);
     if let Some(resource) = sets.iter().find_map(uncovered) {
@@ -264,7 +292,7 @@ fn with_other_flavors(view: &View, ask: &Ask) -> Option<Verdict> {
     biases
         .filter(|_| has_choice && ask.flavors == FlavorBias::None)
         .map(|flavors| {
-            assess(
+            assess_quota(
                 view,
                 &Ask {
                     flavors,

@@ -4,6 +4,7 @@ pub mod assess;
 pub mod circumstances;
 pub mod flavors;
 pub mod grant;
+pub mod history;
 pub mod jobs;
 pub mod limits;
 pub mod lineup;

@@ -1,12 +1,15 @@
 //! Decides which queue's pod goes next. Queues compete within their cohort, and each cohort sends
 //! its winner up, so a change in one queue costs one path of the tree.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
+use super::View;
+use super::history::{self, Score};
 use crate::engine::ids::NodeId;
-use crate::engine::quota::{Charge, Share, Trial};
+use crate::engine::quota::{Charge, Share};
 use crate::engine::roster::Rank;
 
 pub struct Entrant {
@@ -19,13 +22,17 @@ pub struct Entrant {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Standing {
     height: u32,
+    /// Past usage comes here, unless a borrower may evict and so undo that order.
+    leading_past: Score,
     share: Share,
+    priority: Reverse<i32>,
+    past: Score,
     rank: Rank,
     queue: NodeId,
 }
 
+#[derive(Default)]
 pub struct Tournament {
-    fair: bool,
     entrants: FxHashMap<NodeId, Entrant>,
     /// Per cohort, the winners of its children.
     rounds: FxHashMap<NodeId, BTreeSet<Standing>>,
@@ -34,20 +41,11 @@ pub struct Tournament {
 }
 
 impl Tournament {
-    pub fn new(fair: bool) -> Self {
-        Self {
-            fair,
-            entrants: Default::default(),
-            rounds: Default::default(),
-            sent: Default::default(),
-        }
-    }
-
     pub fn entrant(&self, queue: NodeId) -> Option<&Entrant> {
         self.entrants.get(&queue)
     }
 
-    pub fn enter(&mut self, settled: &Trial, queue: NodeId, entrant: Option<Entrant>) {
+    pub fn enter(&mut self, view: &View, queue: NodeId, entrant: Option<Entrant>) {
         let known = match entrant {
             Some(entrant) => {
                 self.entrants.insert(queue, entrant);
@@ -56,7 +54,7 @@ impl Tournament {
             None => self.entrants.remove(&queue).is_some(),
         };
         if known {
-            self.replay(settled, queue);
+            self.replay(view, queue);
         }
     }
 
@@ -69,12 +67,12 @@ impl Tournament {
     }
 
     /// Plays the rounds above a queue again, after its entrant or its usage has changed.
-    pub fn replay(&mut self, settled: &Trial, queue: NodeId) {
+    pub fn replay(&mut self, view: &View, queue: NodeId) {
         let mut node = queue;
-        while let Some(parent) = settled.tree().parent(node) {
+        while let Some(parent) = view.tree.limits().parent(node) {
             let standing = self
                 .winner(node)
-                .map(|winner| self.standing(settled, node, winner));
+                .map(|winner| self.standing(view, node, winner));
             let round = self.rounds.entry(parent).or_default();
             if let Some(old) = self.sent.remove(&node) {
                 round.remove(&old);
@@ -85,14 +83,14 @@ impl Tournament {
         }
     }
 
-    fn standing(&self, settled: &Trial, node: NodeId, queue: NodeId) -> Standing {
+    fn standing(&self, view: &View, node: NodeId, queue: NodeId) -> Standing {
         let Entrant {
             rank,
             charge,
             height,
         } = &self.entrants[&queue];
-        let (height, share) = if self.fair {
-            let admitted = settled.with(queue, charge);
+        let (height, share) = if view.is_fair() {
+            let admitted = view.settled.with(queue, charge);
             (
                 admitted.borrows_any(node, charge).into(),
                 admitted.share(node),
@@ -100,9 +98,17 @@ impl Tournament {
         } else {
             (*height, Share::ZERO)
         };
+        let past = history::of_child(view, node);
         Standing {
             height,
+            leading_past: if view.tree.lets_borrowers_evict(view.is_fair()) {
+                Score::default()
+            } else {
+                past
+            },
             share,
+            priority: rank.priority,
+            past,
             rank: *rank,
             queue,
         }

@@ -193,6 +193,10 @@ impl Tree {
         &self.node(id).name
     }
 
+    pub fn weight(&self, id: NodeId) -> Weight {
+        self.node(id).weight
+    }
+
     pub fn parent(&self, id: NodeId) -> Option<NodeId> {
         self.node(id).parent
     }

@@ -65,6 +65,7 @@ pub fn take_in(scheduler: &mut Scheduler, fact: Fact) -> usize {
             placement::follow(model, impact);
         }
         Fact::Record(record) => scheduler.claims.take_stored(*record),
+        Fact::Usage(queue, checkpoint) => model.meter.take_stored(model.now, queue, checkpoint),
     }
     0
 }

@@ -44,6 +44,8 @@ pub struct Decision {
 pub struct Party {
     pub uid: Name,
     pub queue: Name,
+    /// Its namespace and LocalQueue.
+    pub local: (Name, Name),
     pub priority: i32,
     pub queued_at: Time,
     /// The order in which podgate first saw them.
@@ -88,6 +90,10 @@ pub fn describe(model: &Model, offer: &Offer, victims: &[Candidate]) -> Decision
         queue: (books[id].queue.and_then(|queue| model.config.queue(queue)))
             .map(|queue| queue.name.clone())
             .unwrap_or_default(),
+        local: (
+            roster[id].namespace().clone(),
+            roster[id].local_queue().cloned().unwrap_or_default(),
+        ),
         priority: roster[id].priority(),
         queued_at: roster[id].ticket().history.queued_at,
         arrival: id,

@@ -7,10 +7,12 @@ use rustc_hash::FxHashMap;
 
 use super::Scheduler;
 use super::places::{accept, rehearse_eviction};
+use crate::api::Time;
 use crate::engine::books::{Notes, Position, Stall, Withheld};
 use crate::engine::ids::{MemberId, NodeId, QueueId, TreeId};
 use crate::engine::model::Model;
 use crate::engine::policy::assess::assess;
+use crate::engine::policy::history::{self, Turn};
 use crate::engine::policy::preemption::{Obstacles, objection, rule};
 use crate::engine::policy::{Ask, Block, Entrant, Mode, Tournament, Verdict, View, stall};
 use crate::engine::quota::{Charge, Ledger};
@@ -23,7 +25,8 @@ struct Scan {
     queue: QueueId,
     cursor: Option<Rank>,
     /// Pods that do not head their class but deserve a look of their own.
-    extra: BTreeSet<Rank>,
+    /// Where past usage sets the order, every head is among them.
+    extra: BTreeSet<Turn>,
     /// The verdict on the queue's entrant, and how far the pass had come by then.
     pending: Option<(Verdict, Moves)>,
     /// Looking ahead is dear, so it is left until a plan's turn has come. This one's then failed.
@@ -56,16 +59,16 @@ pub fn serve(scheduler: &mut Scheduler, tree: TreeId) {
     };
     let root = books.ledger(Ledger::Settled).tree().root();
     let queues: Vec<NodeId> = books.queues_with_line().iter().copied().collect();
-    let mut tournament = Tournament::new(scheduler.model.settings.fair_sharing.is_some());
+    let mut tournament = Tournament::default();
     let mut scans = FxHashMap::<NodeId, Scan>::default();
     let (mut moves, mut has_preempted, mut requeued) = (Moves::default(), false, BTreeSet::new());
     for node in skip_stalled(scheduler, tree, queues) {
         let mut scan = Scan::new(QueueId { tree, node });
         (scheduler.model.books).note(tree, |notes| notes.set_halted_by(node, None));
         if let Some(entrant) = scan.next_entrant(scheduler, moves)
-            && let Some(books) = scheduler.model.books.tree(tree)
+            && let Some(view) = scheduler.view(tree)
         {
-            tournament.enter(&books.ledger(Ledger::Settled), node, Some(entrant));
+            tournament.enter(&view, node, Some(entrant));
             scans.insert(node, scan);
         }
     }
@@ -98,19 +101,19 @@ pub fn serve(scheduler: &mut Scheduler, tree: TreeId) {
                 lightened = scan.make_move(scheduler, entrant.rank, verdict);
             }
             // The workload enters again with a fresh verdict.
-            _ => _ = scan.extra.insert(entrant.rank),
+            _ => _ = scan.extra.insert(entrant.rank.into()),
         }
         let is_stalled = skip_stalled(scheduler, tree, vec![node]).is_empty();
         let entrant = match is_stalled {
             true => None,
             false => scan.next_entrant(scheduler, moves),
         };
-        if let Some(books) = scheduler.model.books.tree(tree) {
-            let settled = books.ledger(Ledger::Settled);
-            (lightened.into_iter()).for_each(|queue| tournament.replay(&settled, queue));
-            tournament.enter(&settled, node, entrant);
+        if let Some(view) = scheduler.view(tree) {
+            (lightened.into_iter()).for_each(|queue| tournament.replay(&view, queue));
+            tournament.enter(&view, node, entrant);
         }
     }
+    scheduler.model.books.note(tree, Notes::end_pass);
 }
 
 /// Leaves out the queues in which provably nothing can move.
@@ -225,11 +228,26 @@ impl Scan {
             .tree(self.queue.tree)?
             .queue(self.queue.node)
             .line();
-        let head = line.head_after(self.cursor);
-        let rank = head.into_iter().chain(self.extra.first().copied()).min()?;
-        self.extra.remove(&rank);
-        self.cursor = self.cursor.max(Some(rank));
-        Some(rank)
+        if self.cursor.is_none()
+            && model
+                .config
+                .tree(self.queue.tree)?
+                .is_usage_based(self.queue.node)
+        {
+            self.extra.extend(line.heads().map(Turn::from));
+            self.cursor = Some(Rank::LAST);
+        }
+        loop {
+            let head = line.head_after(self.cursor).map(Turn::from);
+            let next = head.into_iter().chain(self.extra.first().copied()).min()?;
+            self.extra.remove(&next);
+            self.cursor = self.cursor.max(Some(next.rank));
+            // Each admission sends its LocalQueue further back.
+            match history::turn(model, self.queue, next.rank) {
+                turn if turn == next => return Some(next.rank),
+                turn => self.extra.insert(turn),
+            };
+        }
     }
 
     /// The rest of the line is blocked.
@@ -272,8 +290,11 @@ impl Scan {
             }
         };
         // The next of its class becomes a head behind the cursor, unless a blocked head stays in front.
-        self.extra
-            .extend(classmates_after(&scheduler.model, rank).next());
+        self.extra.extend(
+            classmates_after(&scheduler.model, rank)
+                .next()
+                .map(Turn::from),
+        );
         accept(scheduler, verdict);
         lightened
     }
@@ -301,8 +322,9 @@ impl Scan {
         let QueueId { tree, node } = self.queue;
         let is_strict =
             (model.config.queue(self.queue)).is_some_and(|queue| queue.spec.strict_fifo);
-        // A workload that can never run does not halt its queue, not even a strict one.
-        if is_strict && !block.is_permanent() {
+        wait_for_age(model, id, block);
+        if is_strict && block.halts_line() {
+            look_again(model, self.queue, history::next_look(model, self.queue));
             (model.books).note(tree, |notes| notes.set_halted_by(node, Some(id)));
             self.extra.clear();
             self.cursor = Some(Rank::LAST);
@@ -313,7 +335,7 @@ impl Scan {
                     || rule::chain(model, other.member) != chain
             };
             self.extra
-                .extend(classmates_after(model, rank).find(differs));
+                .extend(classmates_after(model, rank).find(differs).map(Turn::from));
         }
     }
 }
@@ -334,20 +356,50 @@ fn be_patient(model: &mut Model, queue: QueueId, rank: Rank) {
     let newcomers = classmates_after(model, rank).rev().map(|rank| rank.member);
     let mut waiting: Vec<MemberId> = newcomers.take_while(has_no_clock).collect();
     waiting.extend(Some(rank.member).filter(has_no_clock));
-    let name = model.config.queue(queue).map(|queue| queue.name.clone());
-    if let Some(name) = name.filter(|_| !waiting.is_empty()) {
-        let (kept_waiting_since, patience) = (Some(model.now), model.settings.budget_patience);
-        model
-            .timers
-            .set(Timer::Patience(name), model.now + patience);
+    if !waiting.is_empty() {
+        let kept_waiting_since = Some(model.now);
+        look_again(
+            model,
+            queue,
+            Some(model.now + model.settings.budget_patience),
+        );
         (waiting.into_iter())
             .for_each(|id| model.move_to(id, Position::InLine { kept_waiting_since }));
     }
 }
 
+/// Keeps the time for a workload whose victims are too young.
+fn wait_for_age(model: &mut Model, id: MemberId, block: &Block) {
+    let Some((queue, class)) = model.books.line_of(id) else {
+        return;
+    };
+    let is_held_off = match block {
+        Block::Short { obstacles, .. } => {
+            look_again(model, queue, obstacles.next_of_age);
+            obstacles.too_young_until.is_some()
+        }
+        // Its plan has to wait a moment, which must not make it begin again.
+        Block::Deferred => (model.books.tree(queue.tree))
+            .is_some_and(|books| books.notes().held_off_since(queue.node, class).is_some()),
+        _ => false,
+    };
+    if is_held_off {
+        let now = model.now;
+        model
+            .books
+            .note(queue.tree, |notes| notes.hold_off(queue.node, class, now));
+    }
+}
+
+fn look_again(model: &mut Model, queue: QueueId, at: Option<Time>) {
+    if let Some((at, queue)) = at.and_then(|at| Some((at, model.config.queue(queue)?))) {
+        model.timers.set(Timer::Queue(queue.name.clone()), at);
+    }
+}
+
 /// The charge of a blocked workload that others may not overtake, provided that its way will clear
-/// by itself: a strict queue's head that could not take back what others borrow, or one that has
-/// been overtaken for too long.
+/// by itself: a strict queue's head that could not take back what others borrow, one that has
+/// been overtaken for too long, or one that waits for its victims to come of age.
 fn withholds<'a>(view: &View, id: MemberId, queue: NodeId, block: &'a Block) -> Option<&'a Charge> {
     let Block::Short { charge, obstacles } = block else {
         return None;
@@ -355,11 +407,13 @@ fn withholds<'a>(view: &View, id: MemberId, queue: NodeId, block: &'a Block) -> 
     let (model, spec) = (view.model, &view.queue(queue).spec);
     let guards_nominal =
         spec.strict_fifo && obstacles.entitled && spec.preemption.reclaim != Reclaim::Any;
+    let is_first = || view.books.notes().withheld_for(queue, charge).is_none();
     let starves = || {
         model.now.since(model.roster[id].ticket().history.queued_at) >= spec.max_bypass.0
-            && view.books.notes().withheld_for(queue, charge).is_none()
+            && is_first()
     };
-    ((guards_nominal || starves()) && view.lasting().fits(queue, charge)).then_some(charge)
+    let awaits_end = (guards_nominal || starves()) && view.lasting().fits(queue, charge);
+    (awaits_end || (obstacles.too_young_until.is_some() && is_first())).then_some(charge)
 }
 
 fn withhold(scheduler: &mut Scheduler, member: MemberId, queue: QueueId, block: &Block) {

@@ -24,7 +24,7 @@ use std::collections::{BTreeSet, HashMap};
 use self::start::Start;
 use super::claims::Claims;
 use super::effects::Exemption;
-use super::explain::{self, Explainer};
+use super::explain::{self, Averages, Explainer};
 use super::ids::{MemberId, TreeId};
 use super::model::Model;
 use super::outbox::Task;
@@ -43,6 +43,7 @@ pub struct Scheduler {
     pub claims: Claims,
     pub explainer: Explainer,
     pub start: Start,
+    averages: Averages,
     /// Running pods that are past a time limit or in a draining queue.
     overdue: BTreeSet<MemberId>,
     /// By namespace, the pods that go uncharged if the API server confirms it.
@@ -139,6 +140,9 @@ impl Scheduler {
             }
             self.repair(None);
             if self.model.is_current() {
+                if self.model.count_usage() {
+                    self.averages.note_change(&mut self.model);
+                }
                 return;
             }
         }
@@ -209,7 +213,9 @@ impl Scheduler {
                 Timer::Reading(key) => owners::expire(model, &key),
                 Timer::Record(id) => self.claims.retire(model, id),
                 Timer::Resave(id) => model.submit(Task::SaveRecord(id)),
-                Timer::Patience(queue) => model.revisit_queue(&queue),
+                Timer::Queue(queue) => model.revisit_queue(&queue),
+                Timer::Allowance(tree, node) => model.meter.allowances_mut().look_at(tree, node),
+                Timer::Averages => self.averages.refresh(model),
                 Timer::ShortFlavors => {
                     model.inventory.short_flavors_mut().expire(model.now);
                     model.touch();

@@ -146,7 +146,7 @@ impl Cluster {
         };
         match fact {
             // podgate reads its records only when it starts, and these owners only when it asks.
-            Fact::Record(_) | Fact::Reading(_) => {}
+            Fact::Record(_) | Fact::Reading(_) | Fact::Usage(_, Some(_)) => {}
             Fact::Namespace(ref name, _) if changed => {
                 self.published.extend(self.sweep(name));
                 self.published.push(fact);
@@ -335,6 +335,7 @@ pub fn key(fact: &Fact) -> Option<(Key, bool)> {
                 !is_readable,
             ));
         }
+        Fact::Usage(queue, value) => ("Usage", None, queue, value.is_some()),
         Fact::Record(record) => ("Record", None, &record.name, true),
         Fact::Pod(_) | Fact::PodGone(_) | Fact::PodList { .. } | Fact::UnlabelledPods { .. } => {
             return None;

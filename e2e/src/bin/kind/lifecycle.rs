@@ -218,7 +218,7 @@ fn disown_a_crd(shell: &Shell) -> Result<String> {
     ]);
     shell.run(&format!(
         "kubectl patch crd clusterqueues.kueue.x-k8s.io --field-manager=kueue --type=json --patch='{patch}'
-         kubectl delete crd preemptions.podgate.dev >&2"
+         kubectl delete crd preemptions.podgate.dev queueusages.podgate.dev >&2"
     ))?;
     shell.run(THEIR_CRD)
 }

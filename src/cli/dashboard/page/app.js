@@ -1,6 +1,7 @@
 // Keeps the page in step with its address and with /data.
 
 import { button, fill, find, labelled, make } from "./dom.js";
+import { plot } from "./plot.js";
 import * as rows from "./rows.js";
 
 /**
@@ -10,7 +11,7 @@ import * as rows from "./rows.js";
 /**
  * @typedef {{server: string, time: string, ageSeconds: number, error: string | null, standstill: string | null,
  *   fairSharing: boolean, subject: {namespace?: string, kind: string, name: string} | null, details: rows.Block[],
- *   totals: Record<"queues" | "released" | "waiting" | "claims", number>,
+ *   history: import("./plot.js").Plot[], totals: Record<"queues" | "released" | "waiting" | "claims", number>,
  *   reasons: Record<string, number>, tree: Page<rows.Queue>, waiting: Page<rows.WaitingPod>,
  *   holders: Page<rows.Holder> | null, preemptions: Page<rows.Preemption>,
  *   observed: {namespaces: Page<rows.Namespace>, charged: Page<rows.Queue>, held: Page<rows.Waiter>} | null}} Data
@@ -76,6 +77,8 @@ function draw(data) {
   find("#subject").hidden = !subject;
   find("#subject h2").textContent = title;
   fill("#subject .details", data.details.map(rows.detail));
+  find("#history").hidden = !data.history.length;
+  fill("#history .plots", data.history.map(plot));
 
   const { queues, released, waiting, claims } = data.totals;
   const totals = { ClusterQueues: queues, "Released pods": released, "Waiting pods": waiting, "Claims under way": claims };

@@ -1,5 +1,6 @@
 //! The `--config` file. Its keys are those of Kueue's `Configuration`.
 
+mod past_usage;
 mod unused;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use anyhow::{anyhow, bail, ensure};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use self::past_usage::AdmissionFairSharing;
 use super::read_text;
 use crate::api::{Description, Name, Quantity, Table, duration};
 use crate::engine::settings::{self, FairStrategy, ReadyTimeout, Settings};
@@ -22,13 +24,13 @@ struct File {
     api_version: Option<String>,
     kind: Option<String>,
     manage_jobs_without_queue_name: Option<bool>,
+    admission_fair_sharing: Option<AdmissionFairSharing>,
     fair_sharing: Option<FairSharing>,
     integrations: Option<Integrations>,
     resources: Option<ResourceRules>,
     wait_for_pods_ready: Option<WaitForPodsReady>,
 
     // These have no effect.
-    admission_fair_sharing: Unused,
     client_connection: Unused,
     controller: Unused,
     feature_gates: Unused,
@@ -175,6 +177,9 @@ pub fn apply(text: &str, settings: &mut Settings) -> anyhow::Result<Vec<String>>
         .filter(|own| own.enable.is_some() || !needs_enable)
     {
         fair_sharing.apply(settings)?;
+    }
+    if let Some(sharing) = file.admission_fair_sharing {
+        settings.admission_sharing = sharing.resolve()?;
     }
     let Integrations {
         frameworks,

@@ -19,11 +19,6 @@ impl File {
         let no_workloads = "podgate makes no Workloads";
         let keys = [
             (
-                "admissionFairSharing",
-                self.admission_fair_sharing.is_some(),
-                lacking,
-            ),
-            (
                 "clientConnection",
                 self.client_connection.is_some(),
                 "the API server's own limits pace podgate",

@@ -17,7 +17,7 @@ use serde::Deserialize;
 use crate::api::kueue::{self, Kind};
 use crate::api::{Name, Problem, names};
 use crate::engine::facts::Fact;
-use crate::engine::spec::{self, Reclaim, StopPolicy, Weight, Within};
+use crate::engine::spec::{self, Reclaim, StopPolicy, Within};
 use faults::Faults;
 pub use selectors::{node_terms, selector, toleration};
 
@@ -62,11 +62,20 @@ pub fn cluster_queue(object: &DynamicObject) -> spec::ClusterQueue {
             .ok()
     });
     annotations::check_resize(object, &mut faults);
+    let resource_groups = quotas::groups(&spec.resource_groups, &mut faults);
+    let usage_based = Some(kueue::AdmissionMode::UsageBasedAdmissionFairSharing);
+    let time = annotations::time_policy(
+        object,
+        spec.admission_scope.admission_mode == usage_based,
+        &mut faults,
+    );
+    annotations::check_allowance(&time, &resource_groups, &mut faults);
     spec::ClusterQueue {
+        time,
         cohort,
         namespace_selector,
         strict_fifo: spec.queueing_strategy == kueue::QueueingStrategy::Strict,
-        resource_groups: quotas::groups(&spec.resource_groups, &mut faults),
+        resource_groups,
         fungibility: fungibility(&spec.flavor_fungibility),
         preemption: preemption(&spec.preemption),
         stop: stop(spec.stop_policy),
@@ -83,7 +92,9 @@ pub fn cluster_queue(object: &DynamicObject) -> spec::ClusterQueue {
 
 pub fn cohort(object: &DynamicObject) -> spec::Cohort {
     let (spec, mut faults) = Faults::read_spec::<kueue::CohortSpec>(object);
+    let is_usage_based = annotations::admission_mode(object, &mut faults);
     spec::Cohort {
+        time: annotations::time_policy(object, is_usage_based, &mut faults),
         parent: parent(
             ("parentName", spec.parent_name),
             ("parent", spec.parent),
@@ -104,12 +115,10 @@ pub fn local_queue(object: &DynamicObject) -> spec::LocalQueue {
             Problem::new("is missing", "name a ClusterQueue"),
         );
     }
-    if quotas::weight(&spec.fair_sharing, &mut faults) != Weight::default() {
-        faults.unsupported("spec.fairSharing.weight", "admission fair sharing");
-    }
     spec::LocalQueue {
         cluster_queue,
         stop: stop(spec.stop_policy),
+        weight: quotas::weight(&spec.fair_sharing, &mut faults),
         fault: faults.first(),
     }
 }
@@ -143,10 +152,6 @@ fn reject_unsupported(spec: &kueue::ClusterQueueSpec, faults: &mut Faults) {
     }
     if spec.concurrent_admission_policy.is_some() {
         faults.unsupported("spec.concurrentAdmissionPolicy", "concurrent admission");
-    }
-    let usage_based = Some(kueue::AdmissionMode::UsageBasedAdmissionFairSharing);
-    if spec.admission_scope.admission_mode == usage_based {
-        faults.unsupported("spec.admissionScope", "admission fair sharing");
     }
 }
 

@@ -3,8 +3,11 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::api::names::{MAX_BYPASS_ANNOTATION, RESIZE_ANNOTATION, ROLLOUT_ANNOTATION};
-use crate::engine::spec::{Fault, MaxBypass, RolloutPolicy};
+use crate::api::names::{
+    ADMISSION_MODE_ANNOTATION, ALLOWANCE_ANNOTATION, MAX_BYPASS_ANNOTATION,
+    MIN_RUN_TIME_ANNOTATION, RESIZE_ANNOTATION, ROLLOUT_ANNOTATION,
+};
+use crate::engine::spec::{Fault, MaxBypass, RolloutPolicy, Weight};
 
 fn object(spec: Value) -> DynamicObject {
     serde_json::from_value(json!({"metadata": {"name": "a"}, "spec": spec})).unwrap()
@@ -107,14 +110,12 @@ fn one_bad_amount_spares_the_others() {
 
 #[test]
 fn a_queue_with_an_unusable_field_still_lends() {
-    let usage_based = json!({"admissionMode": "UsageBasedAdmissionFairSharing"});
     let checks = json!({"admissionChecks": [{"name": "x"}]});
     let bad_operator = json!({"matchExpressions": [{"key": "a", "operator": "Like"}]});
     for (field, value, reason) in [
         ("admissionChecks", json!(["x"]), "UnsupportedFeature"),
         ("admissionChecksStrategy", checks, "UnsupportedFeature"),
         ("concurrentAdmissionPolicy", json!({}), "UnsupportedFeature"),
-        ("admissionScope", usage_based, "UnsupportedFeature"),
         ("fromALaterVersion", json!(true), "InvalidSpec"),
         ("preemption", json!({"later": 1}), "InvalidSpec"),
         ("stopPolicy", json!("Pause"), "InvalidSpec"),
@@ -138,10 +139,6 @@ fn unused_features_are_no_fault() {
         "admissionScope": {"admissionMode": "NoAdmissionFairSharing"},
     })));
     assert_eq!(queue.fault, None);
-    let weighted = |weight| json!({"clusterQueue": "a", "fairSharing": {"weight": weight}});
-    assert_eq!(local_queue(&object(weighted(1))).fault, None);
-    let fault = local_queue(&object(weighted(2))).fault;
-    assert_fault(fault, "UnsupportedFeature", "weight");
     let fault = flavor(&object(json!({"topologyName": "racks"}))).fault;
     assert_fault(
         fault,
@@ -180,6 +177,12 @@ fn annotations_are_read_or_named() {
         (RESIZE_ANNOTATION, "true"),
         (MAX_BYPASS_ANNOTATION, "-5m"),
         (MAX_BYPASS_ANNOTATION, "15"),
+        (MIN_RUN_TIME_ANNOTATION, "10"),
+        (ALLOWANCE_ANNOTATION, "cpu=5"),
+        (ALLOWANCE_ANNOTATION, "cpu=5 per year"),
+        (ALLOWANCE_ANNOTATION, "cpu=-5 per day"),
+        (ALLOWANCE_ANNOTATION, "cpu=5,cpu=6 per day"),
+        (ALLOWANCE_ANNOTATION, "uncovered=5 per day"),
     ] {
         assert_fault(annotated(key, text).fault, "InvalidSpec", key);
     }
@@ -192,4 +195,43 @@ fn a_fault_quotes_a_bounded_part_of_the_object() {
     let message = fault.unwrap().message.to_string();
     assert!(message.len() <= 512 && !message.contains('\u{1b}'));
     assert_fault(cohort(&object(json!([]))).fault, "InvalidSpec", "spec");
+}
+
+#[test]
+fn what_is_said_about_time_is_read() {
+    let mut queue = object(json!({
+        "admissionScope": {"admissionMode": "UsageBasedAdmissionFairSharing"},
+        "resourceGroups": [group("a", "cpu", json!(2)), group("b", "memory", json!(2))],
+    }));
+    let annotations = [
+        (MIN_RUN_TIME_ANNOTATION, "10m"),
+        (ALLOWANCE_ANNOTATION, " cpu=1.5k, memory = 2Ti per week\r\n"),
+    ];
+    queue
+        .annotations_mut()
+        .extend(annotations.map(|(key, text)| (key.into(), text.into())));
+    let read = cluster_queue(&queue);
+    assert_eq!(
+        (read.fault, read.time.is_usage_based, read.time.min_run_time),
+        (None, true, Some(Duration::from_secs(600)))
+    );
+    let allowance = read.time.allowance.unwrap();
+    assert_eq!(
+        (json!(allowance.hours), allowance.period.to_string()),
+        (json!({"cpu": "1500", "memory": "2Ti"}), "week".into())
+    );
+
+    let local = local_queue(&object(
+        json!({"clusterQueue": "a", "fairSharing": {"weight": 2}}),
+    ));
+    assert_eq!((local.fault, local.weight), (None, Weight(2_000_000_000)));
+    let mut misspelt = object(json!({}));
+    misspelt
+        .annotations_mut()
+        .insert(ADMISSION_MODE_ANNOTATION.into(), "UsageBased".into());
+    assert_fault(
+        cohort(&misspelt).fault,
+        "InvalidSpec",
+        ADMISSION_MODE_ANNOTATION,
+    );
 }

@@ -2,7 +2,7 @@
 
 mod render;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -31,6 +31,8 @@ pub struct Patch {
 pub struct Statuses {
     objects: HashMap<Key, Tracked>,
     report: Arc<Report>,
+    /// The ClusterQueues that have a checkpoint of their past usage.
+    recorded: HashSet<Name>,
     /// Something has changed since the last round began.
     is_dirty: bool,
     /// The rest of this round. Each patch is rendered only as it is sent, from the newest report.
@@ -50,6 +52,7 @@ struct Tracked {
 
 impl Statuses {
     pub fn put(&mut self, kind: Kind, key: &Name, object: &Object) {
+        self.is_dirty |= kind == Kind::Usage && self.recorded.insert(key.clone());
         let Some(Note::Status(stored)) = &object.note else {
             return;
         };
@@ -68,9 +71,21 @@ impl Statuses {
     }
 
     pub fn remove(&mut self, kind: Kind, key: &Name) {
+        self.is_dirty |= kind == Kind::Usage && self.recorded.remove(key);
         if matches!(kind, Kind::Queue(_)) {
             self.objects.remove(&(kind, key.clone()));
         }
+    }
+
+    /// The ClusterQueues whose status says that they have one.
+    pub fn without_their_checkpoint(&self) -> impl Iterator<Item = &Name> {
+        let marked = self
+            .objects
+            .values()
+            .filter(|tracked| tracked.stored.is_recorded());
+        marked
+            .map(|tracked| &tracked.identity.name)
+            .filter(|name| !self.recorded.contains(*name))
     }
 
     pub fn cluster_queue(&self, name: &Name) -> Option<&Identity> {
@@ -107,7 +122,12 @@ impl Statuses {
             let (Kind::Queue(kind), Some(tracked)) = (key.0, self.objects.get_mut(&key)) else {
                 continue;
             };
-            let Some(status) = tracked.stored.render(kind, &tracked.identity, &self.report) else {
+            let is_recorded = self.recorded.contains(&tracked.identity.name);
+            let Some(status) =
+                tracked
+                    .stored
+                    .render(kind, &tracked.identity, &self.report, is_recorded)
+            else {
                 continue;
             };
             let digest = render::digest(kind, &status);
@@ -179,6 +199,7 @@ mod tests {
             },
             usage: vec![Usage::default()],
             weighted_share: None,
+            allowance: Default::default(),
         };
         statuses.show(Arc::new(Report {
             cluster_queues: vec![queue],

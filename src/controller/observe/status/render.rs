@@ -1,6 +1,7 @@
 //! The status that a report calls for, and how to tell it from the stored one.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
@@ -9,15 +10,22 @@ use serde_json::{Value, json};
 
 use super::fields;
 use crate::api::kueue::{
-    ClusterQueueStatus, CohortStatus, FairSharingStatus, FlavorUsage, Kind, LocalQueueStatus,
-    ResourceUsage,
+    ClusterQueueStatus, CohortStatus, FairSharingStatus, FlavorUsage, Kind, LocalFairSharingStatus,
+    LocalQueueStatus, PastUsageStatus, ResourceUsage,
 };
 use crate::api::{Quantity, names};
 use crate::controller::facts::Identity;
-use crate::engine::report::{Report, Usage};
+use crate::engine::report::{AllowanceState, Report, Usage};
 use crate::engine::spec::Fault;
 
 const ACTIVE: &str = "Active";
+/// The conditions that keep their time of transition.
+const TIMED: [&str; 3] = [
+    ACTIVE,
+    names::ALLOWANCE_CONDITION,
+    names::RECORDED_CONDITION,
+];
+const CONSUMED: &str = "/fairSharing/admissionFairSharingStatus/consumedResources";
 const MAX_MESSAGE_BYTES: usize = 32_768;
 
 /// A digest stands in for the status itself, which can be large.
@@ -25,35 +33,68 @@ const MAX_MESSAGE_BYTES: usize = 32_768;
 pub struct StoredStatus {
     pub(super) digest: u64,
     generation: Option<i64>,
-    /// Whether the queue is active, and since when.
-    active: Option<(bool, Timestamp)>,
+    /// For each of [`TIMED`], whether it holds and since when.
+    conditions: [Option<(bool, Timestamp)>; 3],
+    /// Of a LocalQueue's average. A merge patch would leave those that it does not name.
+    consumed: Vec<String>,
 }
 
 impl StoredStatus {
     /// `None` for a kind without status.
     pub fn read(kind: Kind, object: &DynamicObject) -> Option<Self> {
         let status = &object.data["status"];
-        let mut conditions = status["conditions"].as_array().into_iter().flatten();
-        let active = conditions.find(|c| c["type"] == ACTIVE).and_then(|active| {
-            let since = active["lastTransitionTime"].as_str()?.parse().ok()?;
-            Some((active["status"] == "True", since))
+        let conditions = TIMED.map(|name| {
+            let found = status["conditions"]
+                .as_array()?
+                .iter()
+                .find(|c| c["type"] == name)?;
+            let since = found["lastTransitionTime"].as_str()?.parse().ok()?;
+            Some((found["status"] == "True", since))
         });
+        let consumed = status.pointer(CONSUMED).and_then(Value::as_object);
         (!fields(kind).is_empty()).then(|| Self {
             digest: digest(kind, status),
             generation: object.metadata.generation,
-            active,
+            conditions,
+            consumed: consumed
+                .into_iter()
+                .flat_map(|all| all.keys())
+                .cloned()
+                .collect(),
         })
     }
 
+    pub(super) fn is_recorded(&self) -> bool {
+        self.stored(names::RECORDED_CONDITION).is_some()
+    }
+
+    fn stored(&self, name: &str) -> Option<(bool, Timestamp)> {
+        self.conditions[TIMED.iter().position(|timed| *timed == name)?]
+    }
+
     /// The status as a merge patch.
-    pub(super) fn render(&self, kind: Kind, id: &Identity, report: &Report) -> Option<Value> {
+    pub(super) fn render(
+        &self,
+        kind: Kind,
+        id: &Identity,
+        report: &Report,
+        is_recorded: bool,
+    ) -> Option<Value> {
         let share =
             |share: Option<i64>| share.map(|weighted_share| FairSharingStatus { weighted_share });
         let mut status = match kind {
             Kind::ClusterQueue => {
                 let queue = find(&report.cluster_queues, |q| q.name.cmp(&id.name))?;
+                let recorded = is_recorded.then(|| {
+                    let message = "`podgate usage` shows what its pods have used.";
+                    self.condition(names::RECORDED_CONDITION, true, "CheckpointStored", message)
+                });
+                let active = self.active(queue.fault.as_ref());
                 json!(ClusterQueueStatus {
-                    conditions: vec![self.active(queue.fault.as_ref())],
+                    conditions: [Some(active), self.allowance(&queue.allowance), recorded]
+                        .into_iter()
+                        .flatten()
+                        .collect(),
                     pending_workloads: queue.counts.pending,
                     reserving_workloads: queue.counts.reserving,
                     admitted_workloads: queue.counts.admitted,
@@ -67,10 +108,28 @@ impl StoredStatus {
                     (&q.namespace, &q.name).cmp(&(&id.namespace, &id.name))
                 })?;
                 let usage = flavors(&queue.usage, |u| u.used, false);
-                let active = self.active(queue.fault.as_ref());
+                let mut active = self.active(queue.fault.as_ref());
+                if queue.has_idle_weight && queue.fault.is_none() {
+                    active.message += " spec.fairSharing.weight has no effect, since the ClusterQueue's admissionMode is not UsageBasedAdmissionFairSharing.";
+                }
                 let quota = quota(&queue.usage, &active);
                 json!(LocalQueueStatus {
-                    conditions: std::iter::once(active).chain(quota).collect(),
+                    conditions: [Some(active), quota, self.allowance(&queue.allowance)]
+                        .into_iter()
+                        .flatten()
+                        .collect(),
+                    fair_sharing: queue.consumed.as_ref().map(|(amounts, at)| {
+                        LocalFairSharingStatus {
+                            weighted_share: 0,
+                            admission_fair_sharing_status: PastUsageStatus {
+                                consumed_resources: amounts
+                                    .iter()
+                                    .map(|(name, amount)| (name.clone(), (*amount).into()))
+                                    .collect(),
+                                last_update: at.floor(Duration::from_secs(1)),
+                            },
+                        }
+                    }),
                     pending_workloads: queue.counts.pending,
                     reserving_workloads: queue.counts.reserving,
                     admitted_workloads: queue.counts.admitted,
@@ -88,6 +147,11 @@ impl StoredStatus {
             }
             Kind::ResourceFlavor | Kind::WorkloadPriorityClass => return None,
         };
+        if let Some(consumed) = status.pointer_mut(CONSUMED).and_then(Value::as_object_mut) {
+            self.consumed
+                .iter()
+                .for_each(|name| _ = consumed.entry(name).or_insert(Value::Null));
+        }
         let entries = status.as_object_mut()?;
         for field in fields(kind) {
             entries.entry(*field).or_insert(Value::Null);
@@ -96,14 +160,31 @@ impl StoredStatus {
     }
 
     fn active(&self, fault: Option<&Fault>) -> Condition {
-        let unchanged = self.active.filter(|(active, _)| *active == fault.is_none());
-        let message = fault.map_or("The queue admits pods.".into(), |fault| {
-            fault.message.to_string()
-        });
+        match fault {
+            Some(fault) => self.condition(ACTIVE, false, fault.reason, &fault.message.to_string()),
+            None => self.condition(ACTIVE, true, "Ready", "The queue admits pods."),
+        }
+    }
+
+    fn allowance(&self, state: &AllowanceState) -> Option<Condition> {
+        let name = names::ALLOWANCE_CONDITION;
+        match state {
+            AllowanceState::Unlimited => None,
+            AllowanceState::Open => {
+                Some(self.condition(name, true, "AllowanceLeft", "No allowance is spent."))
+            }
+            AllowanceState::Spent(spent) => {
+                Some(self.condition(name, false, "AllowanceSpent", &format!("{spent}.")))
+            }
+        }
+    }
+
+    fn condition(&self, name: &str, holds: bool, reason: &str, message: &str) -> Condition {
+        let unchanged = self.stored(name).filter(|(held, _)| *held == holds);
         Condition {
-            type_: ACTIVE.into(),
-            status: if fault.is_none() { "True" } else { "False" }.into(),
-            reason: fault.map_or("Ready", |fault| fault.reason).into(),
+            type_: name.into(),
+            status: if holds { "True" } else { "False" }.into(),
+            reason: reason.into(),
             message: message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)].into(),
             observed_generation: self.generation,
             last_transition_time: Time(unchanged.map_or_else(Timestamp::now, |(_, since)| since)),
@@ -181,7 +262,7 @@ fn hash(value: &Value, hasher: &mut DefaultHasher) {
         Value::Array(items) => items.iter().for_each(|item| hash(item, hasher)),
         Value::Object(entries) => {
             let mut entries: Vec<_> = entries.iter().collect();
-            entries.retain(|(key, _)| *key != "lastTransitionTime");
+            entries.retain(|(key, value)| *key != "lastTransitionTime" && !value.is_null());
             entries.sort_unstable_by_key(|(key, _)| *key);
             for (key, value) in entries {
                 key.hash(hasher);

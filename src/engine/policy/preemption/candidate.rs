@@ -45,6 +45,8 @@ pub struct Candidate {
     pub refused: Option<(MemberId, bool)>,
     /// Its owner is in the preemptor's chain.
     pub chained: bool,
+    /// Its minimum run time keeps it safe from the preemptor until then.
+    pub young_until: Option<Time>,
     /// Its own release or claim is still on its way, so it cannot be displaced just yet.
     pub in_flux: bool,
     /// Its queue could evict the preemptor in turn.
@@ -201,6 +203,7 @@ impl Candidate {
                 .filter_map(refusal)
                 .max_by_key(|refusal| refusal.1),
             chained: false,
+            young_until: None,
             in_flux: is_in_flux(view, first, &members),
             retaliates: false,
             recreated: pods().all(|id| is_recreated(model, &roster[id])),
@@ -253,6 +256,7 @@ impl Candidate {
             over_budget: false,
             refused: None,
             chained: false,
+            young_until: None,
             in_flux: false,
             retaliates: false,
             recreated: true,

@@ -203,7 +203,7 @@ impl Game<'_> {
             supposed: Some(&self.holders),
             ..self.view.supposing(self.settled.fork())
         };
-        let mut tournament = Tournament::new(view.is_fair());
+        let mut tournament = Tournament::default();
         let mut moves = Vec::new();
         for line in &self.lines {
             if !line.is_touched && stall::cannot_move(&view, line.queue) {
@@ -212,7 +212,7 @@ impl Game<'_> {
             if let Some((next, height)) = first_move(&view, line) {
                 let (rank, charge) = (next.rank, next.charge.clone());
                 tournament.enter(
-                    &view.settled,
+                    &view,
                     line.queue,
                     Some(Entrant {
                         rank,
@@ -245,9 +245,7 @@ fn first_move(view: &View, line: &Line) -> Option<(Move, u32)> {
         let (offer, victims) = match assess(view, &ask) {
             Verdict::Fits(offer) => (offer, Vec::new()),
             Verdict::Preempts(offer, plan) => (offer, plan.victims),
-            Verdict::Blocked(block)
-                if view.queue(queue).spec.strict_fifo && !block.is_permanent() =>
-            {
+            Verdict::Blocked(block) if view.queue(queue).spec.strict_fifo && block.halts_line() => {
                 break;
             }
             Verdict::Blocked(_) => continue,

@@ -11,6 +11,7 @@ mod shared;
 mod shortlist;
 pub mod size;
 mod sources;
+mod youth;
 
 pub use candidate::{Candidate, is_evictable};
 pub use foresight::Supposed;
@@ -18,7 +19,7 @@ use search::{Latitude, Search};
 use shortlist::Shortlist;
 
 use super::{Ask, Mode, View, rollouts, route};
-use crate::api::Name;
+use crate::api::{Name, Time};
 use crate::engine::ids::{MemberId, NodeId};
 use crate::engine::quota::Charge;
 
@@ -51,11 +52,16 @@ pub struct Obstacles {
     pub displacer: Option<NodeId>,
     /// There is a plan, but its record would be too large.
     pub unrecordable: bool,
+    /// There is a plan, but its victims are too young until then.
+    pub too_young_until: Option<Time>,
+    /// When the next young candidate comes of age.
+    pub next_of_age: Option<Time>,
 }
 
 impl Obstacles {
     pub fn are_about_amounts(&self) -> bool {
-        let is_personal = self.kinship || self.chain || self.unrecordable;
+        let is_personal =
+            self.kinship || self.chain || self.unrecordable || self.next_of_age.is_some();
         !is_personal && !self.owed && self.budget.is_none() && self.refused.is_empty()
     }
 
@@ -64,6 +70,9 @@ impl Obstacles {
         self.chain |= other.chain;
         self.owed |= other.owed;
         self.unrecordable |= other.unrecordable;
+        let earlier = |one: Option<Time>, other| one.into_iter().chain(other).min();
+        self.too_young_until = earlier(self.too_young_until, other.too_young_until);
+        self.next_of_age = earlier(self.next_of_age, other.next_of_age);
         self.displacer = self.displacer.or(other.displacer);
         self.budget = self.budget.take().or(other.budget);
         self.refused.extend(other.refused);
@@ -173,6 +182,10 @@ fn plan_among(
     let out_of_patience =
         patient.is_some_and(|since| view.model.now >= since + view.model.settings.budget_patience);
     let chained = candidates.iter().any(|candidate| candidate.chained);
+    let next_of_age = candidates
+        .iter()
+        .filter_map(|candidate| candidate.young_until)
+        .min();
     let budgeted = candidates
         .iter()
         .any(|candidate| !candidate.spending.is_empty());
@@ -221,6 +234,22 @@ fn plan_among(
             return Ok(plan);
         }
         obstacles.owed = true;
+    }
+    if next_of_age.is_some() {
+        let plan = attempt(
+            &mut search,
+            Latitude {
+                ignore_youth: true,
+                ..Latitude::default()
+            },
+        );
+        obstacles.too_young_until = plan.and_then(|plan| {
+            plan.victims
+                .iter()
+                .filter_map(|victim| victim.young_until)
+                .max()
+        });
+        obstacles.next_of_age = next_of_age;
     }
     if chained {
         obstacles.chain = attempt(

@@ -5,6 +5,7 @@ use serde::Serialize;
 use smallvec::SmallVec;
 
 use super::candidate::{Basis, Candidate};
+use super::youth;
 use crate::api::Name;
 use crate::api::preemption::Rule;
 use crate::engine::ids::{MemberId, NodeId};
@@ -28,6 +29,7 @@ pub enum Protection {
     ShareNotHigher,
     DisruptionBudget,
     PreemptionPolicyNever,
+    MinRunTime,
 }
 
 /// A queue that a preemptor may take from.
@@ -201,9 +203,16 @@ pub(super) fn gives_way(view: &View, node: NodeId, contested: &Charge) -> Result
 /// makes its whole workload senior, so a shortlist asks this before it builds a candidate.
 pub(super) fn is_senior(view: &View, ask: &Ask, source: &Source, holder: MemberId) -> bool {
     let (leader, holder) = (&view.model.roster[ask.leader], &view.model.roster[holder]);
+    // Where past usage orders the LocalQueues, arrival counts only within one.
+    let is_of_other_local_queue = || {
+        view.tree.is_usage_based(ask.queue)
+            && (holder.namespace(), holder.local_queue())
+                != (leader.namespace(), leader.local_queue())
+    };
     source.queue == ask.queue
         && holder.priority() == leader.priority()
-        && holder.ticket().history.queued_at <= leader.ticket().history.queued_at
+        && (holder.ticket().history.queued_at <= leader.ticket().history.queued_at
+            || is_of_other_local_queue())
 }
 
 /// The owners that the member may not evict. An edit of the tree ends every chain in it.
@@ -277,6 +286,7 @@ pub(super) fn judge(
         junction: source.junction,
         basis,
         rule,
+        young_until: youth::protected_until(view, ask, source, &candidate),
         chained: (ask.quorum.iter()).any(|id| chain(view.model, *id).iter().any(is_owner)),
         retaliates: retaliates
             && !own_queue
@@ -338,6 +348,7 @@ pub fn protections<'a>(
         _ if route::never_evicts(view.model, ask.leader) => Some(Protection::PreemptionPolicyNever),
         Err(protection) => Some(protection),
         Ok(victim) if victim.chained => Some(Protection::NoPayback),
+        Ok(victim) if victim.young_until.is_some() => Some(Protection::MinRunTime),
         Ok(victim) => (!victim.is_within_budget()).then_some(Protection::DisruptionBudget),
     }
 }

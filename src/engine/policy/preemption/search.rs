@@ -18,6 +18,7 @@ const MAX_RETRIES: usize = 4;
 #[derive(Clone, Copy, Default)]
 pub struct Latitude {
     pub ignore_chain: bool,
+    pub ignore_youth: bool,
     pub end_within_nominal: bool,
     /// Only to give borrowed quota back to its owner.
     pub override_budgets: bool,
@@ -225,7 +226,10 @@ impl<'a> Search<'a> {
 
     fn is_allowed(&mut self, index: usize) -> bool {
         let candidate = &self.candidates[index];
-        if self.banned.contains(&index) || (candidate.chained && !self.latitude.ignore_chain) {
+        if self.banned.contains(&index)
+            || (candidate.chained && !self.latitude.ignore_chain)
+            || (candidate.young_until.is_some() && !self.latitude.ignore_youth)
+        {
             return false;
         }
         let overridable = self.latitude.override_budgets

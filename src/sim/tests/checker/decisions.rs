@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::oracle::Oracle;
+use super::time::Past;
 use super::{Checker, edits, ensure, nodes, policies, turns};
 use crate::api::Name;
 use crate::engine::facts::{Fact, Pod, Readiness};
@@ -32,9 +33,15 @@ impl Checker {
         nodes::check_flavors(decision, &oracle)?;
         policies::check(decision, &oracle, fair)?;
         edits::check_heir(sim, decision, &oracle)?;
+        let past = Past {
+            checker: self,
+            sim,
+            oracle: &oracle,
+        };
+        past.check(decision)?;
         match decision.is_ahead {
             true => self.check_head_start(sim, decision)?,
-            false => turns::check(decision, &oracle, fair.is_some())?,
+            false => turns::check(decision, &past, fair.is_some())?,
         }
         self.check_budgets(sim, decision)?;
         let victims = decision.victims.iter().flat_map(|victim| &victim.members);

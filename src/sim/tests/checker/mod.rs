@@ -11,7 +11,9 @@ mod nodes;
 mod oracle;
 mod policies;
 mod settled;
+mod time;
 mod turns;
+mod usage;
 mod waiters;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -65,6 +67,7 @@ pub struct Checker {
     borrowers: BTreeSet<Name>,
     /// Every record that was ever stored, as last seen.
     records: BTreeMap<i64, Record>,
+    truth: usage::Truth,
 }
 
 pub fn ensure(holds: bool, complaint: impl FnOnce() -> String) -> Result<(), String> {
@@ -131,6 +134,7 @@ impl Checker {
     pub fn check_step(&mut self, sim: &mut Simulation) -> Result<(), String> {
         self.lag = (self.lag).max(sim.driver.faults.watch_lag + Duration::from_millis(10));
         self.steps += 1;
+        self.truth.observe(sim);
         if let Some(engine) = sim
             .driver
             .engine()

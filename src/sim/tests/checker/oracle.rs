@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use num_bigint::BigInt;
 
@@ -10,7 +11,9 @@ use super::nodes::Sites;
 use crate::api::{Labels, Name, Reservation, Resources, Table, names};
 use crate::engine::facts::{Fact, Pod, PodPhase, Template};
 use crate::engine::journal::Amounts;
-use crate::engine::spec::{ClusterQueue, Flavor, Quota, ResourceGroup, StopPolicy, Weight};
+use crate::engine::spec::{
+    ClusterQueue, Flavor, Quota, ResourceGroup, StopPolicy, TimePolicy, Weight,
+};
 use crate::sim::Simulation;
 use crate::sim::tests::fixtures::secs;
 
@@ -37,6 +40,7 @@ struct Node<'a> {
     parent: Option<&'a str>,
     groups: &'a [ResourceGroup],
     weight: Weight,
+    time: Option<&'a TimePolicy>,
 }
 
 /// A fraction. With a weight of zero it is infinite, and then compared without the weight.
@@ -119,14 +123,24 @@ impl<'a> Oracle<'a> {
         };
         for fact in facts {
             oracle.sites.learn(fact);
-            let (name, parent, groups, weight) = match fact {
+            let (name, parent, groups, weight, time) = match fact {
                 Fact::ClusterQueue(name, Some(spec)) => {
                     oracle.queues.insert(name, spec);
-                    (name, &spec.cohort, &spec.resource_groups, spec.weight)
+                    (
+                        name,
+                        &spec.cohort,
+                        &spec.resource_groups,
+                        spec.weight,
+                        &spec.time,
+                    )
                 }
-                Fact::Cohort(name, Some(spec)) => {
-                    (name, &spec.parent, &spec.resource_groups, spec.weight)
-                }
+                Fact::Cohort(name, Some(spec)) => (
+                    name,
+                    &spec.parent,
+                    &spec.resource_groups,
+                    spec.weight,
+                    &spec.time,
+                ),
                 Fact::Flavor(name, Some(flavor)) => {
                     oracle.flavors.insert(name, flavor);
                     continue;
@@ -139,6 +153,7 @@ impl<'a> Oracle<'a> {
                     parent: parent.as_deref(),
                     groups,
                     weight,
+                    time: Some(time),
                 },
             );
         }
@@ -249,6 +264,20 @@ impl<'a> Oracle<'a> {
 
     pub fn parent(&self, node: &str) -> Option<&'a str> {
         self.nodes.get(node)?.parent
+    }
+
+    pub fn time(&self, node: &str) -> Option<&'a TimePolicy> {
+        self.nodes.get(node)?.time
+    }
+
+    pub fn is_usage_based(&self, node: &str) -> bool {
+        self.time(node).is_some_and(|time| time.is_usage_based)
+    }
+
+    pub fn min_run_time(&self, node: &str) -> Duration {
+        let mut path = self.path(node).into_iter();
+        path.find_map(|node| self.time(node)?.min_run_time)
+            .unwrap_or_default()
     }
 
     /// The node, then the cohorts above it.

@@ -1,6 +1,7 @@
 //! The promises that must hold once a run has come to rest.
 
 use super::oracle::{Oracle, occupies};
+use super::time::Past;
 use super::{Checker, ensure, nodes, waiters};
 use crate::api::Name;
 use crate::engine::facts::{Fact, Pod};
@@ -17,6 +18,7 @@ impl Checker {
         self.check_books(sim)?;
         nodes::check_charges(sim)?;
         self.check_waiters(sim)?;
+        self.check_usage(sim)?;
         self.check_records(sim)
     }
 
@@ -50,7 +52,15 @@ impl Checker {
         }
         let gated = waiters::all(sim);
         for waiter in &gated {
-            waiter.check(sim, &oracle, &running, &gated)?;
+            waiter.check(
+                &Past {
+                    checker: self,
+                    sim,
+                    oracle: &oracle,
+                },
+                &running,
+                &gated,
+            )?;
         }
         Ok(())
     }

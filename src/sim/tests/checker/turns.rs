@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use super::ensure;
 use super::oracle::{Oracle, Share, pairs};
+use super::time::Past;
 use crate::engine::journal::{Amounts, Decision, Party, Waiter};
-use crate::engine::spec::Reclaim;
+use crate::engine::spec::{Reclaim, Within};
 
 fn rank(party: &Party) -> impl Ord + use<> {
     (Reverse(party.priority), party.queued_at, party.arrival)
@@ -14,17 +15,30 @@ fn rank(party: &Party) -> impl Ord + use<> {
 struct Case<'a> {
     decision: &'a Decision,
     oracle: &'a Oracle<'a>,
+    past: &'a Past<'a>,
 }
 
-pub fn check(decision: &Decision, oracle: &Oracle, is_fair: bool) -> Result<(), String> {
-    let (case, claimant) = (Case { decision, oracle }, &decision.claimant);
+pub fn check(decision: &Decision, past: &Past, is_fair: bool) -> Result<(), String> {
+    let oracle = past.oracle;
+    let (case, claimant) = (
+        Case {
+            decision,
+            oracle,
+            past,
+        },
+        &decision.claimant,
+    );
     let is_strict = oracle.queues[&*claimant.queue].strict_fifo;
     // What the victims of a preemption leave over is theirs who wait, but only once it is over.
     let takes_free_quota = decision.victims.is_empty();
-    for waiter in &decision.waiters {
+    for waiter in decision
+        .waiters
+        .iter()
+        .filter(|waiter| !past.is_spent(&waiter.party.queue).1)
+    {
         let other = &waiter.party;
         let goes_first = if other.queue == claimant.queue {
-            rank(other) < rank(claimant)
+            case.is_before(other, claimant)
                 && match is_strict {
                     true => (case.options(waiter, &oracle.idle(), false).iter())
                         .any(|amounts| case.has_node(waiter, amounts)),
@@ -41,9 +55,24 @@ pub fn check(decision: &Decision, oracle: &Oracle, is_fair: bool) -> Result<(), 
 }
 
 impl Case<'_> {
+    /// Whether the one surely comes before the other, in the queue that they share.
+    fn is_before(&self, one: &Party, other: &Party) -> bool {
+        if !self.oracle.is_usage_based(&one.queue) || one.local == other.local {
+            return rank(one) < rank(other);
+        }
+        match self.oracle.queues[&*one.queue].preemption.within != Within::Never
+            && one.priority != other.priority
+        {
+            true => one.priority > other.priority,
+            false => self.past.is_lighter(self.decision, one, other),
+        }
+    }
+
     fn heads_its_line(&self, party: &Party) -> bool {
         let mut others = self.decision.waiters.iter().map(|waiter| &waiter.party);
-        others.all(|other| other.queue != party.queue || rank(other) >= rank(party))
+        others.all(|other| {
+            other.queue != party.queue || other.uid == party.uid || self.is_before(party, other)
+        })
     }
 
     /// The ways in which the waiter fits. Pods that may not be preempted share the nominal quota.
@@ -108,12 +137,19 @@ impl Case<'_> {
         let borrows = options
             .iter()
             .any(|amounts| !self.oracle.within_nominal(queue, amounts));
-        // Quota may be collected for one that was overtaken too long, or for a strict line's head.
+        // Quota may be collected for one that was overtaken too long or whose victims are too
+        // young, or for a strict line's head.
+        let has_young_holder = self.past.has_young_holder(self.decision);
         let is_collected_for = |other: &Waiter| {
             let (other, theirs) = (&other.party, self.oracle.queues[&*other.party.queue]);
-            let is_overdue = self.decision.at.since(other.queued_at) >= theirs.max_bypass.0;
+            let is_overdue =
+                self.decision.at.since(other.queued_at) >= theirs.max_bypass.0 || has_young_holder;
             match &*other.queue == queue {
-                true => is_overdue && rank(other) < rank(&waiter.party),
+                true => {
+                    is_overdue
+                        && other.uid != waiter.party.uid
+                        && !self.is_before(&waiter.party, other)
+                }
                 false => {
                     borrows
                         && (is_overdue
@@ -151,9 +187,21 @@ impl Case<'_> {
             return false;
         }
         let options = self.options(waiter, &oracle.idle(), false);
+        let cohorts = [other, claimant]
+            .into_iter()
+            .flat_map(|party| oracle.path(&party.queue).into_iter().skip(1));
+        let has_memory = cohorts
+            .into_iter()
+            .any(|cohort| oracle.is_usage_based(cohort));
         let is_better = |amounts| {
-            (standing(other, amounts), rank(other))
-                < (standing(claimant, &self.decision.request), rank(claimant))
+            let (theirs, ours) = (
+                standing(other, amounts),
+                standing(claimant, &self.decision.request),
+            );
+            match has_memory {
+                true => theirs.0 < ours.0,
+                false => (theirs, rank(other)) < (ours, rank(claimant)),
+            }
         };
         !self.free_options(waiter).is_empty() && options.iter().all(is_better)
     }

@@ -1,6 +1,7 @@
 //! Nothing is stuck silently: what waits once a run has come to rest says why, and that is true.
 
 use super::oracle::{Oracle, is_in_doubt, occupies, pairs};
+use super::time::Past;
 use super::{ensure, jobs};
 use crate::api::preemption::Rule;
 use crate::api::{Assignment, Name, Resources, names};
@@ -130,19 +131,19 @@ impl Waiter<'_> {
                 || (self.whole_job(sim).is_some() && self.template.controller == other.controller))
     }
 
-    pub fn check(
-        &self,
-        sim: &Simulation,
-        oracle: &Oracle,
-        running: &[&Pod],
-        all: &[Self],
-    ) -> Result<(), String> {
+    pub fn check(&self, past: &Past, running: &[&Pod], all: &[Self]) -> Result<(), String> {
+        let Past { sim, oracle, .. } = *past;
         let Self { name, template, .. } = *self;
         let text = self
             .text
             .ok_or_else(|| format!("{name} waits without a reason"))?;
         let reason = text.split(':').next().unwrap_or_default();
-        let transient = ["AwaitingStoppingPods", "AwaitingLookUp", "ReleaseRefused"];
+        let transient = [
+            "AwaitingStoppingPods",
+            "AwaitingLookUp",
+            "AwaitingMinRunTime",
+            "ReleaseRefused",
+        ];
         let is_denied_release =
             reason == "ReleaseRefused" && sim.driver.faults.denied.contains(&self.workload.name);
         // While a tree's records are refused, its victims run on, and those that count on them wait.
@@ -192,6 +193,7 @@ impl Waiter<'_> {
             .filter(|mate| !NOT_IN_LINE.iter().any(|reason| mate.says(reason)))
             .count();
         let is_true = match reason {
+            "AllowanceSpent" => past.is_spent(queue).1,
             "OtherGate" => !template.other_gates.is_empty(),
             "NodeNotFound" => oracle.sites.lacks_node_of(template),
             "NoMatchingFlavor" => !oracle.has_flavors_for(queue, template),
@@ -323,7 +325,8 @@ impl Waiter<'_> {
                 && !can_never_fit
                 && route(sim, other.template).is_some_and(|theirs| &**theirs == queue)
                 && (priority_of(sim, other.template) >= priority_of(sim, self.template)
-                    || other.template.parent.is_some())
+                    || other.template.parent.is_some()
+                    || oracle.is_usage_based(queue))
         };
         (oracle.queues[queue].strict_fifo && all.iter().any(is_earlier))
             || sim.pods().any(is_to_end)

@@ -67,10 +67,10 @@ impl Run {
                 if let Some(backup) = self.backup.clone() {
                     let now = cluster.now;
                     (*cluster, self.checker) = backup;
-                    cluster.now = now;
-                    driver.note_restore(now);
+                    driver.note_restore(std::mem::replace(&mut cluster.now, now), now);
                 }
             }
+            Action::HandOver => driver.hand_over(cluster),
             Action::Crash => driver.crash(cluster.now),
             Action::CutWatch(span) => driver.cut_pod_watch(cluster.now, *span),
         }

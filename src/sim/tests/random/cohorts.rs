@@ -4,6 +4,7 @@
 //! the seeds, and `--nocapture` prints the figures.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -120,10 +121,19 @@ fn play(scenario: &Scenario, tally: &Mutex<Tally>) -> Result<(), String> {
 
 #[test]
 fn few_evictions_are_needless_in_random_cohorts() {
-    let tally = Mutex::default();
     // Few cohorts need the look ahead. Four of these fail without it, and none of the first 5,000.
-    let failed = failing_seeds(seeds(5000..7000), |seed| {
-        play(&generate(seed), &tally)
+    assert_few_are_needless(seeds(5000..7000), generate);
+}
+
+#[test]
+fn few_evictions_are_needless_where_time_counts() {
+    assert_few_are_needless(seeds(0..500), |seed| generate(seed).with_time());
+}
+
+fn assert_few_are_needless(seeds: Range<u64>, draw: fn(u64) -> Scenario) {
+    let tally = Mutex::default();
+    let failed = failing_seeds(seeds, |seed| {
+        play(&draw(seed), &tally)
             .inspect_err(|error| eprintln!("{error}"))
             .is_err()
     });

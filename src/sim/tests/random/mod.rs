@@ -11,6 +11,7 @@ mod nodes;
 mod scenario;
 mod script;
 mod stages;
+mod time;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -28,6 +29,7 @@ use crate::sim::driver::Faults;
 
 /// Longer than any pod runs, and than any patience lasts.
 const LONGEST_WAIT: Duration = Duration::from_secs(2100);
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// Far more than any run that settles needs, although each refused pod is tried every minute.
 const MAX_STEPS: usize = 100_000;
 const MAX_STEPS_PER_INSTANT: usize = 200;
@@ -78,7 +80,15 @@ impl Run {
             self.checker.check_waiters(&self.sim)?;
             self.sim.driver.faults = Faults::default();
         }
-        self.run_until(self.sim.now() + secs(24 * 60 * 60))?;
+        let lifting = self.without_allowances();
+        if !lifting.is_empty() {
+            self.come_to_rest(LONGEST_WAIT)?;
+            self.checker.check_waiters(&self.sim)?;
+            // Into the allowances' next period.
+            self.run_until(self.sim.now() + DAY)?;
+            lifting.iter().for_each(|edit| self.act(edit));
+        }
+        self.run_until(self.sim.now() + DAY)?;
         if self.sim.step(Time(i64::MAX)) {
             return Err("the engine is still busy a day after the last change".into());
         }
@@ -152,6 +162,15 @@ impl Run {
     }
 }
 
+fn draw(seed: u64) -> Scenario {
+    let scenario = Scenario::generate(seed);
+    if seed % 3 == 1 {
+        scenario.with_time()
+    } else {
+        scenario
+    }
+}
+
 fn failure(scenario: &Scenario) -> Option<(String, Run)> {
     let mut run = Run::new(scenario);
     let result = catch_unwind(AssertUnwindSafe(|| run.play(scenario)));
@@ -162,7 +181,7 @@ fn failure(scenario: &Scenario) -> Option<(String, Run)> {
 }
 
 fn describe(seed: u64) -> String {
-    let scenario = Scenario::generate(seed).shrunk(|smaller| failure(smaller).is_some());
+    let scenario = draw(seed).shrunk(|smaller| failure(smaller).is_some());
     let Some((error, run)) = failure(&scenario) else {
         return format!("seed {seed} failed once and then passed: the run is not deterministic");
     };
@@ -213,9 +232,7 @@ fn failing_seeds(seeds: Range<u64>, fails: impl Fn(u64) -> bool + Sync) -> Vec<u
 
 #[test]
 fn the_promises_hold_under_random_faults() {
-    let failed = failing_seeds(seeds(0..2000), |seed| {
-        failure(&Scenario::generate(seed)).is_some()
-    });
+    let failed = failing_seeds(seeds(0..2000), |seed| failure(&draw(seed)).is_some());
     if let Some(first) = failed.first() {
         panic!("{}", describe(*first));
     }
@@ -224,7 +241,7 @@ fn the_promises_hold_under_random_faults() {
 #[test]
 fn a_seed_gives_the_same_run_every_time() {
     let timeline = |seed| {
-        let scenario = Scenario::generate(seed);
+        let scenario = draw(seed);
         let mut run = Run::new(&scenario);
         run.play(&scenario).unwrap();
         run.sim.timeline().to_vec()

@@ -42,6 +42,7 @@ pub enum Action {
     /// A person sets a Job's `suspend`.
     Suspend(Name, bool),
     Crash,
+    HandOver,
     CutWatch(Duration),
     /// Of etcd.
     Backup,
@@ -312,6 +313,7 @@ impl Dice {
             resource_groups: self.groups(nominals, index > 0),
             parent,
             weight: self.weight(),
+            time: TimePolicy::default(),
             fault: None,
         };
         Fact::Cohort(format!("c{index}").into(), Some(spec))
@@ -366,6 +368,7 @@ impl Dice {
                 RolloutPolicy::Swap,
                 RolloutPolicy::Overdraft,
             ]),
+            time: TimePolicy::default(),
             max_bypass: MaxBypass(secs(self.pick(&[5, 900]))),
             fault: None,
         };

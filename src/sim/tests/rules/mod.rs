@@ -6,6 +6,7 @@ mod edits;
 mod faults;
 mod flavors;
 mod gangs;
+mod history;
 mod jobs;
 mod kueue;
 mod limits;
@@ -21,7 +22,9 @@ mod scale;
 mod services;
 mod stages;
 mod tampering;
+mod usage;
 mod victims;
+mod youth;
 
 use std::collections::BTreeMap;
 

@@ -1,0 +1,80 @@
+//! Settings about time that do less than they seem to.
+
+use std::collections::BTreeSet;
+
+use super::finding::{Code, Finding};
+use crate::api::{Problem, duration, names};
+use crate::cli::live::Snapshot;
+use crate::cli::shared::ObjectId;
+
+pub fn check(snapshot: &Snapshot) -> Vec<Finding> {
+    let (config, mut found) = (&snapshot.config, Vec::new());
+    let mut warn = |id: ObjectId, clue: &str, problem: Problem| {
+        found.push(
+            Finding::new(Code::IgnoredKey, Some(&id), &problem)
+                .warning()
+                .at(clue),
+        );
+    };
+    for local in snapshot
+        .survey
+        .report
+        .local_queues
+        .iter()
+        .filter(|local| local.has_idle_weight)
+    {
+        let problem = Problem::new(
+            "spec.fairSharing.weight has no effect",
+            "remove it, or give the ClusterQueue the admissionMode UsageBasedAdmissionFairSharing",
+        );
+        warn(
+            ObjectId::new("LocalQueue", &local.namespace, &local.name),
+            "spec.fairSharing",
+            problem,
+        );
+    }
+    let mut covered = BTreeSet::new();
+    for (name, queue) in &config.cluster_queues {
+        let above = || config.ancestry(queue.cohort.as_ref());
+        let quotas = queue
+            .resource_groups
+            .iter()
+            .flat_map(|group| &group.flavors)
+            .flat_map(|flavor| &flavor.resources);
+        covered.extend(quotas.flat_map(|quota| above().map(|cohort| (cohort, &quota.resource))));
+        let limit = above()
+            .find_map(|cohort| config.cohorts.get(cohort)?.time.min_run_time)
+            .unwrap_or_default();
+        if let Some(cohort) = queue
+            .cohort
+            .as_ref()
+            .filter(|_| queue.time.min_run_time > Some(limit))
+        {
+            let key = names::MIN_RUN_TIME_ANNOTATION;
+            let problem = Problem::new(
+                format!(
+                    "{key} holds within the queue, and for {} against other queues",
+                    duration::show(limit)
+                ),
+                format!("if those are to wait longer, set it on Cohort {cohort}"),
+            );
+            warn(ObjectId::new("ClusterQueue", "", name), key, problem);
+        }
+    }
+    for (name, cohort) in &config.cohorts {
+        let named = cohort
+            .time
+            .allowance
+            .iter()
+            .flat_map(|allowance| &allowance.hours);
+        for (resource, _) in named.filter(|(resource, _)| !covered.contains(&(name, resource))) {
+            let key = names::ALLOWANCE_ANNOTATION;
+            let problem = Problem::new(
+                format!("{key} names {resource}, which no queue below it covers"),
+                "correct it",
+            );
+            warn(ObjectId::new("Cohort", "", name), key, problem);
+        }
+    }
+    found
+}
