@@ -53,6 +53,8 @@ struct World {
     /// What a real cluster has, as it was read and as it was put into the model.
     imported: BTreeMap<ObjectId, (Manifest, Workload)>,
     replicas: BTreeMap<ObjectId, u32>,
+    /// The sum of `replicas`.
+    wanted_pods: u64,
     notes: BTreeSet<String>,
 }
 
@@ -120,6 +122,7 @@ impl World {
             defaults: Defaults::default(),
             imported: BTreeMap::new(),
             replicas: BTreeMap::new(),
+            wanted_pods: 0,
             notes: BTreeSet::new(),
         }
     }
@@ -239,8 +242,9 @@ impl World {
                 format!("Namespace {namespace} is not defined, and is taken to have opted in");
             self.notes.insert(note);
         }
-        self.replicas.insert(id.clone(), pods);
-        if self.wanted_pods() > MAX_PODS {
+        let before = self.replicas.insert(id.clone(), pods).unwrap_or_default();
+        self.wanted_pods = self.wanted_pods + u64::from(pods) - u64::from(before);
+        if self.wanted_pods > MAX_PODS {
             bail!("the files ask for more than {MAX_PODS} pods; simulate fewer replicas");
         }
         Ok(())
@@ -254,13 +258,9 @@ impl World {
         ))
     }
 
-    fn wanted_pods(&self) -> u64 {
-        self.replicas.values().copied().map(u64::from).sum()
-    }
-
     fn settle(&mut self, file: Option<Name>, seen: usize) -> Step {
         let began = self.model.now();
-        let pods = self.model.pods().count() + self.wanted_pods() as usize;
+        let pods = self.model.pods().count() + self.wanted_pods as usize;
         let settled = (self.model).settle(self.quiet, SPARE_STEPS + STEPS_PER_POD * pods);
         Step::new(file, settled, began, &self.model.timeline()[seen..])
     }

@@ -29,6 +29,7 @@ use super::config::{Config, Edit};
 use super::ids::{Column, MemberId, QueueId, Step, TreeId};
 use super::pool::Pool;
 use super::quota::{Charge, Ledger, Overdraft};
+use crate::api::Name;
 
 #[derive(Default)]
 pub struct Books {
@@ -38,6 +39,8 @@ pub struct Books {
     changed: BTreeSet<TreeId>,
     /// The members whose use of resources may have changed.
     to_meter: Vec<MemberId>,
+    /// By namespace, the trees that it has or has had members in.
+    tenancies: foldhash::HashMap<Name, BTreeSet<TreeId>>,
     sharers: Sharers,
     charges: Pool<Charge>,
     last_step: Step,
@@ -58,6 +61,15 @@ impl Books {
     /// Gives the member a new entry or, with `None`, closes its account. Call it with the old
     /// entry after a change to the member's facts. Returns whether the ledgers or indexes changed.
     pub fn transition(&mut self, sources: Sources, id: MemberId, entry: Option<Entry>) -> bool {
+        if let Some(queue) = entry.as_ref().and_then(|entry| entry.queue)
+            && self[id].queue != Some(queue)
+        {
+            let namespace = sources.roster[id].namespace().clone();
+            self.tenancies
+                .entry(namespace)
+                .or_default()
+                .insert(queue.tree);
+        }
         let old = (self.accounts.remove(id)).and_then(|account| account.posting);
         if let Some(entry) = entry {
             let posting = None;
@@ -128,6 +140,10 @@ impl Books {
         }
         let mut homeless = Vec::new();
         let removed: BTreeSet<TreeId> = edit.removed.iter().copied().collect();
+        self.tenancies.retain(|_, trees| {
+            trees.retain(|tree| !removed.contains(tree));
+            !trees.is_empty()
+        });
         for (id, account) in self.accounts.iter_mut() {
             let is_removed = |queue: &mut QueueId| removed.contains(&queue.tree);
             if account.entry.queue.take_if(is_removed).is_some() {
@@ -211,6 +227,17 @@ impl Books {
 
     pub fn mark(&mut self, tree: TreeId) {
         self.changed.insert(tree);
+    }
+
+    /// Marks the trees in which the namespace's pods could be victims.
+    pub fn mark_trees_of(&mut self, namespace: &Name) {
+        self.changed
+            .extend(self.tenancies.get(namespace).into_iter().flatten());
+    }
+
+    /// It has no members left.
+    pub fn forget_namespace(&mut self, namespace: &Name) {
+        self.tenancies.remove(namespace);
     }
 
     pub fn is_settled(&self) -> bool {

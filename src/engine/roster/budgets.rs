@@ -2,14 +2,23 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use smallvec::SmallVec;
+
 use crate::api::Name;
 use crate::engine::facts::{Budget, Pod, PodPhase, Readiness};
 use crate::engine::ids::MemberId;
+use crate::engine::selector::Selectors;
 
 #[derive(Default)]
 pub struct Budgets {
-    by_namespace: HashMap<Name, BTreeMap<Name, Account>>,
+    by_namespace: HashMap<Name, Namespace>,
     has_turn_ended: bool,
+}
+
+#[derive(Default)]
+struct Namespace {
+    accounts: BTreeMap<Name, Account>,
+    selectors: Selectors<Name>,
 }
 
 struct Account {
@@ -53,8 +62,14 @@ impl Spending {
 impl Budgets {
     /// Returns whether anything changed.
     pub fn store(&mut self, namespace: &Name, name: Name, budget: Option<Budget>) -> bool {
-        let accounts = self.by_namespace.entry(namespace.clone()).or_default();
+        let Namespace {
+            accounts,
+            selectors,
+        } = self.by_namespace.entry(namespace.clone()).or_default();
         let old = accounts.remove(&name);
+        (old.iter().flat_map(|old| &old.budget.selector))
+            .for_each(|old| selectors.remove(&name, old));
+        (budget.iter().flat_map(|new| &new.selector)).for_each(|new| selectors.insert(&name, new));
         self.has_turn_ended |= budget.is_none();
         let changed = old.as_ref().map(|old| (&old.budget, old.unseen))
             != budget.as_ref().map(|new| (new, 0));
@@ -81,20 +96,26 @@ impl Budgets {
     /// `None` if the pod's eviction touches no budget.
     pub fn spending(&self, pod: &Pod) -> Option<Spending> {
         let template = &pod.template;
-        let accounts = self
+        let Namespace {
+            accounts,
+            selectors,
+        } = self
             .by_namespace
             .get(&template.namespace)
             .filter(|_| pod.phase == PodPhase::Running)?;
-        let mut covering = accounts.iter().filter(|(_, account)| {
+        let candidates = (selectors.candidates(&template.labels))
+            .filter_map(|name| accounts.get_key_value(name));
+        let covering = candidates.filter(|(_, account)| {
             account
                 .budget
                 .selector
                 .as_ref()
                 .is_some_and(|selector| selector.matches(&template.labels))
         });
-        let (name, account) = covering.next()?;
+        let covering = SmallVec::<[_; 1]>::from_iter(covering);
+        let &(name, account) = covering.iter().min_by_key(|(name, _)| *name)?;
         // The Eviction API refuses any pod that two budgets cover.
-        let allowed = match covering.next() {
+        let allowed = match covering.get(1) {
             Some(_) => 0,
             None if pod.readiness != Readiness::Ready && account.budget.unready_is_free => {
                 return None;
@@ -116,6 +137,7 @@ impl Budgets {
     fn account(&mut self, spending: &Spending) -> Option<&mut Account> {
         self.by_namespace
             .get_mut(&spending.namespace)?
+            .accounts
             .get_mut(&spending.name)
     }
 

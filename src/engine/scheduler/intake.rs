@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::{Scheduler, owners, placement};
 use crate::api::Name;
 use crate::engine::facts::Fact;
-use crate::engine::ids::MemberId;
 use crate::engine::model::Model;
 use crate::engine::outbox::Task;
 
@@ -71,14 +70,15 @@ pub fn take_in(scheduler: &mut Scheduler, fact: Fact) -> usize {
 }
 
 fn refresh_namespace(model: &mut Model, namespace: &Name) {
-    let members = revisit_namespace(model, namespace);
+    revisit_namespace(model, namespace);
+    let members = Vec::from_iter(model.roster.in_namespace(namespace));
+    if members.is_empty() {
+        model.books.forget_namespace(namespace);
+    }
     model.roster.mark(members);
 }
 
-/// Has the trees looked at again where the namespace's pods could be victims. Returns those pods.
-fn revisit_namespace(model: &mut Model, namespace: &Name) -> Vec<MemberId> {
-    let members: Vec<MemberId> = model.roster.in_namespace(namespace).collect();
-    members.iter().for_each(|id| model.revisit(*id));
+fn revisit_namespace(model: &mut Model, namespace: &Name) {
+    model.books.mark_trees_of(namespace);
     model.touch();
-    members
 }

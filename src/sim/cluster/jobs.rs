@@ -185,10 +185,10 @@ impl Cluster {
     }
 
     fn find_job(&self, job: &PodRef, is_current: impl Fn(&Job) -> bool) -> Result<usize, Outcome> {
-        let index = self
-            .workloads
-            .iter()
-            .position(|owned| owned.is_open_job() && job.job() == Some(&owned.uid));
+        let index = self.named(&job.namespace, &job.name).find(|index| {
+            let owned = &self.workloads[*index];
+            owned.is_open_job() && job.job() == Some(&owned.uid)
+        });
         let index = index.ok_or(Outcome::Gone)?;
         is_current(&self.workloads[index].job.fact)
             .then_some(index)

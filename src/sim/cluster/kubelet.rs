@@ -74,7 +74,12 @@ impl Cluster {
 
     pub(super) fn store_pod(&mut self, number: PodNumber, stored: StoredPod, event: Option<Event>) {
         self.numbers.insert(stored.pod.uid.clone(), number);
-        self.workloads[stored.workload].pods.push(number);
+        self.workloads[stored.workload].pods.insert(number);
+        let namespace = stored.pod.template.namespace.clone();
+        self.by_namespace
+            .entry(namespace)
+            .or_default()
+            .insert(number);
         if let Some(deleted_at) = stored.pod.deleted_at {
             self.agenda.add(deleted_at, Task::Remove(number));
         }
@@ -223,9 +228,13 @@ impl Cluster {
                 self.agenda
                     .add(self.now + pause, Task::Resubmit(stored.workload));
             }
-            self.workloads[stored.workload]
-                .pods
-                .retain(|other| *other != number);
+            let (owned, pod) = (&mut self.workloads[stored.workload], &stored.pod);
+            owned.pods.remove(&number);
+            owned.ordinals.remove(number, &stored);
+            (self.by_namespace.get_mut(&pod.template.namespace)).map(|pods| pods.remove(&number));
+            self.budgets
+                .follow(&self.budgets.covering(pod), number, None);
+            self.schedule_count();
         }
     }
 }

@@ -5,10 +5,11 @@ mod budgets;
 mod jobs;
 mod kubelet;
 mod operator;
+mod ordinals;
 mod owners;
 mod scheduler;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 #[cfg(test)]
 use std::time::Duration;
@@ -17,7 +18,7 @@ pub use operator::workloads_of;
 pub use owners::Owned;
 
 use super::agenda::Agenda;
-use super::model::{BudgetSpec, Entry, Event, Workload};
+use super::model::{Entry, Event, Workload};
 use crate::api::preemption::PodRef;
 use crate::api::{Name, Time, names};
 use crate::engine::facts::{Fact, OwnerRef, Pod};
@@ -37,9 +38,12 @@ pub struct Cluster {
     pub(super) suspends_jobs: bool,
     pub(super) pods: BTreeMap<PodNumber, StoredPod>,
     numbers: HashMap<Name, PodNumber>,
+    by_namespace: HashMap<Name, BTreeSet<PodNumber>>,
     pub(super) objects: BTreeMap<Key, Fact>,
     pub(super) workloads: Vec<Owned>,
-    budgets: Vec<BudgetSpec>,
+    /// The workloads of each namespace and name.
+    namesakes: HashMap<(Name, Name), Vec<usize>>,
+    budgets: budgets::Budgets,
     agenda: Agenda<Task>,
     /// Changes that the driver has yet to pick up.
     pub published: Vec<Fact>,
@@ -89,7 +93,9 @@ impl Cluster {
             numbers: HashMap::new(),
             objects: BTreeMap::new(),
             workloads: Vec::new(),
-            budgets: Vec::new(),
+            namesakes: HashMap::new(),
+            by_namespace: HashMap::new(),
+            budgets: Default::default(),
             agenda: Agenda::default(),
             published: Vec::new(),
             timeline: Vec::new(),
@@ -172,11 +178,17 @@ impl Cluster {
             .is_some_and(|value| &**value == "true")
     }
 
+    fn pods_in(&self, namespace: &Name) -> impl Iterator<Item = PodNumber> + use<'_> {
+        self.by_namespace
+            .get(namespace)
+            .into_iter()
+            .flatten()
+            .copied()
+    }
+
     fn sweep(&self, namespace: &Name) -> Option<Fact> {
-        let unlabelled = self
-            .pods
-            .values()
-            .filter(|stored| !stored.managed && stored.pod.template.namespace == *namespace);
+        let pods = self.pods_in(namespace).map(|number| &self.pods[&number]);
+        let unlabelled = pods.filter(|stored| !stored.managed);
         let pods = unlabelled.map(|stored| stored.pod.clone()).collect();
         self.opted_in(namespace).then(|| Fact::UnlabelledPods {
             namespace: namespace.clone(),
@@ -265,7 +277,14 @@ impl Cluster {
             return;
         };
         let was_managed = stored.managed;
+        let (budgets, ordinals) = (
+            self.budgets.covering(&stored.pod),
+            &mut self.workloads[stored.workload].ordinals,
+        );
+        ordinals.remove(number, stored);
         change(stored);
+        ordinals.insert(number, stored);
+        self.budgets.follow(&budgets, number, Some(&stored.pod));
         stored.pod.version = version;
         let (pod, workload) = (&stored.pod, stored.workload);
         if stored.managed {
@@ -291,7 +310,11 @@ impl Cluster {
         for follower in self.workloads[workload].followers.clone() {
             self.schedule_reconcile(follower);
         }
-        if !self.budgets.is_empty() {
+        self.schedule_count();
+    }
+
+    fn schedule_count(&mut self) {
+        if self.budgets.any_is_outdated() {
             self.agenda.add(self.now, Task::CountBudgets);
         }
     }

@@ -97,10 +97,7 @@ impl Cluster {
         self.workloads[index].operator = operator;
         operator.inspect(|operator| self.workloads[*operator].followers.push(index));
         for (name, milestone) in after.into_iter().flatten() {
-            let found = (self.workloads.iter()).rposition(|other| {
-                other.spec.name == name && other.spec.template.namespace == namespace
-            });
-            if let Some(other) = found {
+            if let Some(other) = self.named(&namespace, &name).last() {
                 self.workloads[other].followers.push(index);
                 self.workloads[index].awaited.push((other, milestone));
             }

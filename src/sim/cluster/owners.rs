@@ -1,12 +1,14 @@
-//! Owners, and the Deployment and StatefulSet controllers as far as they matter for quota.
+//! Owners, and the Deployment controller as far as it matters for quota.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::mem::discriminant;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::jobs::JobState;
 use super::kubelet::{is_active, is_ready};
+use super::ordinals::Ordinals;
 use super::{Cluster, PodNumber, StoredPod, Task};
 use crate::api::Name;
 use crate::engine::facts::{Fact, Job, Milestone, Owner, OwnerKind, OwnerRef, Pod, Template};
@@ -20,7 +22,8 @@ pub struct Owned {
     pub uid: Name,
     /// One per version of the pod template, oldest first. A Deployment's are its ReplicaSets.
     pub(super) generations: Vec<Generation>,
-    pub(super) pods: Vec<PodNumber>,
+    pub(super) pods: BTreeSet<PodNumber>,
+    pub(super) ordinals: Ordinals,
     pub(super) created: u32,
     pub job: JobState,
     /// For an operator's pod set, by index: the sets that it waits for, and those that wait for it.
@@ -161,18 +164,12 @@ impl Owned {
 impl Cluster {
     /// Returns the workload's index.
     pub fn apply(&mut self, spec: Workload) -> usize {
-        let identity = |spec: &Workload| {
-            (
-                discriminant(&spec.kind),
-                spec.name.clone(),
-                spec.template.namespace.clone(),
-            )
-        };
-        let known = self.workloads.iter().position(|owned| {
-            owned.spec.name == spec.name
-                && !owned.deleted
-                && identity(&owned.spec) == identity(&spec)
-        });
+        let known = self
+            .named(&spec.template.namespace, &spec.name)
+            .find(|index| {
+                let owned = &self.workloads[*index];
+                !owned.deleted && discriminant(&owned.spec.kind) == discriminant(&spec.kind)
+            });
         let Some(index) = known else {
             let uid = match &spec.behaviour.stands_for {
                 Some((own, _)) => own.uid.clone(),
@@ -186,12 +183,25 @@ impl Cluster {
         if (&old.template, old.version) != (&owned.spec.template, owned.spec.version) {
             owned.add_generation();
         }
+        for number in &owned.pods {
+            self.budgets.note_scaled(&self.pods[number].pod);
+        }
         if matches!(old.kind, Kind::Job { .. }) {
             self.edit_job(index, &old);
         }
         self.publish_owner(index);
         self.schedule_reconcile(index);
         index
+    }
+
+    /// Oldest first.
+    pub(super) fn named(
+        &self,
+        namespace: &Name,
+        name: &Name,
+    ) -> impl Iterator<Item = usize> + use<'_> {
+        let key = (namespace.clone(), name.clone());
+        self.namesakes.get(&key).into_iter().flatten().copied()
     }
 
     pub fn import(&mut self, spec: Workload, uid: Name, pods: Vec<Pod>) {
@@ -230,7 +240,8 @@ impl Cluster {
             spec,
             uid,
             generations: Vec::new(),
-            pods: Vec::new(),
+            pods: BTreeSet::new(),
+            ordinals: Ordinals::default(),
             created: 0,
             job: JobState::new(job),
             awaited: Vec::new(),
@@ -241,8 +252,13 @@ impl Cluster {
             deleted: false,
         };
         owned.add_generation();
+        let index = self.workloads.len();
+        let key = (
+            owned.spec.template.namespace.clone(),
+            owned.spec.name.clone(),
+        );
+        self.namesakes.entry(key).or_default().push(index);
         self.workloads.push(owned);
-        let index = self.workloads.len() - 1;
         self.follow_awaited(index);
         self.publish_owner(index);
         self.schedule_reconcile(index);
@@ -389,43 +405,5 @@ impl Cluster {
             }
         }
         new.replicas = new.replicas.max(room(old)).min(desired);
-    }
-
-    fn reconcile_ordinals(&mut self, index: usize, ordered: bool) {
-        let owned = &self.workloads[index];
-        let (name, replicas, newest) = (
-            owned.spec.name.clone(),
-            owned.spec.replicas,
-            owned.generations.len() - 1,
-        );
-        let mut all_ready = true;
-        for ordinal in 0..replicas {
-            let found = self
-                .members(index)
-                .find(|(_, stored)| stored.pod.index == Some(ordinal));
-            let ready = found.map(|(_, stored)| is_ready(&stored.pod));
-            if ready.is_none() && (all_ready || !ordered) {
-                self.create_pod(
-                    index,
-                    newest,
-                    Some(format!("{name}-{ordinal}").into()),
-                    Some(ordinal),
-                );
-            }
-            all_ready &= ready == Some(true);
-        }
-        let by_ordinal = |(_, stored): &(PodNumber, &StoredPod)| stored.pod.index;
-        let surplus = self.members(index).filter(|(_, stored)| {
-            stored.pod.index >= Some(replicas) && stored.pod.deleted_at.is_none()
-        });
-        let outdated = self
-            .members(index)
-            .filter(|(_, stored)| all_ready && stored.generation < newest);
-        if let Some((number, _)) = surplus
-            .max_by_key(by_ordinal)
-            .or(outdated.max_by_key(by_ordinal))
-        {
-            self.delete_pod(number, None, Event::Deleted);
-        }
     }
 }
