@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::shared::Cluster;
 use super::shared::editor::say;
 use crate::api::{crds, kueue, names};
-use crate::controller::api_server::{ApiServer, Failure, Verb};
-use crate::controller::retry::Backoff;
+use crate::cluster::api_server::{ApiServer, Failure, Verb};
+use crate::cluster::retry::Backoff;
 
 pub const PATH: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 /// How often to look whether a new kind is served.

@@ -7,10 +7,10 @@ use super::shared::editor::{Edit, Editor, say};
 use super::shared::job_kinds::{JobKind, suspended_by};
 use super::shared::output::printable;
 use crate::api::{Reservation, names};
-use crate::controller::api_server::{ApiServer, Failure, escape, pod_path};
-use crate::controller::facts::{Kind, Metadata, Translator};
-use crate::controller::read::{Catalog, for_each_item};
-use crate::controller::{resuming_patch, ungating_patch};
+use crate::cluster::api_server::{ApiServer, Failure, escape, pod_path};
+use crate::cluster::facts::{Kind, Metadata, Translator};
+use crate::cluster::patches::{resuming_patch, ungating_patch};
+use crate::cluster::read::{Catalog, for_each_item};
 use crate::engine::facts::OwnerRef;
 
 #[derive(clap::Args)]

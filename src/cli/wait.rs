@@ -12,8 +12,8 @@ use super::shared::words::age;
 use super::shared::{Cluster, ObjectId, SettingsFlags};
 use super::why::{Scope, Target, Why, look_at_namespace};
 use crate::api::{duration, names};
-use crate::controller::api_server::Failure;
-use crate::controller::facts::{Kind, Object};
+use crate::cluster::api_server::Failure;
+use crate::cluster::facts::{Kind, Object};
 use crate::engine::Reason;
 use crate::engine::facts::Fact;
 

@@ -7,13 +7,14 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
-use super::api_server::ApiServer;
-use super::lease::Fence;
-use super::read::Reader;
-use super::retry::{Backoff, jittered};
+use super::Context;
 use super::session::Session;
 use super::write::{Complaints, Writer};
-use super::{Context, kueue};
+use crate::cluster::api_server::ApiServer;
+use crate::cluster::fence::Fence;
+use crate::cluster::kueue;
+use crate::cluster::read::Reader;
+use crate::cluster::retry::{Backoff, jittered};
 use crate::engine::settings::Kueue;
 
 const LOOK_FOR_KUEUE: Duration = Duration::from_secs(10);

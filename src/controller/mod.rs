@@ -1,19 +1,13 @@
 //! Connects the engine to a cluster: watches become facts, effects become writes.
 //!
 //! ```text
-//! lease -> leader -> session:  read -> facts -> engine -> write
-//!                                                   \---> observe
+//! lease -> leader -> session:  cluster -> engine -> write
+//!                                           \---> observe
 //! ```
 
-mod access;
-pub mod api_server;
-pub mod facts;
-pub mod kueue;
 mod leader;
 mod lease;
 pub mod observe;
-pub mod read;
-pub mod retry;
 mod session;
 mod write;
 
@@ -25,14 +19,13 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-pub use access::Access;
 pub use lease::Timing;
-pub use write::{patch_setting, resuming_patch, ungating_patch, verdict};
 
-use self::api_server::ApiServer;
 use self::lease::Election;
 use self::observe::{Health, Metrics};
 use crate::api::names;
+use crate::cluster::Access;
+use crate::cluster::api_server::ApiServer;
 use crate::engine::settings::Settings;
 
 pub struct Context {

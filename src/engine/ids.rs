@@ -1,11 +1,23 @@
 //! The names by which the layers refer to each other's data.
 
-use std::hash::BuildHasher;
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, Hash};
 use std::num::NonZeroU64;
 
+use foldhash::fast::FixedState;
 use smallvec::SmallVec;
 
 const SLOT_BITS: u32 = 28;
+
+/// It iterates in the same order in every run. Keys that tenants choose belong in foldhash's own
+/// map, whose seed they cannot know.
+pub type FixedMap<K, V> = HashMap<K, V, FixedState>;
+pub type FixedSet<K> = HashSet<K, FixedState>;
+
+/// The same in every run, but not in every release: what is stored uses fnv.
+pub fn hash_of(value: impl Hash) -> u64 {
+    FixedState::default().hash_one(value)
+}
 
 /// Orders events within one engine's life.
 pub type Step = u64;
@@ -43,7 +55,7 @@ pub struct LocalId(u64);
 
 impl LocalId {
     pub fn of(namespace: &str, name: &str) -> Self {
-        Self(fnv::FnvBuildHasher::default().hash_one((namespace, name)))
+        Self(hash_of((namespace, name)))
     }
 }
 

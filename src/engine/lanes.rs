@@ -4,9 +4,8 @@ use std::collections::VecDeque;
 use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::FixedState;
-use rustc_hash::FxHashMap;
 
-use super::ids::QueueId;
+use super::ids::{FixedMap, QueueId};
 
 /// What shares a bound on requests in flight: as a rule, a namespace.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -21,10 +20,10 @@ pub struct Lane {
 
 /// Each tenant may have `WIDTH` items in flight, or a quarter of that while its answers are late.
 pub struct Lanes<T, const WIDTH: usize> {
-    waiting: FxHashMap<Lane, VecDeque<T>>,
+    waiting: FixedMap<Lane, VecDeque<T>>,
     /// The lanes that have items, next first.
     turns: VecDeque<Lane>,
-    traffic: FxHashMap<Tenant, Traffic>,
+    traffic: FixedMap<Tenant, Traffic>,
 }
 
 #[derive(Default)]
@@ -45,9 +44,9 @@ impl Lane {
 impl<T, const WIDTH: usize> Default for Lanes<T, WIDTH> {
     fn default() -> Self {
         Self {
-            waiting: FxHashMap::default(),
+            waiting: FixedMap::default(),
             turns: VecDeque::new(),
-            traffic: FxHashMap::default(),
+            traffic: FixedMap::default(),
         }
     }
 }

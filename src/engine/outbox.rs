@@ -5,14 +5,11 @@
 //! at that moment, so a task that has lost its point sends nothing.
 
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
 use std::time::Duration;
-
-use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::effects::{Exemption, RequestId};
 use super::facts::OwnerRef;
-use super::ids::{MemberId, RecordId};
+use super::ids::{FixedMap, MemberId, RecordId, hash_of};
 use super::lanes::{Lane, Lanes};
 use crate::api::{Name, Time};
 
@@ -64,10 +61,10 @@ pub type Subjects = smallvec::SmallVec<[(MemberId, u64); 1]>;
 
 #[derive(Default)]
 pub struct Outbox {
-    tasks: FxHashMap<Task, Progress>,
+    tasks: FixedMap<Task, Progress>,
     lanes: Lanes<Task, WIDTH>,
     delayed: BTreeMap<(Time, u64), Task>,
-    in_flight: FxHashMap<RequestId, Sent>,
+    in_flight: FixedMap<RequestId, Sent>,
     last_number: u64,
 }
 
@@ -209,7 +206,7 @@ impl Outbox {
         let full = first
             .saturating_mul(1 << failures.saturating_sub(1).min(20))
             .min(slowest);
-        let jitter = (FxBuildHasher.hash_one(self.last_number) % 256) as u32;
+        let jitter = (hash_of(self.last_number) % 256) as u32;
         full / 2 + full / 2 * jitter / 255
     }
 }

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
-
 use super::facts::{OwnerKey, OwnerRef};
-use super::ids::{MemberId, NodeId, RecordId, TreeId};
+use super::ids::{FixedMap, MemberId, NodeId, RecordId, TreeId};
 use crate::api::{Name, Time};
 
 /// A timer only asks for another look, so one that fires needlessly does no harm.
@@ -43,7 +41,7 @@ pub enum Timer {
 #[derive(Default)]
 pub struct Timers {
     due: BTreeSet<(Time, Timer)>,
-    deadlines: FxHashMap<MemberId, Time>,
+    deadlines: FixedMap<MemberId, Time>,
 }
 
 impl Timers {

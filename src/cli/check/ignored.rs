@@ -3,7 +3,7 @@
 use super::finding::{Code, Finding};
 use crate::api::names;
 use crate::cli::shared::ObjectId;
-use crate::controller::facts::keys::Remark;
+use crate::cluster::facts::keys::Remark;
 use crate::engine::effects::{Concern, Warning};
 
 pub fn keys<'a>(id: &'a ObjectId, remarks: &'a [Remark]) -> impl Iterator<Item = Finding> + 'a {

@@ -5,8 +5,8 @@ use super::installation::not_checked;
 use crate::api::Name;
 use crate::cli::live::{Live, Snapshot, kueue_config};
 use crate::cli::shared::ObjectId;
-use crate::controller::facts::is_managed;
-use crate::controller::kueue;
+use crate::cluster::facts::is_managed;
+use crate::cluster::kueue;
 
 pub fn overlaps(snapshot: &Snapshot) -> Vec<Finding> {
     let findings = snapshot.survey.overlaps().into_iter().map(|overlap| {

@@ -25,7 +25,7 @@ use super::manifests::{Content, Defaults, Inputs, Manifest, Source, Suppositions
 use super::shared::words::count;
 use super::shared::{Cluster, Format, ObjectId, SettingsFlags};
 use crate::api::Problem;
-use crate::controller::facts::{Kind, Note, is_managed};
+use crate::cluster::facts::{Kind, Note, is_managed};
 use crate::engine::effects::Concern;
 use crate::engine::facts::Fact;
 use crate::engine::settings::Settings;

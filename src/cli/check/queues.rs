@@ -6,7 +6,7 @@ use super::finding::{Code, Finding};
 use crate::api::{Name, Problem, Quantity, names};
 use crate::cli::live::{Config, Snapshot};
 use crate::cli::shared::ObjectId;
-use crate::controller::facts::is_managed;
+use crate::cluster::facts::is_managed;
 use crate::engine::is_observed;
 use crate::engine::spec::{Fault, Quota, ResourceGroup, StopPolicy};
 

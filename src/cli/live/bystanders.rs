@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::api::Name;
-use crate::controller::read::{Change, Feeds, adoptable};
+use crate::cluster::read::{Change, Feeds, adoptable};
 use crate::engine::facts::{Fact, Pod};
 
 pub struct Bystanders {

@@ -5,8 +5,8 @@ use kube::ResourceExt;
 use serde_json::Value;
 
 use crate::api::{Frameworks, Problem, names};
-use crate::controller::api_server::{ApiServer, Failure, escape};
-use crate::controller::kueue;
+use crate::cluster::api_server::{ApiServer, Failure, escape};
+use crate::cluster::kueue;
 use crate::engine::settings::AdmissionSharing;
 
 const CONFIGURATIONS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";

@@ -6,9 +6,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 
 use crate::api::Problem;
-use crate::controller::api_server::{ApiServer, escape};
-use crate::controller::facts::queues;
-use crate::controller::read::for_each_item;
+use crate::cluster::api_server::{ApiServer, escape};
+use crate::cluster::facts::queues;
+use crate::cluster::read::for_each_item;
 use crate::engine::KUEUE_EXCLUSION;
 use crate::engine::selector::Selector;
 use crate::engine::settings::Kueue;

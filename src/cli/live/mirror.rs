@@ -1,19 +1,16 @@
 //! Follows a cluster through the server's own watches, for the commands that keep running.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use prometheus_client::registry::Registry;
 use tokio::time::{Instant, sleep_until};
 
 use super::bystanders::Bystanders;
 use super::{Live, Snapshot, observed};
 use crate::api::Name;
-use crate::controller::facts::{Kind, Object};
-use crate::controller::observe::Metrics;
-use crate::controller::read::{Change, Feeds, Listing, Reader, Update};
+use crate::cluster::facts::{Kind, Object};
+use crate::cluster::read::{Change, Feeds, Listing, Reader, Restarts, Update};
 use crate::engine::facts::Fact;
 
 const PAUSE: Duration = Duration::from_secs(1);
@@ -32,8 +29,7 @@ pub struct Mirror {
 }
 
 fn follow(reader: &Reader, kinds: &[Kind]) -> Feeds {
-    let metrics = Arc::new(Metrics::register(&mut Registry::default()));
-    Feeds::start(reader, kinds, &metrics, RESYNC)
+    Feeds::start(reader, kinds, &Restarts::default(), RESYNC)
 }
 
 impl Mirror {

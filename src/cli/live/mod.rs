@@ -19,11 +19,11 @@ pub use snapshot::{Config, Snapshot};
 
 use super::shared::{Cluster, SettingsFlags};
 use crate::api::{Frameworks, Name, Time, kueue, names};
-use crate::controller::Access;
-use crate::controller::api_server::{ApiServer, Failure};
-use crate::controller::facts::{Kind, Object};
-use crate::controller::kueue::detect as detect_kueue;
-use crate::controller::read::Reader;
+use crate::cluster::Access;
+use crate::cluster::api_server::{ApiServer, Failure};
+use crate::cluster::facts::{Kind, Object};
+use crate::cluster::kueue::detect as detect_kueue;
+use crate::cluster::read::Reader;
 use crate::engine::facts::{Fact, OwnerKind, Pod};
 use crate::engine::settings::{AdmissionSharing, FairStrategy, Settings};
 

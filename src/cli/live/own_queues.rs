@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::Live;
 use crate::api::{Name, kueue, names};
 use crate::cli::shared::page::{Cell, DIM, Page};
-use crate::controller::api_server::Failure;
-use crate::controller::facts::Kind;
+use crate::cluster::api_server::Failure;
+use crate::cluster::facts::Kind;
 
 #[derive(Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -9,9 +9,9 @@ use super::objects::stored;
 use super::{Content, Manifest, Pods};
 use crate::api::{Name, Problem, names};
 use crate::cli::shared::ObjectId;
-use crate::controller::api_server::ApiServer;
-use crate::controller::facts::{Kind, Object, Translator};
-use crate::controller::read::for_each_item;
+use crate::cluster::api_server::ApiServer;
+use crate::cluster::facts::{Kind, Object, Translator};
+use crate::cluster::read::for_each_item;
 use crate::engine::facts::Template;
 
 /// PriorityClasses by name, and LimitRanges by namespace and name.

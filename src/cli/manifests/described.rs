@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::objects::stored;
 use super::{Content, Defaults, Manifest};
 use crate::api::Frameworks;
-use crate::controller::facts::keys::Remark;
-use crate::controller::facts::shape;
+use crate::cluster::facts::keys::Remark;
+use crate::cluster::facts::shape;
 use crate::engine::facts::Reading;
 use crate::sim::{Workload, workloads_of};
 

@@ -8,11 +8,12 @@ mod suppositions;
 mod yaml;
 
 use std::fmt;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use walkdir::WalkDir;
 
 pub use admission::Defaults;
 pub use described::Described;
@@ -110,14 +111,13 @@ impl Inputs {
 
 /// Links to folders are not followed, so that a loop ends.
 fn gather(folder: &Path, levels: usize, files: &mut Vec<PathBuf>) -> io::Result<()> {
-    let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
-    entries.sort_by_key(fs::DirEntry::file_name);
-    for entry in entries {
-        let path = entry.path();
+    for entry in WalkDir::new(folder)
+        .max_depth(levels + 1)
+        .sort_by_file_name()
+    {
+        let path = entry?.into_path();
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        if entry.file_type()?.is_dir() && levels > 0 {
-            gather(&path, levels - 1, files)?;
-        } else if path.is_file() && ["yaml", "yml", "json"].iter().any(|e| extension == *e) {
+        if path.is_file() && ["yaml", "yml", "json"].iter().any(|e| extension == *e) {
             files.push(path);
         }
     }

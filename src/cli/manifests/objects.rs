@@ -6,8 +6,8 @@ use super::Node;
 use super::yaml::SyntaxError;
 use crate::api::{Frameworks, Name, Problem, kueue, names};
 use crate::cli::shared::ObjectId;
-use crate::controller::facts::keys::Remark;
-use crate::controller::facts::{Kind, Metadata, Note, Object, Translator, unwatched_owner};
+use crate::cluster::facts::keys::Remark;
+use crate::cluster::facts::{Kind, Metadata, Note, Object, Translator, unwatched_owner};
 use crate::engine::facts::{Fact, Owner, OwnerKind, OwnerRef, Reading, Terms};
 
 #[derive(Clone)]

@@ -9,8 +9,8 @@ use crate::api::Name;
 use crate::cli::live::{Config, Live};
 use crate::cli::shared::output::warn;
 use crate::cli::shared::{Cluster, SettingsFlags};
-use crate::controller::api_server::Failure;
-use crate::controller::facts::Kind;
+use crate::cluster::api_server::Failure;
+use crate::cluster::facts::Kind;
 use crate::engine::facts::Fact;
 
 #[derive(clap::Args)]

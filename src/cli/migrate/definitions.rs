@@ -8,8 +8,8 @@ use super::{collection, items, parse, subject, text, without_finalizers};
 use crate::api::{crds, kueue};
 use crate::cli::crds::PATH as CRDS;
 use crate::cli::shared::editor::{Edit, Editor, say};
-use crate::controller::api_server::{Failure, escape};
-use crate::controller::retry::Backoff;
+use crate::cluster::api_server::{Failure, escape};
+use crate::cluster::retry::Backoff;
 
 /// A CRD serves its objects a moment after it was edited.
 const LIST_ATTEMPTS: usize = 6;

@@ -9,8 +9,8 @@ use crate::api::{kueue, names};
 use crate::cli::live::installed;
 use crate::cli::shared::editor::{Edit, Editor, say};
 use crate::cli::shared::job_kinds::{JobKind, suspended_by};
-use crate::controller::api_server::{ApiServer, Failure, escape};
-use crate::controller::patch_setting;
+use crate::cluster::api_server::{ApiServer, Failure, escape};
+use crate::cluster::patches::patch_setting;
 
 pub async fn migrate(
     editor: &mut Editor,

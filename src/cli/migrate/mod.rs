@@ -12,9 +12,9 @@ use self::scope::{Scope, Wish};
 use super::shared::Cluster;
 use super::shared::editor::{Editor, say};
 use crate::api::names;
-use crate::controller::api_server::{ApiServer, Failure, escape};
-use crate::controller::kueue;
-use crate::controller::read::for_each_item;
+use crate::cluster::api_server::{ApiServer, Failure, escape};
+use crate::cluster::kueue;
+use crate::cluster::read::for_each_item;
 use crate::engine::settings::Kueue;
 
 #[derive(clap::Args)]

@@ -9,9 +9,9 @@ use super::{parse, subject, text};
 use crate::api::{Labels, Name, kueue, names};
 use crate::cli::live::{Config, kueue_config};
 use crate::cli::shared::editor::{Edit, Editor, say};
-use crate::controller::api_server::{ApiServer, Failure, escape};
-use crate::controller::facts::{Kind, is_managed};
-use crate::controller::read::Reader;
+use crate::cluster::api_server::{ApiServer, Failure, escape};
+use crate::cluster::facts::{Kind, is_managed};
+use crate::cluster::read::Reader;
 use crate::engine::KUEUE_EXCLUSION;
 use crate::engine::settings::Kueue;
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{collection, is_kueues, items, list, parse, subject, text, without_finalizers};
 use crate::api::names;
 use crate::cli::shared::editor::{Edit, Editor};
-use crate::controller::api_server::{Failure, escape, pod_path};
+use crate::cluster::api_server::{Failure, escape, pod_path};
 
 /// `only` has just opted in, or would have but for a dry run.
 pub async fn migrate(editor: &mut Editor, only: Option<&str>) -> Result<(), Failure> {

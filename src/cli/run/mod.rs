@@ -17,11 +17,12 @@ use tracing::{error, info, warn};
 use self::observer::Observer;
 use super::shared::{Cluster, Logging, SettingsFlags};
 use crate::api::{duration, names};
-use crate::controller::api_server::{ApiServer, escape};
+use crate::cluster::Access;
+use crate::cluster::api_server::{ApiServer, escape};
+use crate::cluster::read::Catalog;
 use crate::controller::observe::admin::Admin;
 use crate::controller::observe::{Health, Metrics};
-use crate::controller::read::Catalog;
-use crate::controller::{self, Access, Context, Timing};
+use crate::controller::{self, Context, Timing};
 use crate::webhook;
 
 /// For the webhook and the probes. More would only cost memory on a large node.

@@ -7,7 +7,7 @@ use kube::Config;
 
 use super::kubeconfig;
 use crate::api::names;
-use crate::controller::Access;
+use crate::cluster::Access;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]

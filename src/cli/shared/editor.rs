@@ -8,10 +8,10 @@ use futures::StreamExt;
 use serde_json::Value;
 
 use super::output::printable;
-use crate::controller::api_server::{ApiServer, Failure, Verb};
-use crate::controller::read::for_each_item;
-use crate::controller::retry::Backoff;
-use crate::controller::verdict;
+use crate::cluster::api_server::{ApiServer, Failure, Verb};
+use crate::cluster::read::for_each_item;
+use crate::cluster::retry::Backoff;
+use crate::cluster::verdict;
 use crate::engine::effects::Outcome;
 
 const CONCURRENT_EDITS: usize = 16;

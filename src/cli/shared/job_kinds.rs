@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use serde_json::Value;
 
 use crate::api::{Frameworks, SUSPEND_FIELDS};
-use crate::controller::api_server::{ApiServer, Failure, escape};
+use crate::cluster::api_server::{ApiServer, Failure, escape};
 
 pub struct JobKind {
     /// In lower case.

@@ -1,7 +1,8 @@
 //! The server's log.
 
-use std::io::{self, IsTerminal};
+use std::io;
 
+use anstream::{AutoStream, ColorChoice};
 use tracing_subscriber::EnvFilter;
 
 #[derive(clap::Args)]
@@ -32,11 +33,9 @@ impl Logging {
             .log_internal_errors(false)
             .with_writer(io::stderr);
         match self.log_format {
-            Format::Text => {
-                let no_color = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-                log.with_ansi(io::stderr().is_terminal() && !no_color)
-                    .init();
-            }
+            Format::Text => log
+                .with_ansi(AutoStream::choice(&io::stderr()) != ColorChoice::Never)
+                .init(),
             Format::Json => log.json().flatten_event(true).init(),
         }
         std::panic::set_hook(Box::new(|panic| {

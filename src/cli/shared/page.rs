@@ -1,7 +1,8 @@
 //! Text for a terminal, or the same in blocks for the dashboard. Whatever is put in is made printable here.
 
 use std::fmt::Display;
-use std::io::IsTerminal;
+
+use anstream::{AutoStream, ColorChoice};
 
 use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
@@ -68,13 +69,10 @@ impl<T: Display> From<T> for Cell {
 
 impl Page {
     pub fn for_stdout() -> Self {
-        let variable = |name| std::env::var_os(name).unwrap_or_default();
         Self {
             text: String::new(),
             blocks: None,
-            coloured: std::io::stdout().is_terminal()
-                && variable("NO_COLOR").is_empty()
-                && variable("TERM") != "dumb",
+            coloured: AutoStream::choice(&std::io::stdout()) != ColorChoice::Never,
         }
     }
 

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
-use rustc_hash::FxBuildHasher;
+use foldhash::fast::FixedState;
 use serde_json::Value;
 
 use crate::api::{Name, Quantity};
@@ -23,7 +23,7 @@ pub fn workload(manifest: &Manifest, defaults: &Defaults) -> anyhow::Result<Opti
     }
     let template = defaults.admit(id, pods).map_err(|text| anyhow!(text))?;
     let mut workload = Workload::bare(&id.name, Arc::new(template));
-    workload.version = FxBuildHasher.hash_one(pods.template.to_value());
+    workload.version = FixedState::default().hash_one(pods.template.to_value());
     if let Some(owner) = &pods.owner {
         let policy = manifest.node.find(&["spec", "podManagementPolicy"]);
         let ordered = policy.and_then(Node::text) != Some("Parallel");

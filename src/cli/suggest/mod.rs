@@ -12,9 +12,9 @@ use anyhow::ensure;
 use super::live::{Snapshot, now};
 use super::shared::{Cluster, SettingsFlags};
 use crate::api::names;
-use crate::controller::api_server::{ApiServer, Failure};
-use crate::controller::facts::Kind;
-use crate::controller::read::{Catalog, Listing, Reader, adoptable, is_dispensable};
+use crate::cluster::api_server::{ApiServer, Failure};
+use crate::cluster::facts::Kind;
+use crate::cluster::read::{Catalog, Listing, Reader, adoptable, is_dispensable};
 use crate::engine::facts::Fact;
 use crate::engine::items::ItemKind;
 

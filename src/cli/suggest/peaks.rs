@@ -6,9 +6,9 @@ use super::needs::Needs;
 use super::pools::Pools;
 use crate::api::usage::{Date, OTHERS};
 use crate::api::{Name, kueue, names};
-use crate::controller::api_server::Failure;
-use crate::controller::facts::Kind;
-use crate::controller::read::Reader;
+use crate::cluster::api_server::Failure;
+use crate::cluster::facts::Kind;
+use crate::cluster::read::Reader;
 use crate::engine::facts::Fact;
 
 /// The checkpoints and the flavors that they name. A cluster without podgate has none.

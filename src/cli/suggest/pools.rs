@@ -6,8 +6,8 @@ use anyhow::ensure;
 use k8s_openapi::api::core::v1::{Node, Taint};
 
 use crate::api::Labels;
-use crate::controller::api_server::Failure;
-use crate::controller::read::{Reader, for_each_item};
+use crate::cluster::api_server::Failure;
+use crate::cluster::read::{Reader, for_each_item};
 
 /// Kubernetes sets these itself, and takes them off again.
 const PASSING_TAINTS: &str = "node.kubernetes.io/";

@@ -14,8 +14,8 @@ use self::rows::{Grouping, Selection, Usage};
 use super::live::{Live, installed, now};
 use super::shared::{Cluster, Format, SettingsFlags, output};
 use crate::api::usage::{Date, Period};
-use crate::controller::api_server::Failure;
-use crate::controller::facts::{Kind, Note};
+use crate::cluster::api_server::Failure;
+use crate::cluster::facts::{Kind, Note};
 
 const DEFAULT_DAYS: u16 = 30;
 

@@ -13,7 +13,7 @@ use crate::api::preemption::{PodRef, Victim};
 use crate::api::{Name, Resources, Time, names};
 use crate::cli::live::{Config, OwnQueue, Snapshot};
 use crate::cli::shared::ObjectId;
-use crate::controller::facts::{Note, Object, is_managed};
+use crate::cluster::facts::{Note, Object, is_managed};
 use crate::engine::facts::{Fact, OwnerRef, PodPhase};
 use crate::engine::report::ShortFlavor;
 use crate::engine::{PodState, PodView, Shortage, WorkloadRef};

@@ -8,7 +8,7 @@ use crate::api::{Name, Resources, Time};
 use crate::cli::live::{Live, Snapshot};
 use crate::cli::shared::page::{Cell, DIM, Page};
 use crate::cli::shared::words::{age, amounts};
-use crate::controller::api_server::escape;
+use crate::cluster::api_server::escape;
 use crate::engine::eviction_message;
 
 const MAX_SHOWN: usize = 20;

@@ -7,9 +7,9 @@ use super::{evictions, outdated};
 use crate::api::kueue;
 use crate::cli::live::{Config, Live, Snapshot, installed, is_forbidden};
 use crate::cli::shared::ObjectId;
-use crate::controller::api_server::Failure;
-use crate::controller::facts::{Kind, Object};
-use crate::controller::read::is_dispensable;
+use crate::cluster::api_server::Failure;
+use crate::cluster::facts::{Kind, Object};
+use crate::cluster::read::is_dispensable;
 use crate::engine::facts::Fact;
 
 pub struct Target {

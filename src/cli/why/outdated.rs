@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::account::Why;
 use crate::cli::live::{Live, Snapshot};
-use crate::controller::facts::Kind;
+use crate::cluster::facts::Kind;
 use crate::engine::PodView;
 
 pub async fn advise(live: &Live, snapshot: &Snapshot, why: &mut Why) {

@@ -10,7 +10,7 @@ use crate::api::{Frameworks, Time, names};
 use crate::cli::live::Snapshot;
 use crate::cli::shared::page::Page;
 use crate::cli::shared::{Answer, ObjectId};
-use crate::controller::facts::{Kind, Object, Translator};
+use crate::cluster::facts::{Kind, Object, Translator};
 use crate::engine::effects::{Effect, Outcome, Record};
 use crate::engine::facts::Fact;
 use crate::engine::settings::{Kueue, ReadyTimeout, Settings};

@@ -13,7 +13,8 @@ use prometheus_client::registry::{Metric, Registry};
 use super::counters::Counters;
 use super::gauges::Gauges;
 use crate::api::preemption::Rule;
-use crate::controller::facts::Kind;
+use crate::cluster::facts::Kind;
+use crate::cluster::read::Restarts;
 use crate::engine::effects::Outcome;
 use crate::engine::report::{Counted, Report};
 
@@ -37,10 +38,10 @@ pub struct Metrics {
     pub rebuilds: Counter,
     pub budget_overrides: Counter,
     pub passes: Histogram,
+    pub watch_restarts: Restarts,
     waits: Family<Named<1>, Histogram>,
     evictions: Family<Named<2>, Counter>,
     requests: Family<Fixed<2>, Counter>,
-    watch_restarts: Family<Fixed<2>, Counter>,
     drift: Family<Fixed<1>, Counter>,
     gauges: Arc<Gauges>,
     usage: Arc<Counters>,
@@ -132,12 +133,7 @@ impl Metrics {
                 "Writes and look-ups sent to the API server",
                 Family::default(),
             ),
-            watch_restarts: add(
-                registry,
-                "watch_restarts",
-                "Watches that failed, went silent or expired",
-                Family::default(),
-            ),
+            watch_restarts: Restarts::register(registry),
             drift: add(
                 registry,
                 "drift_mended",
@@ -185,11 +181,6 @@ impl Metrics {
         };
         let labels = [("action", action), ("outcome", outcome)];
         self.requests.get_or_create(&labels).inc();
-    }
-
-    pub fn watch_restarted(&self, kind: Kind, cause: &'static str) {
-        let labels = [("kind", kind.name()), ("cause", cause)];
-        self.watch_restarts.get_or_create(&labels).inc();
     }
 
     pub fn drift_mended(&self, kind: Kind, objects: usize) {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use crate::api::Name;
-use crate::controller::facts::{Identity, Kind, Object};
+use crate::cluster::facts::{Identity, Kind, Object};
 use crate::controller::write::{Event, Events, REMINDER};
 use crate::engine::facts::Fact;
 
@@ -150,7 +150,7 @@ mod tests {
 
     use super::*;
     use crate::api::names;
-    use crate::controller::facts::Translator;
+    use crate::cluster::facts::Translator;
 
     fn pod(number: usize, owner: usize, reason: Option<&str>) -> Object {
         let json = json!({

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use crate::api::{Name, kueue};
-use crate::controller::facts::keys::Remark;
-use crate::controller::facts::{Identity, Kind, Note, Object};
+use crate::cluster::facts::keys::Remark;
+use crate::cluster::facts::{Identity, Kind, Note, Object};
 use crate::controller::write::{Event, Events, REMINDER};
 use crate::engine::Overlap;
 use crate::engine::effects::Warning;

@@ -7,8 +7,8 @@ use tracing::{info, warn};
 use super::Session;
 use super::dispatch::Finished;
 use crate::api::{Name, Time, kueue};
-use crate::controller::facts::{Kind, Note, Object};
-use crate::controller::read::Listing;
+use crate::cluster::facts::{Kind, Note, Object};
+use crate::cluster::read::Listing;
 use crate::controller::write::Event;
 use crate::engine::effects::Outcome;
 

@@ -7,9 +7,9 @@ use tracing::{debug, error, info, warn};
 use super::Session;
 use super::versions::LookUp;
 use crate::api::{Name, Time};
-use crate::controller::facts::{Kind, Object};
+use crate::cluster::facts::{Kind, Object};
+use crate::cluster::read::{Change, Listing, Update};
 use crate::controller::observe::warnings;
-use crate::controller::read::{Change, Listing, Update};
 use crate::controller::write::Found;
 use crate::engine::facts::{Fact, OwnerRef};
 

@@ -10,7 +10,7 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
+use foldhash::HashMap;
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Sleep, sleep_until, timeout};
 use tracing::{debug, debug_span, info};
@@ -20,13 +20,13 @@ use self::clock::Clock;
 use self::dispatch::{CHORE_SLOTS, Finished};
 use self::versions::Versions;
 use super::Context;
-use super::facts::Kind;
 use super::observe::status::Statuses;
 use super::observe::waiters::Waiters;
 use super::observe::warnings::{self, Warnings};
-use super::read::{Feeds, Reader};
 use super::write::{Events, Writer};
 use crate::api::Time;
+use crate::cluster::facts::Kind;
+use crate::cluster::read::{Feeds, Reader};
 use crate::engine::Engine;
 use crate::engine::effects::{Concern, Warning};
 use crate::engine::facts::OwnerKind;
@@ -52,7 +52,7 @@ pub struct Session {
     unlisted: Vec<Kind>,
     /// Nor while one of these, each with its cause, cannot be read.
     failing: Vec<(Kind, String)>,
-    versions: FxHashMap<Kind, Versions>,
+    versions: HashMap<Kind, Versions>,
     decisions: JoinSet<Finished>,
     chores: JoinSet<Finished>,
     is_reasons_turn: bool,
@@ -91,7 +91,12 @@ impl Session {
         });
         engine.note_handover(context.health.counted_until());
         Self {
-            feeds: Feeds::start(reader, &kinds, &context.metrics, context.resync),
+            feeds: Feeds::start(
+                reader,
+                &kinds,
+                &context.metrics.watch_restarts,
+                context.resync,
+            ),
             overlaps_due,
             engine,
             context,
@@ -100,7 +105,7 @@ impl Session {
             passes: 0,
             unlisted: kinds,
             failing: Vec::new(),
-            versions: FxHashMap::default(),
+            versions: HashMap::default(),
             decisions: JoinSet::new(),
             chores: JoinSet::new(),
             is_reasons_turn: false,

@@ -3,13 +3,13 @@
 //! It finds what a new list lacks, and keeps look-ups and the watch from undoing each other. Pods
 //! are not in here: the engine holds their versions itself.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use foldhash::{HashMap, HashSet};
 
 use crate::api::Name;
 
 #[derive(Default)]
 pub struct Versions {
-    known: FxHashMap<Name, u64>,
+    known: HashMap<Name, u64>,
     /// The watch has delivered everything up to here.
     position: u64,
 }
@@ -51,7 +51,7 @@ impl Versions {
 
     /// What a list at `version` shows to be gone.
     pub fn missing_from(&self, listed: &[Name], version: u64) -> Vec<Name> {
-        let listed: FxHashSet<&Name> = listed.iter().collect();
+        let listed: HashSet<&Name> = listed.iter().collect();
         // A kind that is no longer served has no version, and nothing is left of it.
         let is_older = |known: u64| version == 0 || known <= version;
         (self.known.iter())

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::api::preemption::PodRef;
 use crate::api::{Name, is_unprintable};
-use crate::controller::api_server::escape;
+use crate::cluster::api_server::escape;
 use crate::engine::facts::{OwnerKind, OwnerRef};
 use crate::engine::lanes::{Lane, Lanes};
 

@@ -2,36 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{Writer, verdict};
+use super::Writer;
+use crate::api::names;
 use crate::api::preemption::PodRef;
-use crate::api::{Reservation, names};
-use crate::controller::api_server::{Failure, Verb};
-use crate::controller::facts::Metadata;
+use crate::cluster::api_server::{Failure, Verb};
+use crate::cluster::facts::Metadata;
+use crate::cluster::patches::switching_patch;
+use crate::cluster::verdict;
 use crate::engine::effects::{Outcome, Suspension};
 use crate::engine::facts::Mark;
-
-/// The merge patch that sets `field`, a JSON Pointer.
-pub fn patch_setting(field: &str, value: bool) -> Value {
-    let steps = field.rsplit('/').filter(|step| !step.is_empty());
-    steps.fold(json!(value), |inner, step| json!({step: inner}))
-}
-
-/// For a job that is still at `version`.
-fn switching_patch(field: &str, suspended: bool, version: u64, annotations: Value) -> Value {
-    let mut patch = patch_setting(field, suspended);
-    patch["metadata"] = json!({"resourceVersion": version.to_string(), "annotations": annotations});
-    patch
-}
-
-/// Also replaces the job's record.
-pub fn resuming_patch(field: &str, version: u64, record: Option<&Reservation>) -> Value {
-    let annotations = json!({
-        names::SUSPENDED_ANNOTATION: null,
-        names::WAITING_ANNOTATION: null,
-        names::RESERVATION_ANNOTATION: record.map(Reservation::to_annotation),
-    });
-    switching_patch(field, false, version, annotations)
-}
 
 impl Writer {
     pub(super) fn suspend_field(&self, job: &PodRef) -> &'static str {

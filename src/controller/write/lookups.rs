@@ -2,8 +2,8 @@
 
 use super::{Found, Writer};
 use crate::api::{Name, kueue, names};
-use crate::controller::api_server::Failure;
-use crate::controller::facts::{Kind, Object};
+use crate::cluster::api_server::Failure;
+use crate::cluster::facts::{Kind, Object};
 use crate::engine::MAX_OWNERS;
 use crate::engine::effects::{Exemption, Outcome};
 use crate::engine::facts::{Fact, OwnerRef, Reading};

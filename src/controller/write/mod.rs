@@ -5,7 +5,6 @@ mod events;
 mod jobs;
 mod lookups;
 mod pods;
-pub mod verdict;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,18 +14,17 @@ use tracing::{debug, warn};
 
 pub use complaints::Complaints;
 pub use events::{Event, Events, REMINDER};
-pub use jobs::{patch_setting, resuming_patch};
-pub use pods::ungating_patch;
 
-use super::api_server::{Failure, Verb};
-use super::facts::keys::Remark;
-use super::facts::{Kind, Object};
 use super::observe::Metrics;
-use super::read::Reader;
-use super::retry::jittered;
 use crate::api::preemption::Preemption;
 use crate::api::usage::{self, Checkpoint};
 use crate::api::{Frameworks, names};
+use crate::cluster::api_server::{Failure, Verb};
+use crate::cluster::facts::keys::Remark;
+use crate::cluster::facts::{Kind, Object};
+use crate::cluster::read::Reader;
+use crate::cluster::retry::jittered;
+use crate::cluster::verdict;
 use crate::engine::effects::{Effect, Outcome, Record};
 use crate::engine::facts::Reading;
 use crate::engine::printable;

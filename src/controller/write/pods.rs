@@ -7,28 +7,18 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::{Writer, resuming_patch, verdict};
+use super::Writer;
 use crate::api::preemption::{Action, PodRef};
-use crate::api::{Name, Reservation, names};
-use crate::controller::api_server::{Failure, Verb, job_path, pod_path};
-use crate::controller::facts::{Kind, Metadata};
+use crate::api::{Reservation, names};
+use crate::cluster::api_server::{Failure, Verb, job_path, pod_path};
+use crate::cluster::facts::{Kind, Metadata};
+use crate::cluster::patches::{resuming_patch, ungating_patch};
+use crate::cluster::verdict;
 use crate::engine::effects::{Eviction, Outcome, Release};
 use crate::engine::selector::Toleration;
 
 /// Just over the longest time-out that a webhook can have.
 const WEBHOOK_PATIENCE: Duration = Duration::from_secs(32);
-
-/// Leaves only `other_gates` on a pod that is still at `version`.
-pub fn ungating_patch(version: u64, other_gates: &[Name]) -> Value {
-    let gates: Vec<Value> = other_gates.iter().map(|g| json!({"name": g})).collect();
-    json!({
-        "metadata": {
-            "resourceVersion": version.to_string(),
-            "annotations": {names::WAITING_ANNOTATION: null},
-        },
-        "spec": {"schedulingGates": gates},
-    })
-}
 
 impl Writer {
     pub(super) async fn release(&self, release: &Release) -> Result<Outcome, Failure> {

@@ -6,9 +6,7 @@
 use std::collections::BTreeSet;
 use std::ops::Bound::{Excluded, Unbounded};
 
-use rustc_hash::FxHashMap;
-
-use crate::engine::ids::{LocalId, MemberId};
+use crate::engine::ids::{FixedMap, LocalId, MemberId};
 use crate::engine::roster::Rank;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,7 +23,7 @@ pub enum Class {
 
 #[derive(Default, PartialEq)]
 pub struct Line {
-    classes: FxHashMap<Class, BTreeSet<Rank>>,
+    classes: FixedMap<Class, BTreeSet<Rank>>,
     heads: BTreeSet<Rank>,
 }
 

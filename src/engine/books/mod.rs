@@ -21,12 +21,11 @@ pub use notes::{LeastRequest, Notes, Stall, Withheld};
 pub use position::{Entry, Place, Position, Release};
 use posting::Filing;
 pub use posting::{Posting, Sources};
-use rustc_hash::FxHashMap;
 use sharers::Sharers;
 pub use tree::{Doubt, TreeBooks};
 
 use super::config::{Config, Edit};
-use super::ids::{Column, MemberId, QueueId, Step, TreeId};
+use super::ids::{Column, FixedMap, MemberId, QueueId, Step, TreeId};
 use super::pool::Pool;
 use super::quota::{Charge, Ledger, Overdraft};
 use crate::api::Name;
@@ -34,7 +33,7 @@ use crate::api::Name;
 #[derive(Default)]
 pub struct Books {
     accounts: Column<Account>,
-    trees: FxHashMap<TreeId, TreeBooks>,
+    trees: FixedMap<TreeId, TreeBooks>,
     /// The trees that need a pass.
     changed: BTreeSet<TreeId>,
     /// The members whose use of resources may have changed.
@@ -168,7 +167,7 @@ impl Books {
     pub fn audit(&self, sources: Sources) -> Result<(), String> {
         let config = sources.config;
         let open = |id| Some((id, TreeBooks::new(config.tree(id)?)));
-        let mut fresh: FxHashMap<TreeId, TreeBooks> = config.tree_ids().filter_map(open).collect();
+        let mut fresh: FixedMap<TreeId, TreeBooks> = config.tree_ids().filter_map(open).collect();
         for (id, account) in self.accounts.iter() {
             let member = (sources.roster.get(id)).ok_or("the books hold a member that is gone")?;
             let posting = posting::derive(self, sources, id, Arc::new);

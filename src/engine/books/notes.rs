@@ -3,12 +3,11 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Class;
 use crate::api::Time;
-use crate::engine::ids::{MemberId, NodeId};
+use crate::engine::ids::{FixedMap, MemberId, NodeId};
 use crate::engine::quota::{self, Changes, Charge, Ledger, Trial};
 
 pub struct Notes {
@@ -20,7 +19,7 @@ pub struct Notes {
     overlay: OnceCell<Changes>,
     hangs_on_details: bool,
     /// Since when young victims have kept each class waiting, and whether this pass found it so.
-    held_off: FxHashMap<(NodeId, Class), (Time, bool)>,
+    held_off: FixedMap<(NodeId, Class), (Time, bool)>,
 }
 
 #[derive(Default)]
@@ -67,7 +66,7 @@ impl Notes {
             withholding: Vec::new(),
             overlay: OnceCell::new(),
             hangs_on_details: true,
-            held_off: FxHashMap::default(),
+            held_off: FixedMap::default(),
         }
     }
 

@@ -6,11 +6,10 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use rustc_hash::FxHashMap;
 
 use super::{Books, Posting, Sources};
 use crate::api::Time;
-use crate::engine::ids::MemberId;
+use crate::engine::ids::{FixedMap, MemberId};
 use crate::engine::items::ItemKey;
 use crate::engine::quota::{Charge, Ledger};
 use crate::engine::roster::Kind;
@@ -18,7 +17,7 @@ use crate::engine::roster::Kind;
 #[derive(Default)]
 pub struct Sharers {
     by_claim: HashMap<ItemKey, BTreeSet<(Standing, MemberId)>>,
-    by_member: FxHashMap<MemberId, (Standing, Vec<ItemKey>)>,
+    by_member: FixedMap<MemberId, (Standing, Vec<ItemKey>)>,
 }
 
 /// Lower bears the charge first.

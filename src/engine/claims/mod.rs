@@ -13,11 +13,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use evict::Chosen;
-use rustc_hash::FxHashMap;
 use setbacks::Setbacks;
 
 use super::effects::Record;
-use super::ids::{MemberId, Members, RecordId, TreeId};
+use super::ids::{FixedMap, MemberId, Members, RecordId, TreeId};
 use super::model::Model;
 use super::outbox::Task;
 use super::policy::Progress;
@@ -31,7 +30,7 @@ use crate::api::preemption::{Action, Phase, Victim};
 #[derive(Default)]
 pub struct Claims {
     entries: BTreeMap<RecordId, Entry>,
-    victims: FxHashMap<MemberId, Chosen>,
+    victims: FixedMap<MemberId, Chosen>,
     /// Records that the cluster does not hold yet. A later plan in the same tree may count on what
     /// their victims free, so its evictions wait for them.
     awaited: BTreeSet<RecordId>,

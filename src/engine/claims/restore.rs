@@ -4,15 +4,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use super::{Claims, Entry, origin, suspend};
 use crate::api::preemption::{Action, Claimant, Phase, PreemptionSpec};
 use crate::api::{Assignment, History, Name, Reservation};
 use crate::engine::books::children;
 use crate::engine::effects::Record;
 use crate::engine::facts::OwnerKey;
-use crate::engine::ids::{RecordId, TreeId};
+use crate::engine::ids::{FixedMap, RecordId, TreeId};
 use crate::engine::model::Model;
 use crate::engine::policy::places::Paid;
 use crate::engine::policy::{Progress, grant};
@@ -47,7 +45,7 @@ impl Claims {
         self.follow_edit(model);
 
         // A status may lag behind a later decision, so the last word on each pod counts.
-        let (mut last_claim, mut last_loss) = (FxHashMap::default(), FxHashMap::default());
+        let (mut last_claim, mut last_loss) = (FixedMap::default(), FixedMap::default());
         for (Record { spec, .. }, id) in stored.iter().zip(&ids) {
             last_claim.extend(spec.claimants.iter().map(|one| (&one.pod.uid, *id)));
             last_loss.extend(spec.victims.iter().map(|one| (&one.pod.uid, *id)));
@@ -59,7 +57,7 @@ impl Claims {
 
         let mut endings = Vec::new();
         for (record, &id) in stored.iter().zip(&ids) {
-            let overridden = |by: &FxHashMap<&Name, RecordId>| {
+            let overridden = |by: &FixedMap<&Name, RecordId>| {
                 let mut claimants = record.spec.claimants.iter();
                 claimants.any(|one| by.get(&one.pod.uid).is_some_and(|last| *last > id))
             };

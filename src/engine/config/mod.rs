@@ -13,11 +13,10 @@ use std::sync::Arc;
 use catalog::Catalog;
 use compile::Root;
 pub use namespaces::{Namespaces, is_observed};
-use rustc_hash::FxHashMap;
 pub use tree::{FlavorGroup, GroupFlavor, Queue, Tree};
 
 use super::facts::PodPriority;
-use super::ids::{NodeId, QueueId, TreeId};
+use super::ids::{FixedMap, NodeId, QueueId, TreeId};
 use super::quota::{Pair, Pairs};
 use super::settings::Settings;
 use super::spec::{ClusterQueue, Cohort, Fault, Flavor, LocalQueue};
@@ -33,8 +32,8 @@ pub struct Config {
     priority_classes: BTreeMap<Name, i32>,
     pod_priorities: BTreeMap<Name, PodPriority>,
     roots: BTreeMap<Root, TreeId>,
-    trees: FxHashMap<TreeId, Tree>,
-    queues: FxHashMap<Name, QueueId>,
+    trees: FixedMap<TreeId, Tree>,
+    queues: FixedMap<Name, QueueId>,
     last_tree: u32,
     pairs: Pairs,
 }

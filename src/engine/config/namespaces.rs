@@ -2,19 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
-
 use super::catalog::stopped_fault;
 use super::store;
 use crate::api::{Labels, Name, names};
+use crate::engine::ids::FixedMap;
 use crate::engine::spec::{Fault, LocalQueue, StopPolicy};
 
 #[derive(Default)]
 pub struct Namespaces {
     /// With whether they opt it in, which is asked of every candidate.
-    labels: FxHashMap<Name, (Labels, bool)>,
+    labels: FixedMap<Name, (Labels, bool)>,
     /// By namespace and name.
-    local_queues: FxHashMap<Name, BTreeMap<Name, LocalQueue>>,
+    local_queues: FixedMap<Name, BTreeMap<Name, LocalQueue>>,
 }
 
 /// Whether a namespace with these labels has its pods counted, and no more.

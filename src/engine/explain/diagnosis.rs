@@ -3,14 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::members::workload_of;
 use super::{WorkloadRef, explain};
 use crate::api::{Name, Quantity};
 use crate::engine::claims::Claims;
-use crate::engine::ids::{MemberId, NodeId};
+use crate::engine::ids::{FixedMap, MemberId, NodeId};
 use crate::engine::model::Model;
 use crate::engine::policy::assess::{assess, over_nominal};
 use crate::engine::policy::flavors::running;
@@ -211,7 +210,7 @@ fn holders(view: &View, ask: &Ask, charge: &Charge, below: NodeId, pair: Pair) -
     let (model, limits) = (view.model, view.tree.limits());
     let protection_of = rule::protections(view, ask, charge);
     // A gang is judged once for all its members.
-    let mut judged = FxHashMap::<MemberId, Option<Protection>>::default();
+    let mut judged = FixedMap::<MemberId, Option<Protection>>::default();
     let mut totals = BTreeMap::<_, (u32, i128)>::new();
     let queues = limits.ids().take(view.tree.queues().len());
     for queue in queues.filter(|queue| limits.path(*queue).any(|node| node == below)) {

@@ -3,15 +3,13 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
-
 use super::explain;
 use super::warnings;
 use crate::api::Time;
 use crate::engine::books::Position;
 use crate::engine::claims::Claims;
 use crate::engine::effects::{Effect, Outcome, Request};
-use crate::engine::ids::{Column, MemberId};
+use crate::engine::ids::{Column, FixedMap, MemberId};
 use crate::engine::lanes::{Lane, Lanes, Tenant};
 use crate::engine::model::Model;
 use crate::engine::outbox::{Subjects, Task};
@@ -38,7 +36,7 @@ pub struct Explainer {
     newcomers: VecDeque<(Time, MemberId)>,
     due: Lanes<MemberId, WIDTH>,
     /// The lane of each reason that is being written.
-    writing: FxHashMap<MemberId, Lane>,
+    writing: FixedMap<MemberId, Lane>,
     review_is_set: bool,
     reviewed_revision: u64,
     backlog: u32,

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
-
 use super::drain::stalled_drain;
 use super::{Explainer, averages};
 use crate::api::{Name, Quantity};
 use crate::engine::books::Position;
 use crate::engine::config::is_observed;
-use crate::engine::ids::{MemberId, NodeId, QueueId, TreeId};
+use crate::engine::ids::{FixedMap, MemberId, NodeId, QueueId, TreeId};
 use crate::engine::model::Model;
 use crate::engine::policy::history;
 use crate::engine::quota::{Charge, Ledger, Overdraft, Pair};
@@ -89,7 +87,7 @@ fn with_drain(
 }
 
 pub fn summarize(model: &Model, explainer: &Explainer) -> Report {
-    let mut by_queue = FxHashMap::<QueueId, Counts>::default();
+    let mut by_queue = FixedMap::<QueueId, Counts>::default();
     let mut by_local = BTreeMap::<(&Name, &Name), Tally>::new();
     let (mut waiting, mut uncharged) = (BTreeMap::new(), 0);
     for (id, member) in model.roster.iter() {
@@ -173,7 +171,7 @@ pub fn summarize(model: &Model, explainer: &Explainer) -> Report {
     report
 }
 
-fn add_tree(report: &mut Report, model: &Model, id: TreeId, counts: &FxHashMap<QueueId, Counts>) {
+fn add_tree(report: &mut Report, model: &Model, id: TreeId, counts: &FixedMap<QueueId, Counts>) {
     let Some((tree, books)) = model.config.tree(id).zip(model.books.tree(id)) else {
         return;
     };

@@ -1,19 +1,17 @@
 //! Which members to look at again when an item changes.
 
 use std::collections::BTreeSet;
-use std::hash::BuildHasher;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use crate::engine::ids::MemberId;
+use crate::engine::ids::{FixedMap, MemberId, hash_of};
 use crate::engine::items::ItemKey;
 
 /// Keys are kept as hashes: a collision costs only a needless look.
 #[derive(Default)]
 pub(super) struct Dependants {
     by_key: BTreeSet<(u64, MemberId)>,
-    by_member: FxHashMap<MemberId, SmallVec<[u64; 2]>>,
+    by_member: FixedMap<MemberId, SmallVec<[u64; 2]>>,
 }
 
 impl Dependants {
@@ -22,14 +20,14 @@ impl Dependants {
             self.by_key.remove(&(hash, id));
         }
         if !keys.is_empty() {
-            let hashes = keys.iter().map(|key| FxBuildHasher.hash_one(key));
+            let hashes = keys.iter().map(hash_of);
             self.by_key.extend(hashes.clone().map(|hash| (hash, id)));
             self.by_member.insert(id, hashes.collect());
         }
     }
 
     pub fn of(&self, key: &ItemKey) -> impl Iterator<Item = MemberId> + use<'_> {
-        let hash = FxBuildHasher.hash_one(key);
+        let hash = hash_of(key);
         let entries = self
             .by_key
             .range((hash, MemberId::MIN)..=(hash, MemberId::MAX));

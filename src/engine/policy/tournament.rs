@@ -4,11 +4,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
-
 use super::View;
 use super::history::{self, Score};
-use crate::engine::ids::NodeId;
+use crate::engine::ids::{FixedMap, NodeId};
 use crate::engine::quota::{Charge, Share};
 use crate::engine::roster::Rank;
 
@@ -33,11 +31,11 @@ struct Standing {
 
 #[derive(Default)]
 pub struct Tournament {
-    entrants: FxHashMap<NodeId, Entrant>,
+    entrants: FixedMap<NodeId, Entrant>,
     /// Per cohort, the winners of its children.
-    rounds: FxHashMap<NodeId, BTreeSet<Standing>>,
+    rounds: FixedMap<NodeId, BTreeSet<Standing>>,
     /// Per node, what it sent up.
-    sent: FxHashMap<NodeId, Standing>,
+    sent: FixedMap<NodeId, Standing>,
 }
 
 impl Tournament {

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use rustc_hash::FxHashMap;
 
 use crate::api::{Labels, Name, Quantity, Resources, Table, names};
 use crate::engine::config::GroupFlavor;
 use crate::engine::facts::{Template, Terms};
+use crate::engine::ids::FixedMap;
 use crate::engine::items::ItemKey;
 use crate::engine::pool::Parts;
 use crate::engine::selector::{Requirement, Selector, Toleration};
@@ -231,7 +231,7 @@ pub struct Templates {
     settings: Settings,
     templates: HashMap<Arc<Template>, SharedDemand>,
     /// The same by address: the pods of a list come with their templates shared already.
-    by_address: FxHashMap<usize, SharedDemand>,
+    by_address: FixedMap<usize, SharedDemand>,
     demands: HashMap<Arc<Demand>, SharedDemand>,
     last_number: u64,
     purge_at: usize,

@@ -21,7 +21,6 @@ mod store;
 mod workload;
 
 use std::collections::BTreeSet;
-use std::hash::BuildHasher;
 use std::iter::successors;
 use std::ops::Index;
 use std::sync::Arc;
@@ -39,13 +38,12 @@ use pods::ListMemory;
 pub use readings::{ReadingKey, Readings};
 use relations::Relations;
 pub use replicas::Replicas;
-use rustc_hash::{FxBuildHasher, FxHashMap};
 pub use seats::{Departure, EMPTY_SEAT_LIMIT, Origin, Ticket, seat_of, seat_of_claimant};
 use store::Store;
 pub use workload::{Lineup, Workload};
 
 use super::facts::{Owner, OwnerKey, OwnerKind, OwnerRef};
-use super::ids::MemberId;
+use super::ids::{FixedMap, MemberId, hash_of};
 use super::pool::Parts;
 use super::settings::Settings;
 use crate::api::{Assignment, Frameworks, History, Name};
@@ -60,7 +58,7 @@ pub struct Roster {
     owners: Owners,
     readings: Readings,
     /// By UID, those that have not finished.
-    jobs: FxHashMap<Name, JobState>,
+    jobs: FixedMap<Name, JobState>,
     operated: Operated,
     budgets: Budgets,
     relations: Relations,
@@ -421,7 +419,7 @@ impl Roster {
         let changed = std::mem::take(&mut self.changed).into_iter();
         let key = |id| {
             let pod = self.get(id)?;
-            Some((pod.fact.gated, FxBuildHasher.hash_one(pod.namespace()), id))
+            Some((pod.fact.gated, hash_of(pod.namespace()), id))
         };
         let mut keys: Vec<_> = changed.filter_map(key).collect();
         keys.sort_unstable();

@@ -3,16 +3,15 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use rustc_hash::FxHashMap;
 
 use crate::api::Name;
 use crate::engine::facts::{Owner, OwnerKey, OwnerKind};
-use crate::engine::ids::{MemberId, file};
+use crate::engine::ids::{FixedMap, MemberId, file};
 
 #[derive(Default)]
 pub struct Owners {
-    by_uid: FxHashMap<Name, Owner>,
-    awaited: FxHashMap<Name, BTreeSet<MemberId>>,
+    by_uid: FixedMap<Name, Owner>,
+    awaited: FixedMap<Name, BTreeSet<MemberId>>,
     stand_ins: HashMap<OwnerKey, StandIn>,
 }
 

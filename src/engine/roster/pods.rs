@@ -1,16 +1,13 @@
 //! Takes in pods from the watch, from lists and from sweeps, which may each be ahead or behind.
 
 use std::collections::VecDeque;
-use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Duration;
-
-use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::{Circumstances, Kind, Member, Roster, Sighting};
 use crate::api::{Name, Time};
 use crate::engine::facts::Pod;
-use crate::engine::ids::MemberId;
+use crate::engine::ids::{FixedSet, MemberId, hash_of};
 
 /// Longer than a list takes, so that a list cannot bring back a pod that ended while it was read.
 const REMEMBER_GONE_FOR: Duration = Duration::from_secs(120);
@@ -19,7 +16,7 @@ const REMEMBER_GONE_FOR: Duration = Duration::from_secs(120);
 pub(super) struct ListMemory {
     version: u64,
     /// Hashes of UIDs: a busy cluster loses many pods a minute.
-    gone: FxHashSet<u64>,
+    gone: FixedSet<u64>,
     gone_in_order: VecDeque<(Time, u64)>,
 }
 
@@ -28,14 +25,14 @@ impl ListMemory {
         while let Some((_, old)) = self.gone_in_order.pop_front_if(|entry| entry.0 <= now) {
             self.gone.remove(&old);
         }
-        let hash = FxBuildHasher.hash_one(uid);
+        let hash = hash_of(uid);
         if self.gone.insert(hash) {
             (self.gone_in_order).push_back((now + REMEMBER_GONE_FOR, hash));
         }
     }
 
     fn is_gone(&self, uid: &Name) -> bool {
-        self.gone.contains(&FxBuildHasher.hash_one(uid))
+        self.gone.contains(&hash_of(uid))
     }
 }
 
@@ -63,7 +60,7 @@ impl Roster {
                 self.edit(*id, |pod| pod.fact.version = 0);
             }
         }
-        let listed: FxHashSet<&Name> = pods.iter().map(|pod| &pod.uid).collect();
+        let listed: FixedSet<&Name> = pods.iter().map(|pod| &pod.uid).collect();
         missing.retain(|id| {
             let fact = &self[*id].fact;
             fact.version <= version && !listed.contains(&fact.uid)
@@ -101,7 +98,7 @@ impl Roster {
         pods: Vec<Pod>,
         is_being_adopted: impl Fn(MemberId) -> bool,
     ) -> usize {
-        let listed: FxHashSet<&Name> = pods.iter().map(|pod| &pod.uid).collect();
+        let listed: FixedSet<&Name> = pods.iter().map(|pod| &pod.uid).collect();
         let missing = self.in_namespace(namespace).filter(|id| {
             let pod = &self[*id];
             pod.is_unlabelled() && !listed.contains(&pod.fact.uid) && !is_being_adopted(*id)

@@ -2,21 +2,18 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::hash::BuildHasher;
 use std::ops::Index;
-
-use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Kind, Member, SharedDemand, Sighting};
 use crate::api::Name;
 use crate::engine::facts::Pod;
-use crate::engine::ids::{Column, MemberId};
+use crate::engine::ids::{Column, FixedMap, MemberId, hash_of};
 
 pub struct Store {
     members: Column<Box<Member>>,
-    by_uid: FxHashMap<Name, MemberId>,
+    by_uid: FixedMap<Name, MemberId>,
     /// By namespace and the hash of the name.
-    by_name: FxHashMap<Name, BTreeSet<(u64, MemberId)>>,
+    by_name: FixedMap<Name, BTreeSet<(u64, MemberId)>>,
     free_slots: Vec<usize>,
     slots: usize,
     last_order: u64,
@@ -29,8 +26,8 @@ impl Default for Store {
     fn default() -> Self {
         Self {
             members: Column::default(),
-            by_uid: FxHashMap::default(),
-            by_name: FxHashMap::default(),
+            by_uid: FixedMap::default(),
+            by_name: FixedMap::default(),
             free_slots: Vec::new(),
             slots: 0,
             last_order: 0,
@@ -63,7 +60,7 @@ impl Store {
         if member.kind != Kind::Seat {
             self.by_uid.insert(member.fact.uid.clone(), id);
             let names = self.by_name.entry(member.namespace().clone()).or_default();
-            names.insert((FxBuildHasher.hash_one(&member.fact.name), id));
+            names.insert((hash_of(&member.fact.name), id));
         }
         self.members.insert(id, Box::new(member));
         id
@@ -79,7 +76,7 @@ impl Store {
         }
         self.by_uid.remove(&member.fact.uid);
         if let Some(names) = self.by_name.get_mut(member.namespace()) {
-            names.remove(&(FxBuildHasher.hash_one(&member.fact.name), id));
+            names.remove(&(hash_of(&member.fact.name), id));
             if names.is_empty() {
                 self.by_name.remove(member.namespace());
             }
@@ -100,7 +97,7 @@ impl Store {
 
     /// The newest pod of that name.
     pub fn named(&self, namespace: &Name, name: &Name) -> Option<MemberId> {
-        let hash = FxBuildHasher.hash_one(name);
+        let hash = hash_of(name);
         let names = self.by_name.get(namespace)?;
         let alike = names.range((hash, MemberId::MIN)..=(hash, MemberId::MAX));
         let is_it = |id: &MemberId| self[*id].kind == Kind::Pod && self[*id].fact.name == *name;

@@ -3,13 +3,11 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
-
 use super::Scheduler;
 use super::places::{accept, rehearse_eviction};
 use crate::api::Time;
 use crate::engine::books::{Notes, Position, Stall, Withheld};
-use crate::engine::ids::{MemberId, NodeId, QueueId, TreeId};
+use crate::engine::ids::{FixedMap, MemberId, NodeId, QueueId, TreeId};
 use crate::engine::model::Model;
 use crate::engine::policy::assess::assess;
 use crate::engine::policy::history::{self, Turn};
@@ -60,7 +58,7 @@ pub fn serve(scheduler: &mut Scheduler, tree: TreeId) {
     let root = books.ledger(Ledger::Settled).tree().root();
     let queues: Vec<NodeId> = books.queues_with_line().iter().copied().collect();
     let mut tournament = Tournament::default();
-    let mut scans = FxHashMap::<NodeId, Scan>::default();
+    let mut scans = FixedMap::<NodeId, Scan>::default();
     let (mut moves, mut has_preempted, mut requeued) = (Moves::default(), false, BTreeSet::new());
     for node in skip_stalled(scheduler, tree, queues) {
         let mut scan = Scan::new(QueueId { tree, node });

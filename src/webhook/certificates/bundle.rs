@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 use std::ops::Deref;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
+use pem::{EncodeConfig, LineEnding, Pem};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use x509_parser::extensions::GeneralName;
@@ -73,15 +73,12 @@ impl Bundle {
     }
 
     pub fn to_pem(&self) -> Vec<u8> {
-        let mut text = Vec::new();
-        for certificate in &self.0 {
-            text.extend(b"-----BEGIN CERTIFICATE-----\n");
-            for line in certificate.der.chunks(48) {
-                text.extend(BASE64_STANDARD.encode(line).bytes().chain([b'\n']));
-            }
-            text.extend(b"-----END CERTIFICATE-----\n");
-        }
-        text
+        let blocks = Vec::from_iter(self.iter().map(|each| Pem::new("CERTIFICATE", &*each.der)));
+        let config = EncodeConfig::new().set_line_ending(LineEnding::LF);
+        blocks
+            .iter()
+            .flat_map(|block| pem::encode_config(block, config).into_bytes())
+            .collect()
     }
 
     pub fn der(&self) -> Vec<CertificateDer<'static>> {

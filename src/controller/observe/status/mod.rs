@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-pub use render::StoredStatus;
+use render::Renderer;
 
 use crate::api::{Name, kueue};
-use crate::controller::facts::{Identity, Kind, Note, Object};
+use crate::cluster::facts::status::{self, StoredStatus};
+use crate::cluster::facts::{Identity, Kind, Note, Object};
 use crate::engine::report::Report;
 
 /// The least time between two rounds of writes. It doubles while they fail.
@@ -123,15 +124,16 @@ impl Statuses {
                 continue;
             };
             let is_recorded = self.recorded.contains(&tracked.identity.name);
-            let Some(status) =
-                tracked
-                    .stored
-                    .render(kind, &tracked.identity, &self.report, is_recorded)
-            else {
+            let Some(status) = Renderer(&tracked.stored).render(
+                kind,
+                &tracked.identity,
+                &self.report,
+                is_recorded,
+            ) else {
                 continue;
             };
-            let digest = render::digest(kind, &status);
-            if digest != tracked.stored.digest && Some(digest) != tracked.written {
+            let digest = status::digest(kind, &status);
+            if digest != tracked.stored.digest() && Some(digest) != tracked.written {
                 tracked.written = Some(digest);
                 self.in_flight += 1;
                 self.last_write = Some(now);
@@ -154,29 +156,12 @@ impl Statuses {
     }
 }
 
-/// The fields that podgate owns. Any that it has nothing to say about are cleared.
-fn fields(kind: kueue::Kind) -> &'static [&'static str] {
-    match kind {
-        kueue::Kind::ClusterQueue | kueue::Kind::LocalQueue => &[
-            "conditions",
-            "pendingWorkloads",
-            "reservingWorkloads",
-            "admittedWorkloads",
-            "flavorsReservation",
-            "flavorsUsage",
-            "fairSharing",
-        ],
-        kueue::Kind::Cohort => &["fairSharing"],
-        kueue::Kind::ResourceFlavor | kueue::Kind::WorkloadPriorityClass => &[],
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::controller::facts::Translator;
+    use crate::cluster::facts::Translator;
     use crate::engine::report::{Counts, QueueReport, Usage};
 
     const KIND: Kind = Kind::Queue(kueue::Kind::ClusterQueue);

@@ -1,77 +1,27 @@
-//! The status that a report calls for, and how to tell it from the stored one.
+//! The status that a report calls for.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
-use super::fields;
 use crate::api::kueue::{
     ClusterQueueStatus, CohortStatus, FairSharingStatus, FlavorUsage, Kind, LocalFairSharingStatus,
     LocalQueueStatus, PastUsageStatus, ResourceUsage,
 };
 use crate::api::{Quantity, names};
-use crate::controller::facts::Identity;
+use crate::cluster::facts::Identity;
+use crate::cluster::facts::status::{ACTIVE, CONSUMED, StoredStatus, fields};
 use crate::engine::report::{AllowanceState, Report, Usage};
 use crate::engine::spec::Fault;
 
-const ACTIVE: &str = "Active";
-/// The conditions that keep their time of transition.
-const TIMED: [&str; 3] = [
-    ACTIVE,
-    names::ALLOWANCE_CONDITION,
-    names::RECORDED_CONDITION,
-];
-const CONSUMED: &str = "/fairSharing/admissionFairSharingStatus/consumedResources";
 const MAX_MESSAGE_BYTES: usize = 32_768;
 
-/// A digest stands in for the status itself, which can be large.
-#[derive(Clone, Debug, PartialEq)]
-pub struct StoredStatus {
-    pub(super) digest: u64,
-    generation: Option<i64>,
-    /// For each of [`TIMED`], whether it holds and since when.
-    conditions: [Option<(bool, Timestamp)>; 3],
-    /// Of a LocalQueue's average. A merge patch would leave those that it does not name.
-    consumed: Vec<String>,
-}
+/// Writes what is to follow that status.
+pub(super) struct Renderer<'a>(pub &'a StoredStatus);
 
-impl StoredStatus {
-    /// `None` for a kind without status.
-    pub fn read(kind: Kind, object: &DynamicObject) -> Option<Self> {
-        let status = &object.data["status"];
-        let conditions = TIMED.map(|name| {
-            let found = status["conditions"]
-                .as_array()?
-                .iter()
-                .find(|c| c["type"] == name)?;
-            let since = found["lastTransitionTime"].as_str()?.parse().ok()?;
-            Some((found["status"] == "True", since))
-        });
-        let consumed = status.pointer(CONSUMED).and_then(Value::as_object);
-        (!fields(kind).is_empty()).then(|| Self {
-            digest: digest(kind, status),
-            generation: object.metadata.generation,
-            conditions,
-            consumed: consumed
-                .into_iter()
-                .flat_map(|all| all.keys())
-                .cloned()
-                .collect(),
-        })
-    }
-
-    pub(super) fn is_recorded(&self) -> bool {
-        self.stored(names::RECORDED_CONDITION).is_some()
-    }
-
-    fn stored(&self, name: &str) -> Option<(bool, Timestamp)> {
-        self.conditions[TIMED.iter().position(|timed| *timed == name)?]
-    }
-
+impl Renderer<'_> {
     /// The status as a merge patch.
     pub(super) fn render(
         &self,
@@ -148,7 +98,8 @@ impl StoredStatus {
             Kind::ResourceFlavor | Kind::WorkloadPriorityClass => return None,
         };
         if let Some(consumed) = status.pointer_mut(CONSUMED).and_then(Value::as_object_mut) {
-            self.consumed
+            self.0
+                .consumed()
                 .iter()
                 .for_each(|name| _ = consumed.entry(name).or_insert(Value::Null));
         }
@@ -180,13 +131,13 @@ impl StoredStatus {
     }
 
     fn condition(&self, name: &str, holds: bool, reason: &str, message: &str) -> Condition {
-        let unchanged = self.stored(name).filter(|(held, _)| *held == holds);
+        let unchanged = self.0.condition(name).filter(|(held, _)| *held == holds);
         Condition {
             type_: name.into(),
             status: if holds { "True" } else { "False" }.into(),
             reason: reason.into(),
             message: message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)].into(),
-            observed_generation: self.generation,
+            observed_generation: self.0.generation(),
             last_transition_time: Time(unchanged.map_or_else(Timestamp::now, |(_, since)| since)),
         }
     }
@@ -241,35 +192,4 @@ fn flavors(usage: &[Usage], total: fn(&Usage) -> Quantity, borrowed: bool) -> Ve
         }
     }
     flavors
-}
-
-/// Covers the owned fields, whichever version's spelling the CRD has kept.
-pub fn digest(kind: Kind, status: &Value) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    for field in fields(kind) {
-        match &status[field] {
-            Value::Null if *field == "flavorsUsage" => hash(&status["flavorUsage"], &mut hasher),
-            value => hash(value, &mut hasher),
-        }
-    }
-    hasher.finish()
-}
-
-/// An empty list and an absent one are alike, and transition times are no change by themselves.
-fn hash(value: &Value, hasher: &mut DefaultHasher) {
-    match value {
-        Value::Null => {}
-        Value::Array(items) => items.iter().for_each(|item| hash(item, hasher)),
-        Value::Object(entries) => {
-            let mut entries: Vec<_> = entries.iter().collect();
-            entries.retain(|(key, value)| *key != "lastTransitionTime" && !value.is_null());
-            entries.sort_unstable_by_key(|(key, _)| *key);
-            for (key, value) in entries {
-                key.hash(hasher);
-                hash(value, hasher);
-            }
-        }
-        scalar => scalar.hash(hasher),
-    }
-    hasher.write_u8(0xff);
 }

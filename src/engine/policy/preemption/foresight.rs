@@ -5,11 +5,9 @@
 
 use std::cell::RefCell;
 
-use rustc_hash::FxHashSet;
-
 use super::Plan;
 use super::candidate::{Basis, Candidate};
-use crate::engine::ids::{MemberId, Members, NodeId};
+use crate::engine::ids::{FixedSet, MemberId, Members, NodeId};
 use crate::engine::policy::assess::assess;
 use crate::engine::policy::{Ask, Entrant, Mode, Tournament, Verdict, View, stall};
 use crate::engine::quota::{Charge, Share, Trial};
@@ -25,7 +23,7 @@ const MAX_CLASSES: usize = 8;
 /// How the holders of a supposed state differ from those in the books.
 #[derive(Default)]
 pub struct Supposed {
-    pub gone: FxHashSet<MemberId>,
+    pub gone: FixedSet<MemberId>,
     /// Oldest first.
     pub arrived: Vec<Candidate>,
     /// Under each cohort. Every workload in every line asks, and the answer holds for one move.

@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::rule::{self, Protection, Source};
 use super::sources::Sources;
 use super::{Candidate, Obstacles, shared};
+use crate::engine::ids::FixedSet;
 use crate::engine::policy::{Ask, View};
 use crate::engine::quota::Charge;
 
@@ -113,7 +113,7 @@ fn gather(
         // Candidates are large, and growing the list would copy them again and again.
         found.reserve(length.min(64));
     }
-    let mut seen = FxHashSet::default();
+    let mut seen = FixedSet::default();
     let enough = found.len().saturating_add(length);
     let is_gone = |id| {
         view.supposed

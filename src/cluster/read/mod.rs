@@ -15,6 +15,7 @@ pub use catalog::Catalog;
 pub use feed::{Change, Feeds, Update};
 pub use list::{Listing, for_each_item};
 pub use sweep::adoptable;
+pub use watch::Restarts;
 
 use super::api_server::{ApiServer, Failure};
 use super::facts::{Kind, Object, Translator};

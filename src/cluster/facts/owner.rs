@@ -175,8 +175,8 @@ pub(super) mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::controller::facts::Kind;
-    use crate::controller::facts::tests::translate;
+    use crate::cluster::facts::Kind;
+    use crate::cluster::facts::tests::translate;
 
     pub fn owner(kind: Kind, object: Value) -> Owner {
         match translate(kind, &object).fact {

@@ -9,8 +9,6 @@
 //!      |--- validity ---|--- write time-out ---|------- margin -------|
 //! ```
 
-mod fence;
-
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -19,14 +17,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
-pub use fence::Fence;
-use fence::Moment;
-
-use super::api_server::{ApiServer, Failure, Verb, escape};
 use super::observe::Health;
-use super::retry::{Backoff, jittered};
 use crate::api::Time;
 use crate::api::names::{LEASE, NOT_DECIDING_ANNOTATION};
+use crate::cluster::api_server::{ApiServer, Failure, Verb, escape};
+use crate::cluster::fence::{Fence, Moment};
+use crate::cluster::retry::{Backoff, jittered};
 
 const POLL: Duration = Duration::from_millis(500);
 /// A term that was shorter says little about the outage before it.

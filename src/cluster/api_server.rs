@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Access;
-use super::lease::Fence;
+use super::fence::Fence;
 use crate::api::names;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -66,7 +66,7 @@ impl ApiServer {
     }
 
     /// Sends nothing once `fence` has closed, not even a request that was begun before.
-    pub(super) fn connect_fenced(access: &Access, fence: Fence) -> kube::Result<Self> {
+    pub fn connect_fenced(access: &Access, fence: Fence) -> kube::Result<Self> {
         Self::new(access, Some(fence))
     }
 
@@ -291,7 +291,7 @@ impl Failure {
     }
 
     /// Keeps the innermost cause, which is the one that says what happened.
-    pub(super) fn no_answer(error: impl Error) -> Self {
+    pub fn no_answer(error: impl Error) -> Self {
         let causes = std::iter::successors(error.source(), |cause| (*cause).source());
         let innermost = causes.last().map(ToString::to_string);
         Self::NoAnswer(innermost.unwrap_or_else(|| error.to_string()))

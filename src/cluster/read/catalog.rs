@@ -7,8 +7,8 @@ use std::sync::Arc;
 use anyhow::ensure;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 
-use crate::controller::api_server::{ApiServer, Failure, escape};
-use crate::controller::facts::Kind;
+use crate::cluster::api_server::{ApiServer, Failure, escape};
+use crate::cluster::facts::Kind;
 
 #[derive(Clone, Default)]
 pub struct Catalog {

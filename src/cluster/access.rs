@@ -7,7 +7,7 @@ use kube::client::{ClientBuilder, ConfigExt};
 use kube::{Client, Config};
 use tower::{BoxError, Layer, service_fn};
 
-use super::lease::Fence;
+use super::fence::Fence;
 
 #[derive(Clone)]
 pub struct Access {

@@ -1,7 +1,6 @@
 //! Notices when a CRD is installed, so that a kind which is absent need not be asked for.
 
 use std::pin::pin;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -9,17 +8,17 @@ use tokio::sync::watch::Sender;
 use tokio::time::sleep;
 
 use super::Reader;
+use super::Restarts;
 use super::watch::{Event, watch};
-use crate::controller::facts::Kind;
-use crate::controller::observe::Metrics;
-use crate::controller::retry::jittered;
+use crate::cluster::facts::Kind;
+use crate::cluster::retry::jittered;
 
 /// Signals whenever one of `kinds` may have come to be served. Without the right to watch CRDs,
 /// that is after each `pause`.
 pub async fn follow(
     mut reader: Reader,
     kinds: Vec<Kind>,
-    metrics: Arc<Metrics>,
+    restarts: Restarts,
     pause: Duration,
     signal: Sender<()>,
 ) {
@@ -39,7 +38,7 @@ pub async fn follow(
                         .iter()
                         .any(|own| is_wanted(&own.identity.name))
                 });
-                let mut events = pin!(watch(&reader, &metrics, Kind::Definition, listing.version));
+                let mut events = pin!(watch(&reader, &restarts, Kind::Definition, listing.version));
                 drop(listing);
                 while let Some(event) = events.next().await {
                     signal.send_if_modified(

@@ -1,6 +1,6 @@
 //! What a failed write means. Wherever an `Err` is passed on, the write may have landed.
 
-use crate::controller::api_server::Failure;
+use crate::cluster::api_server::Failure;
 use crate::engine::effects::Outcome;
 
 /// Refusals that their status code does not show: a webhook may pick any code, one that cannot be

@@ -3,7 +3,6 @@
 
 use std::collections::HashMap;
 use std::pin::pin;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{Stream, StreamExt};
@@ -12,11 +11,11 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
+use super::Restarts;
 use super::watch::{Event, watch};
 use super::{Listing, Reader, definitions, is_dispensable, sweep};
-use crate::controller::facts::{Kind, Object};
-use crate::controller::observe::Metrics;
-use crate::controller::retry::{Backoff, jittered};
+use crate::cluster::facts::{Kind, Object};
+use crate::cluster::retry::{Backoff, jittered};
 use crate::engine::facts::Fact;
 use crate::engine::items::ItemKind;
 
@@ -58,12 +57,7 @@ pub struct Feeds {
 }
 
 impl Feeds {
-    pub fn start(
-        reader: &Reader,
-        kinds: &[Kind],
-        metrics: &Arc<Metrics>,
-        resync: Duration,
-    ) -> Self {
+    pub fn start(reader: &Reader, kinds: &[Kind], restarts: &Restarts, resync: Duration) -> Self {
         let (sender, updates) = mpsc::channel(BACKLOG);
         let (to_sweeper, namespaces) = mpsc::channel(BACKLOG);
         let mut tasks = JoinSet::new();
@@ -85,7 +79,7 @@ impl Feeds {
             tasks.spawn(definitions::follow(
                 reader.clone(),
                 operated,
-                metrics.clone(),
+                restarts.clone(),
                 pause,
                 signal,
             ));
@@ -98,7 +92,7 @@ impl Feeds {
             }
             let feed = Feed {
                 reader,
-                metrics: metrics.clone(),
+                restarts: restarts.clone(),
                 kind,
                 resync,
                 position: 0,
@@ -119,7 +113,7 @@ impl Feeds {
 
 struct Feed {
     reader: Reader,
-    metrics: Arc<Metrics>,
+    restarts: Restarts,
     kind: Kind,
     resync: Duration,
     position: u64,
@@ -188,8 +182,8 @@ impl Feed {
 
     /// Returns when the watch has expired.
     async fn follow(&mut self) -> Option<()> {
-        let (reader, metrics, kind) = (self.reader.clone(), self.metrics.clone(), self.kind);
-        let mut events = Box::pin(watch(&reader, &metrics, kind, self.position));
+        let (reader, restarts, kind) = (self.reader.clone(), self.restarts.clone(), self.kind);
+        let mut events = Box::pin(watch(&reader, &restarts, kind, self.position));
         loop {
             // Checkpoints are large, and only podgate writes them.
             let due = sleep(if kind == Kind::Usage {
@@ -213,7 +207,7 @@ impl Feed {
                 self.forward(event?, Some(&mut recent)).await;
             }
             if self.position < listing.version {
-                events = Box::pin(watch(&reader, &metrics, kind, listing.version));
+                events = Box::pin(watch(&reader, &restarts, kind, listing.version));
             }
             if listing.version >= before {
                 bring_forward(kind, &mut listing, recent);
@@ -292,7 +286,7 @@ fn bring_forward(kind: Kind, listing: &mut Listing, events: Vec<Event>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::controller::facts::Identity;
+    use crate::cluster::facts::Identity;
 
     fn pod(uid: &str, version: u64) -> Object {
         let identity = Identity {

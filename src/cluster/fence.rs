@@ -30,7 +30,7 @@ pub struct Fence {
 }
 
 impl Fence {
-    pub(super) fn new(renewed: Moment, validity: Duration) -> Self {
+    pub fn new(renewed: Moment, validity: Duration) -> Self {
         Self {
             renewed: Arc::new(Mutex::new(Some(renewed))),
             validity,
@@ -41,13 +41,13 @@ impl Fence {
         self.current().is_some()
     }
 
-    pub(super) fn extend(&self, renewed: Moment) {
+    pub fn extend(&self, renewed: Moment) {
         if let Some(last) = self.current().as_mut() {
             *last = renewed;
         }
     }
 
-    pub(super) fn close(&self) {
+    pub fn close(&self) {
         *self.current() = None;
     }
 
@@ -81,8 +81,8 @@ mod tests {
     use tokio::net::TcpListener;
 
     use super::*;
-    use crate::controller::Access;
-    use crate::controller::api_server::{ApiServer, Verb};
+    use crate::cluster::Access;
+    use crate::cluster::api_server::{ApiServer, Verb};
 
     const HOUR: Duration = Duration::from_secs(3600);
 

@@ -12,9 +12,9 @@ use tracing::warn;
 
 use super::{Change, Reader, Update, opted_in_names};
 use crate::api::Name;
-use crate::controller::api_server::Failure;
-use crate::controller::facts::{Kind, Object};
-use crate::controller::retry::{Backoff, jittered};
+use crate::cluster::api_server::Failure;
+use crate::cluster::facts::{Kind, Object};
+use crate::cluster::retry::{Backoff, jittered};
 use crate::engine::facts::{Fact, Pod};
 
 const CONCURRENT_LISTS: usize = 8;

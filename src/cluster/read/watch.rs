@@ -5,6 +5,9 @@ use std::time::Duration;
 use futures::Stream;
 use http_body_util::BodyExt;
 use kube::client::Body;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::registry::Registry;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
@@ -12,10 +15,9 @@ use tracing::warn;
 
 use super::Reader;
 use crate::api::kueue;
-use crate::controller::api_server::Failure;
-use crate::controller::facts::{Kind, Metadata, Object};
-use crate::controller::observe::Metrics;
-use crate::controller::retry::{Backoff, jittered};
+use crate::cluster::api_server::Failure;
+use crate::cluster::facts::{Kind, Metadata, Object};
+use crate::cluster::retry::{Backoff, jittered};
 
 /// The server is asked to end each watch after this long. A quiet kind and a dead connection look
 /// alike until then; one that then does not end is dead.
@@ -24,6 +26,28 @@ const SILENCE_MARGIN: Duration = Duration::from_secs(5);
 /// After this many the feed turns to listing, whose failure stops decisions.
 const MAX_FAILURES: u32 = 3;
 const KEPT_BUFFER: usize = 64 << 10;
+
+/// How often watches had to be started again, by kind and cause. Clones share the counts.
+#[derive(Clone, Default)]
+pub struct Restarts(Family<[(&'static str, &'static str); 2], Counter>);
+
+impl Restarts {
+    pub fn register(registry: &mut Registry) -> Self {
+        let restarts = Self::default();
+        registry.register(
+            "watch_restarts",
+            "Watches that failed, went silent or expired",
+            restarts.0.clone(),
+        );
+        restarts
+    }
+
+    fn count(&self, kind: Kind, cause: &'static str) {
+        self.0
+            .get_or_create(&[("kind", kind.name()), ("cause", cause)])
+            .inc();
+    }
+}
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -44,13 +68,13 @@ impl Event {
 /// The events after `position`. The stream ends when only a new list can help.
 pub fn watch<'a>(
     reader: &'a Reader,
-    metrics: &'a Metrics,
+    restarts: &'a Restarts,
     kind: Kind,
     position: u64,
 ) -> impl Stream<Item = Event> + 'a {
     let watch = Watch {
         reader,
-        metrics,
+        restarts,
         kind,
         position,
         connection: None,
@@ -65,7 +89,7 @@ pub fn watch<'a>(
 
 struct Watch<'a> {
     reader: &'a Reader,
-    metrics: &'a Metrics,
+    restarts: &'a Restarts,
     kind: Kind,
     position: u64,
     connection: Option<Connection>,
@@ -107,7 +131,7 @@ impl Watch<'_> {
                 Break::Doubtful => return None,
                 Break::Silent => {
                     warn!(kind, "a watch has gone silent; restarting it");
-                    self.metrics.watch_restarted(self.kind, "silent");
+                    self.restarts.count(self.kind, "silent");
                     self.reader.api.distrust_connections(opened.into());
                 }
                 Break::Failed(failure) if failure.code() == Some(403) => {
@@ -116,11 +140,11 @@ impl Watch<'_> {
                         error = failure.to_string(),
                         "not allowed to watch; listing instead"
                     );
-                    self.metrics.watch_restarted(self.kind, "failed");
+                    self.restarts.count(self.kind, "failed");
                     return None;
                 }
                 Break::Failed(failure) if matches!(failure.code(), Some(404 | 410)) => {
-                    self.metrics.watch_restarted(self.kind, "expired");
+                    self.restarts.count(self.kind, "expired");
                     return None;
                 }
                 Break::Failed(failure) => {
@@ -129,7 +153,7 @@ impl Watch<'_> {
                         error = failure.to_string(),
                         "a watch broke; resuming it"
                     );
-                    self.metrics.watch_restarted(self.kind, "failed");
+                    self.restarts.count(self.kind, "failed");
                     (asked, self.was_broken) = (failure.retry_after(), true);
                 }
             }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::fields::Cursor;
 use super::{MAX_NAME_LEN, MAX_SETS};
 use crate::api::{Problem, names};
-use crate::controller::facts::Metadata;
+use crate::cluster::facts::Metadata;
 use crate::engine::facts::{OwnerKind, OwnerRef, PodSet, Shape};
 
 const KIND: &str = "PodGroup";

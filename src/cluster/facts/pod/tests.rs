@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::controller::facts::Kind;
-use crate::controller::facts::tests::translate;
+use crate::cluster::facts::Kind;
+use crate::cluster::facts::tests::translate;
 
 fn pod(object: Value) -> Pod {
     translate(Kind::Pod, &object).into_pod().unwrap()

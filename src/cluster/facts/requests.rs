@@ -171,7 +171,7 @@ impl Sum {
 mod tests {
     use serde_json::{Value, json};
 
-    use crate::controller::facts::pod::tests::template;
+    use crate::cluster::facts::pod::tests::template;
 
     fn cpu(name: &str, amount: &str) -> Value {
         json!({"name": name, "resources": {"requests": {"cpu": amount}}})

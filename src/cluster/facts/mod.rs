@@ -17,6 +17,7 @@ pub mod queues;
 mod requests;
 pub mod shape;
 mod sharing;
+pub mod status;
 
 use kube::api::DynamicObject;
 use serde::Deserialize;
@@ -27,8 +28,8 @@ pub use kind::Kind;
 pub use metadata::{Identity, Metadata};
 pub use owner::from_metadata as unwatched_owner;
 pub use sharing::Sharing;
+use status::StoredStatus;
 
-use super::observe::status::StoredStatus;
 use crate::api::preemption::Preemption;
 use crate::api::{Labels, Name, Table, kueue, names};
 use crate::engine::effects::Record;

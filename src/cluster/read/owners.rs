@@ -8,9 +8,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceLis
 
 use super::Reader;
 use crate::api::{Frameworks, Labels, Name, names};
-use crate::controller::api_server::{Failure, escape};
-use crate::controller::facts::keys::Remark;
-use crate::controller::facts::{Metadata, shape, unwatched_owner};
+use crate::cluster::api_server::{Failure, escape};
+use crate::cluster::facts::keys::Remark;
+use crate::cluster::facts::{Metadata, shape, unwatched_owner};
 use crate::engine::MAX_OWNERS;
 use crate::engine::facts::{Fact, OwnerKind, OwnerRef, Pod, Reading, Unread};
 

@@ -6,8 +6,8 @@ use tracing::warn;
 
 use super::Reader;
 use crate::api::names;
-use crate::controller::api_server::{ApiServer, Failure, escape};
-use crate::controller::facts::{Kind, Metadata, Note, Object, Sharing};
+use crate::cluster::api_server::{ApiServer, Failure, escape};
+use crate::cluster::facts::{Kind, Metadata, Note, Object, Sharing};
 use crate::engine::facts::Fact;
 
 const PAGE_SIZE: usize = 250;

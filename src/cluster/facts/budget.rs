@@ -57,8 +57,8 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::controller::facts::Kind;
-    use crate::controller::facts::tests::translate;
+    use crate::cluster::facts::Kind;
+    use crate::cluster::facts::tests::translate;
 
     #[test]
     fn a_lagging_status_allows_nothing() {
