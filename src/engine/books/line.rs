@@ -53,9 +53,8 @@ impl Line {
         }
     }
 
-    pub(super) fn has_before(&self, class: Class, rank: Rank) -> bool {
-        let head = self.classes.get(&class).and_then(BTreeSet::first);
-        head.is_some_and(|head| *head < rank)
+    pub(super) fn head_of(&self, class: Class) -> Option<Rank> {
+        self.classes.get(&class)?.first().copied()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -9,6 +9,7 @@ mod notes;
 mod position;
 mod posting;
 mod sharers;
+mod stall;
 mod tree;
 
 use std::collections::BTreeSet;
@@ -17,11 +18,12 @@ use std::sync::Arc;
 
 pub use holders::{Holders, Holding};
 pub use line::{Class, Line};
-pub use notes::{LeastRequest, Notes, Stall, Withheld};
+pub use notes::{Notes, Withheld};
 pub use position::{Entry, Place, Position, Release};
 use posting::Filing;
 pub use posting::{Posting, Sources};
 use sharers::Sharers;
+pub use stall::{LeastRequest, Needs, Stall};
 pub use tree::{Doubt, TreeBooks};
 
 use super::config::{Config, Edit};

@@ -3,9 +3,7 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
-use smallvec::SmallVec;
-
-use super::Class;
+use super::{Class, Stall};
 use crate::api::Time;
 use crate::engine::ids::{FixedMap, MemberId, NodeId};
 use crate::engine::quota::{self, Changes, Charge, Ledger, Trial};
@@ -34,29 +32,6 @@ pub struct Withheld {
     pub member: MemberId,
     pub charge: Charge,
     pub short: Charge,
-}
-
-/// What it would take for anything in a line to move. It follows from the queue's own line and
-/// holders, so it lasts until one of them changes.
-#[derive(Default)]
-pub enum Stall {
-    #[default]
-    Unexamined,
-    /// The line is strict, or has a gang or a child in it.
-    Unprovable,
-    Behind {
-        /// Each waiting pod needs one of these, or more.
-        least: SmallVec<[LeastRequest; 1]>,
-        /// When the first pod has been overtaken for too long.
-        starving_from: Time,
-    },
-}
-
-pub struct LeastRequest {
-    pub charge: Charge,
-    /// The most that victims in the same queue could free.
-    pub own: Charge,
-    pub priority: i32,
 }
 
 impl Notes {
@@ -91,12 +66,8 @@ impl Notes {
         &self.of(queue).stall
     }
 
-    pub fn set_stall(&mut self, queue: NodeId, stall: Stall) {
-        self.of_mut(queue).stall = stall;
-    }
-
-    pub(super) fn outdate_stall(&mut self, queue: NodeId) {
-        self.set_stall(queue, Stall::Unexamined);
+    pub fn stall_mut(&mut self, queue: NodeId) -> &mut Stall {
+        &mut self.of_mut(queue).stall
     }
 
     pub(super) fn outdate_withheld(&mut self) {

@@ -124,10 +124,10 @@ fn filing(books: &Books, roster: &Roster, id: MemberId, local: LocalId) -> Optio
         Position::New | Position::Parked(_) | Position::Over => return None,
         Position::InLine { kept_waiting_since } => {
             let workload = roster.workload(id);
-            let (lineup, quorum) = (workload.lineup(), workload.quorum());
-            if quorum.first() != Some(&id) {
+            if !workload.leads() {
                 return None;
             }
+            let (lineup, quorum) = (workload.lineup(), workload.quorum());
             let (demand, pods) = (member.demand().number, member.pods());
             Filing::Line {
                 class: match quorum.len() > 1 || member.parent().is_some() {

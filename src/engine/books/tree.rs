@@ -82,7 +82,7 @@ impl TreeBooks {
                     favoured: false,
                     ..
                 },
-            ) => !self.queue(new.queue.node).line.has_before(class, rank),
+            ) => (self.queue(new.queue.node).line.head_of(class)).is_none_or(|head| head >= rank),
             (
                 Some(old),
                 Filing::Run {
@@ -135,6 +135,7 @@ impl TreeBooks {
                 favoured,
                 kept_waiting,
             } => {
+                let head = queue.line.head_of(class);
                 if present {
                     queue.line.insert(class, rank);
                 } else {
@@ -143,7 +144,7 @@ impl TreeBooks {
                 file(&mut queue.kept_waiting, id, present && kept_waiting);
                 file(&mut tree.queues_with_line, node, !queue.line.is_empty());
                 file(&mut tree.favoured, id, present && favoured);
-                return self.notes.outdate_stall(node);
+                return (self.notes.stall_mut(node)).follow_head(head, queue.line.head_of(class));
             }
             Filing::Stop { since } => return file(&mut tree.stopping, (since, id), present),
             Filing::Place { since, rank } => {
@@ -182,7 +183,7 @@ impl TreeBooks {
         if *count == 0 {
             tree.priorities.remove(&priority);
         }
-        self.notes.outdate_stall(node);
+        self.notes.stall_mut(node).outdate();
         self.notes.outdate_withheld();
     }
 

@@ -10,7 +10,7 @@ use super::preemption::{self, Obstacles, Plan};
 use super::{View, circumstances, history, lineup};
 use crate::api::{Assignment, Name, Resources};
 use crate::engine::books::children;
-use crate::engine::ids::{MemberId, Members, NodeId, QueueId};
+use crate::engine::ids::{FixedMap, MemberId, Members, NodeId, QueueId};
 use crate::engine::quota::Charge;
 use crate::engine::report::Spent;
 use crate::engine::roster::SharedDemand;
@@ -372,14 +372,15 @@ fn withheld_elsewhere(view: &View, queue: NodeId, charge: &Charge) -> Option<Mem
 
 fn pod_sets(view: &View, ask: &Ask) -> SmallVec<[PodSet; 1]> {
     let mut sets = SmallVec::<[PodSet; 1]>::new();
-    let mut claims = BTreeSet::new();
+    let (mut claims, mut positions) = (BTreeSet::new(), FixedMap::default());
     for &id in &ask.quorum {
         let member = &view.model.roster[id];
         let (demand, pods) = (member.demand(), member.pods() as usize);
-        match sets
-            .iter_mut()
-            .find(|set| set.demand.number == demand.number)
-        {
+        let position = match ask.quorum.len() {
+            1 => 0,
+            _ => *positions.entry(demand.number).or_insert(sets.len()),
+        };
+        match sets.get_mut(position) {
             Some(set) => {
                 set.members.push(id);
                 set.pods += pods;

@@ -7,10 +7,14 @@ use smallvec::SmallVec;
 use super::View;
 use super::flavors::needs;
 use super::preemption::rule;
-use crate::engine::books::{Class, LeastRequest, Stall};
+use crate::engine::books::{Class, LeastRequest, Needs, Stall};
 use crate::engine::config::FlavorGroup;
 use crate::engine::ids::{MemberId, NodeId};
 use crate::engine::quota::Charge;
+use crate::engine::roster::Rank;
+
+/// Requests that trade one resource for another leave none the smallest, and each is compared with all.
+const MAX_LEAST: usize = 64;
 
 /// Whether nothing in the line can move, or needs quota withheld for it.
 pub fn is_stalled(view: &View, queue: NodeId) -> bool {
@@ -22,63 +26,102 @@ pub fn cannot_move(view: &View, queue: NodeId) -> bool {
 }
 
 fn is_blocked(view: &View, queue: NodeId, may_withhold: bool) -> bool {
-    let Stall::Behind {
-        least,
-        starving_from,
-    } = view.books.notes().stall(queue)
-    else {
+    let stall = view.books.notes().stall(queue);
+    !stall.is_outdated() && are_unmet(view, queue, stall, may_withhold)
+}
+
+/// Whether nothing in the line can move, or needs quota withheld, unless it is among the newcomers.
+pub fn binds_all_but_newcomers(view: &View, queue: NodeId) -> bool {
+    are_unmet(view, queue, view.books.notes().stall(queue), true)
+}
+
+fn are_unmet(view: &View, queue: NodeId, stall: &Stall, may_withhold: bool) -> bool {
+    let Some(needs) = stall.needs() else {
         return false;
     };
-    let starving = may_withhold && view.model.now >= *starving_from;
-    least.iter().all(
+    let starving = may_withhold && view.model.now >= needs.starving_from();
+    needs.least().iter().all(
         |LeastRequest {
              charge,
              own,
              priority,
          }| {
             let contested = view.settled.shortfall(queue, charge);
-            contested.exceeds(own)
-                && !(starving && view.lasting().fits(queue, charge))
-                && rule::reach(view, queue, *priority, charge, &contested, own).is_empty()
+            let is_unmet = |own: &Charge| {
+                contested.exceeds(own)
+                    && !(starving && view.lasting().fits(queue, charge))
+                    && rule::reach(view, queue, *priority, charge, &contested, own).is_empty()
+            };
+            match stall.is_outdated() {
+                true => {
+                    !contested.is_empty()
+                        && within_reach(view, queue, *priority).is_some_and(|own| is_unmet(&own))
+                }
+                false => is_unmet(own),
+            }
         },
     )
 }
 
-/// For a line that has been found blocked from end to end.
-pub fn examine(view: &View, queue: NodeId) -> Stall {
-    find(view, queue).unwrap_or(Stall::Unprovable)
+/// Past a shortlist's length, adding up takes longer than a plan takes to make.
+fn within_reach(view: &View, queue: NodeId, priority: i32) -> Option<Charge> {
+    rule::held_within_reach(view, queue, priority, view.model.settings.shortlist)
 }
 
-fn find(view: &View, queue: NodeId) -> Option<Stall> {
+/// For a line that has been found blocked from end to end. What is known of it is kept if that
+/// `has_sufficed` to pass over all but the newcomers.
+pub fn examine(view: &View, queue: NodeId, has_sufficed: bool) -> Stall {
+    let known = view
+        .books
+        .notes()
+        .stall(queue)
+        .needs()
+        .filter(|_| has_sufficed);
+    let needs = match known {
+        Some(known) => find(view, queue, Some(known), known.newcomers_after(None)),
+        None => find(view, queue, None, view.books.queue(queue).line().heads()),
+    };
+    needs.map_or(Stall::Unprovable, |needs| Stall::Behind(needs.into()))
+}
+
+fn find(
+    view: &View,
+    queue: NodeId,
+    known: Option<&Needs>,
+    heads: impl Iterator<Item = Rank>,
+) -> Option<Needs> {
     let spec = Some(&view.queue(queue).spec).filter(|spec| !spec.strict_fifo)?;
-    let line = view.books.queue(queue).line();
     let is_at_most = |one: &LeastRequest, other: &LeastRequest| {
         one.priority >= other.priority && !one.charge.exceeds(&other.charge)
     };
-    let mut least = SmallVec::<[LeastRequest; 1]>::new();
-    for head in line.heads() {
+    let mut least = SmallVec::<[LeastRequest; 1]>::from(known.map_or(&[][..], Needs::least));
+    let mut starving_from = known.map(Needs::starving_from);
+    for head in heads {
         let priority = head.priority.0;
         for charge in tightest_charges(view, queue, head.member)? {
             let own = Charge::default();
-            let mut request = LeastRequest {
+            let request = LeastRequest {
                 charge,
                 own,
                 priority,
             };
             if !least.iter().any(|other| is_at_most(other, &request)) {
                 least.retain(|other| !is_at_most(&request, other));
-                // Past a shortlist's length, adding up takes longer than a plan takes to make.
-                let most = view.model.settings.shortlist;
-                request.own = rule::held_within_reach(view, queue, priority, most)?;
                 least.push(request);
             }
+            if least.len() > MAX_LEAST {
+                return None;
+            }
         }
+        starving_from = starving_from
+            .into_iter()
+            .chain([head.queued_at + spec.max_bypass.0])
+            .min();
     }
-    let oldest = line.heads().map(|head| head.queued_at).min()?;
-    Some(Stall::Behind {
-        least,
-        starving_from: oldest + spec.max_bypass.0,
-    })
+    for request in &mut least {
+        request.own = within_reach(view, queue, request.priority)?;
+    }
+    Some(Needs::new(least, starving_from?, known.is_some()))
 }
 
 /// What the pod needs in each flavor of one resource group, preferably one that is full.

@@ -57,6 +57,14 @@ impl<'a> Workload<'a> {
         }
     }
 
+    /// Whether this member stands in line, for its quorum or for itself.
+    pub fn leads(&self) -> bool {
+        self.gang.is_none_or(|gang| {
+            gang.lineup.quorum.first() == Some(&self.member)
+                || (self.is_extra(self.member) && self.quorum() == [self.member])
+        })
+    }
+
     pub fn is_extra(&self, member: MemberId) -> bool {
         (self.gang).is_some_and(|gang| gang.lineup.extras.binary_search(&member).is_ok())
     }

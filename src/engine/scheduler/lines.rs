@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::Scheduler;
 use super::places::{accept, rehearse_eviction};
 use crate::api::Time;
-use crate::engine::books::{Notes, Position, Stall, Withheld};
+use crate::engine::books::{Needs, Notes, Position, Withheld};
 use crate::engine::ids::{FixedMap, MemberId, NodeId, QueueId, TreeId};
 use crate::engine::model::Model;
 use crate::engine::policy::assess::assess;
@@ -121,22 +121,31 @@ fn skip_stalled(scheduler: &Scheduler, tree: TreeId, mut queues: Vec<NodeId>) ->
             // A clock of patience is stopped by the scan that finds no cause for it.
             let is_stalled = view.books.queue(*queue).kept_waiting().is_empty()
                 && stall::is_stalled(&view, *queue);
-            debug_assert!(
-                !is_stalled
-                    || view.model.roster.has_met_stale_id()
-                    || is_blocked_throughout(&view, *queue)
-            );
+            debug_assert!(!is_stalled || is_blocked_but_for_newcomers(&view, *queue));
             !is_stalled
         });
     }
     queues
 }
 
-fn is_blocked_throughout(view: &View, queue: NodeId) -> bool {
-    view.books.queue(queue).line().heads().all(|head| {
+fn is_blocked_but_for_newcomers(view: &View, queue: NodeId) -> bool {
+    let needs = view.books.notes().stall(queue).needs();
+    let newcomers = BTreeSet::from_iter(
+        needs
+            .into_iter()
+            .flat_map(|needs| needs.newcomers_after(None)),
+    );
+    let mut others = view
+        .books
+        .queue(queue)
+        .line()
+        .heads()
+        .filter(|head| !newcomers.contains(head));
+    let is_blocked = |head: Rank| {
         let verdict = assess(view, &Ask::new(view, head.member, queue, Mode::Scan));
         matches!(&verdict, Verdict::Blocked(block) if withholds(view, head.member, queue, block).is_none())
-    })
+    };
+    others.all(is_blocked) || view.model.roster.has_met_stale_id()
 }
 
 impl Scan {
@@ -155,7 +164,13 @@ impl Scan {
     /// Moves on to the queue's next workload that can move or must withhold quota.
     fn next_entrant(&mut self, scheduler: &mut Scheduler, moves: Moves) -> Option<Entrant> {
         let QueueId { tree, node } = self.queue;
-        while let Some(rank) = self.advance(&scheduler.model) {
+        let newcomers_only = scheduler.view(tree).is_some_and(|view| {
+            let is_bound = view.books.queue(node).kept_waiting().is_empty()
+                && stall::binds_all_but_newcomers(&view, node);
+            debug_assert!(!is_bound || is_blocked_but_for_newcomers(&view, node));
+            is_bound
+        });
+        while let Some(rank) = self.advance(&scheduler.model, newcomers_only) {
             let objection = (self.objection.take()).filter(|_| self.objected_to == Some(rank));
             let ask = |view: &View| Ask {
                 objection,
@@ -192,7 +207,7 @@ impl Scan {
                 height,
             });
         }
-        self.finish(scheduler);
+        self.finish(scheduler, newcomers_only);
         None
     }
 
@@ -220,12 +235,13 @@ impl Scan {
         true
     }
 
-    fn advance(&mut self, model: &Model) -> Option<Rank> {
-        let line = model
-            .books
-            .tree(self.queue.tree)?
-            .queue(self.queue.node)
-            .line();
+    fn advance(&mut self, model: &Model, newcomers_only: bool) -> Option<Rank> {
+        let (books, node) = (model.books.tree(self.queue.tree)?, self.queue.node);
+        let (line, needs) = (books.queue(node).line(), books.notes().stall(node).needs());
+        let head_after = |cursor| match needs.filter(|_| newcomers_only) {
+            Some(needs) => needs.newcomers_after(cursor).next(),
+            None => line.head_after(cursor),
+        };
         if self.cursor.is_none()
             && model
                 .config
@@ -236,7 +252,7 @@ impl Scan {
             self.cursor = Some(Rank::LAST);
         }
         loop {
-            let head = line.head_after(self.cursor).map(Turn::from);
+            let head = head_after(self.cursor).map(Turn::from);
             let next = head.into_iter().chain(self.extra.first().copied()).min()?;
             self.extra.remove(&next);
             self.cursor = self.cursor.max(Some(next.rank));
@@ -249,7 +265,7 @@ impl Scan {
     }
 
     /// The rest of the line is blocked.
-    fn finish(&self, scheduler: &mut Scheduler) {
+    fn finish(&self, scheduler: &mut Scheduler, newcomers_only: bool) {
         let QueueId { tree, node } = self.queue;
         let books = scheduler
             .model
@@ -263,11 +279,13 @@ impl Scan {
             scheduler.model.move_to(id, Position::IN_LINE);
         }
         let stall = scheduler.view(tree).and_then(|view| {
-            matches!(view.books.notes().stall(node), Stall::Unexamined)
-                .then(|| stall::examine(&view, node))
+            let stall = view.books.notes().stall(node);
+            let is_due = stall.is_outdated()
+                || (!newcomers_only && stall.needs().is_some_and(Needs::is_carried_over));
+            is_due.then(|| stall::examine(&view, node, newcomers_only))
         });
         if let Some(stall) = stall {
-            (scheduler.model.books).note(tree, |notes| notes.set_stall(node, stall));
+            (scheduler.model.books).note(tree, |notes| *notes.stall_mut(node) = stall);
         }
     }
 

@@ -1,5 +1,6 @@
 //! Acts on verdicts: takes places, releases them, gives up those that no longer fit, and expels.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Scheduler, jobs, operated, placement, stages};
@@ -60,8 +61,13 @@ pub fn release_all(scheduler: &mut Scheduler, tree: TreeId) {
         .books
         .tree(tree)
         .map(|books| books.places().clone());
+    // The first of those that share a place speaks for them.
+    let mut spoken_for = BTreeSet::new();
     for (_, id) in places.unwrap_or_default() {
-        release(scheduler, id);
+        if !spoken_for.remove(&id) {
+            spoken_for.extend(scheduler.model.placed_with(id).into_iter().skip(1));
+            release(scheduler, id);
+        }
     }
 }
 
