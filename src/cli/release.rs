@@ -1,6 +1,6 @@
 //! `podgate release`
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use super::shared::Cluster;
 use super::shared::editor::{Edit, Editor, say};
@@ -148,7 +148,7 @@ async fn release_owned(
                 .eq_ignore_ascii_case(word)
     };
     let collection = |kind| Catalog::default().collection(kind, Some(namespace));
-    let mut sets = HashSet::new();
+    let mut sets = HashSet::default();
     for_each_item(&editor.api, &collection(Kind::ReplicaSet), |json| {
         let set = Metadata::of(json).ok();
         sets.extend(

@@ -1,10 +1,10 @@
 //! Stands between the model cluster and the engine, as the controller does in a real one.
 
-use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 use std::time::Duration;
 
 use fastrand::Rng;
+use foldhash::HashMap;
 
 use super::agenda::Agenda;
 use super::cluster::Cluster;
@@ -83,7 +83,7 @@ impl Driver {
             settings,
             engine: None,
             agenda,
-            watches: HashMap::new(),
+            watches: HashMap::default(),
             pod_watch_is_cut: false,
             faults: Faults::default(),
             rng: Rng::with_seed(0),

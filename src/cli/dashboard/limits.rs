@@ -17,14 +17,16 @@ pub fn render(config: &Config, id: &ObjectId, page: &mut Page) {
             Some(cohort) => quotas(&cohort.resource_groups, page),
             None => page.line("It has no quota or limit of its own, only what its members lend."),
         }
-        config
-            .cohorts
-            .get(&id.name)
-            .inspect(|cohort| time_policy(&cohort.time, page));
+        let cohort = config.cohorts.get(&id.name);
+        fields(
+            cohort
+                .into_iter()
+                .flat_map(|cohort| time_policy(&cohort.time)),
+            page,
+        );
     } else if let Some(queue) = config.cluster_queues.get(&id.name) {
         quotas(&queue.resource_groups, page);
-        policies(queue, page);
-        time_policy(&queue.time, page);
+        fields(policies(queue).chain(time_policy(&queue.time)), page);
     } else {
         page.line("It has been deleted, and its pods borrow all that they use.");
     }
@@ -59,7 +61,14 @@ fn quotas(groups: &[ResourceGroup], page: &mut Page) {
     );
 }
 
-fn policies(queue: &ClusterQueue, page: &mut Page) {
+type Field = (&'static str, String);
+
+fn fields(fields: impl Iterator<Item = Field>, page: &mut Page) {
+    let rows = fields.map(|(field, value)| vec![field.into(), value.into()]);
+    page.table("", &[], rows.collect());
+}
+
+fn policies(queue: &ClusterQueue) -> impl Iterator<Item = Field> {
     let borrowing = match queue.preemption.borrow_threshold {
         None => "Never".into(),
         Some(i32::MAX) => "LowerPriority".into(),
@@ -86,16 +95,10 @@ fn policies(queue: &ClusterQueue, page: &mut Page) {
         ("borrowWithinCohort", borrowing),
         ("stopPolicy", format!("{:?}", queue.stop)),
     ];
-    page.table(
-        "",
-        &[],
-        facts
-            .map(|(field, value)| vec![field.into(), value.into()])
-            .into(),
-    );
+    facts.into_iter()
 }
 
-fn time_policy(time: &TimePolicy, page: &mut Page) {
+fn time_policy(time: &TimePolicy) -> impl Iterator<Item = Field> {
     let allowance = time
         .allowance
         .as_ref()
@@ -112,8 +115,7 @@ fn time_policy(time: &TimePolicy, page: &mut Page) {
         ),
         (names::ALLOWANCE_ANNOTATION, allowance),
     ];
-    let rows = facts
+    facts
         .into_iter()
-        .filter_map(|(field, value)| Some(vec![field.into(), value?.into()]));
-    page.table("", &[], rows.collect());
+        .filter_map(|(field, value)| Some((field, value?)))
 }

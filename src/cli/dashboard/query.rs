@@ -1,7 +1,6 @@
 //! What the page's address asks for.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 

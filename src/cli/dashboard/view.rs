@@ -1,9 +1,10 @@
 //! What the page shows. It is filtered and cut into pages here, so the browser's work does not
 //! grow with the cluster.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
+use foldhash::HashMap;
 use serde_json::{Value, json};
 
 use super::query::Query;

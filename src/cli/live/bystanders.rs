@@ -2,7 +2,9 @@
 //!
 //! One watch serves them all, since a connection for each namespace would not scale.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use crate::api::Name;
 use crate::cluster::read::{Change, Feeds, adoptable};
@@ -23,7 +25,7 @@ impl Bystanders {
             feeds,
             pods: namespaces
                 .into_iter()
-                .map(|name| (name, HashMap::new()))
+                .map(|name| (name, HashMap::default()))
                 .collect(),
             is_listed: false,
             is_void: false,

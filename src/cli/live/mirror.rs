@@ -1,9 +1,9 @@
 //! Follows a cluster through the server's own watches, for the commands that keep running.
 
-use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use anyhow::Context;
+use foldhash::{HashMap, HashSet};
 use tokio::time::{Instant, sleep_until};
 
 use super::bystanders::Bystanders;
@@ -38,9 +38,9 @@ impl Mirror {
             feeds: follow(&live.reader, &Vec::from_iter(live.reader.kinds())),
             bystanders: None,
             live,
-            objects: HashMap::new(),
-            unavailable: HashSet::new(),
-            unlabelled: HashMap::new(),
+            objects: HashMap::default(),
+            unavailable: HashSet::default(),
+            unlabelled: HashMap::default(),
             due: Instant::now() + PAUSE,
         }
     }

@@ -2,8 +2,7 @@
 //!
 //! serde would lose the lines, and would not read scalars by the rules of YAML 1.1.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use serde::de::IgnoredAny;
 use serde_json::{Number, Value};
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Tag};
@@ -63,7 +62,7 @@ fn json_values(text: &str) -> Option<Vec<&str>> {
 
 impl Stream {
     fn read(&mut self, text: &str, lines_before: usize) -> Result<(), SyntaxError> {
-        let mut anchors = HashMap::<usize, Node>::new();
+        let mut anchors = HashMap::<usize, Node>::default();
         let mut open = Vec::<Open>::new();
         for event in Parser::new_from_str(text) {
             let (event, span) = event.map_err(|error| SyntaxError {
@@ -139,7 +138,7 @@ impl Stream {
     /// The last of equal keys wins, and a mapping's own keys win over merged ones.
     fn entries(&mut self, children: Vec<Node>) -> Result<Vec<(String, Node)>, SyntaxError> {
         let mut entries = Vec::<(String, Node)>::new();
-        let mut positions = HashMap::new();
+        let mut positions = HashMap::default();
         let mut merged = Vec::new();
         let mut children = children.into_iter();
         while let (Some(key), Some(value)) = (children.next(), children.next()) {

@@ -1,7 +1,6 @@
 //! The jobs that Kueue was keeping suspended.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashSet};
 use serde_json::{Value, json};
 
 use super::{collection, items, list, parse, subject, text};
@@ -120,7 +119,7 @@ async fn active_owners(
     api: &ApiServer,
     only: Option<&str>,
 ) -> Result<HashMap<String, bool>, Failure> {
-    let mut owners = HashMap::new();
+    let mut owners = HashMap::default();
     for version in ["v1beta2", "v1beta1"] {
         let workloads = match list(
             api,

@@ -1,7 +1,6 @@
 //! The pods that Kueue was holding back.
 
-use std::collections::HashSet;
-
+use foldhash::HashSet;
 use serde_json::{Value, json};
 
 use super::{collection, is_kueues, items, list, parse, subject, text, without_finalizers};
@@ -17,7 +16,7 @@ pub async fn migrate(editor: &mut Editor, only: Option<&str>) -> Result<(), Fail
     let names = namespaces.iter().map(|ns| text(&ns["metadata"]["name"]));
     let opted_in: HashSet<&str> = names.chain(only).collect();
 
-    let mut stranded = HashSet::new();
+    let mut stranded = HashSet::default();
     let plan = |json: &str| {
         let pod = parse(json);
         let namespace = text(&pod["metadata"]["namespace"]);

@@ -1,9 +1,10 @@
 //! Edits many objects, for commands that mend a cluster. One that fails does not stop the rest.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::ensure;
+use foldhash::HashSet;
 use futures::StreamExt;
 use serde_json::Value;
 
@@ -51,7 +52,7 @@ impl Editor {
         list: &str,
         mut plan: impl FnMut(&str) -> Option<Edit>,
     ) -> Result<(), Failure> {
-        let mut settled = HashSet::new();
+        let mut settled = HashSet::default();
         let mut backoff = Backoff::default();
         let mut unanswered = BTreeMap::new();
         for round in 0.. {

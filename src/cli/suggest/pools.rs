@@ -1,8 +1,9 @@
 //! Sorts the nodes into the pools that become flavors.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use anyhow::ensure;
+use foldhash::HashMap;
 use k8s_openapi::api::core::v1::{Node, Taint};
 
 use crate::api::Labels;

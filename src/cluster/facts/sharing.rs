@@ -2,8 +2,9 @@
 //!
 //! The engine does the same, but only once it has the whole list, which is when memory peaks.
 
-use std::collections::HashSet;
 use std::sync::Arc;
+
+use foldhash::HashSet;
 
 use super::Object;
 use crate::engine::facts::{Fact, Template};

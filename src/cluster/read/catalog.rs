@@ -1,10 +1,10 @@
 //! Where each kind is served. Kueue's own CRDs offer different versions from release to release.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use anyhow::ensure;
+use foldhash::HashMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 
 use crate::cluster::api_server::{ApiServer, Failure, escape};
@@ -28,8 +28,8 @@ impl Catalog {
 
     /// With the names of the CRDs that are missing.
     pub async fn as_far_as_served(api: &ApiServer) -> anyhow::Result<(Self, Vec<String>)> {
-        let mut served = HashMap::new();
-        let mut versions = HashMap::new();
+        let mut served = HashMap::default();
+        let mut versions = HashMap::default();
         let mut missing = Vec::new();
         let varies = |kind: &Kind| {
             matches!(kind, Kind::Queue(_) | Kind::Preemption) || kind.versions().len() > 1

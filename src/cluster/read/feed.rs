@@ -1,10 +1,10 @@
 //! Keeps the decision loop informed: a list of each kind, then its watch, checked now and then
 //! against a new list.
 
-use std::collections::HashMap;
 use std::pin::pin;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use futures::{Stream, StreamExt};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -269,7 +269,7 @@ impl Feed {
 /// Replays onto a list the events that are newer, so that it undoes nothing already delivered.
 fn bring_forward(kind: Kind, listing: &mut Listing, events: Vec<Event>) {
     let listed_at = listing.version;
-    let mut newer = HashMap::new();
+    let mut newer = HashMap::default();
     for event in events.into_iter().filter(|e| e.version() > listed_at) {
         listing.version = listing.version.max(event.version());
         match event {

@@ -1,8 +1,9 @@
 //! Reads owners of any kind, one at a time.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use foldhash::HashMap;
 use futures::StreamExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList};
 
@@ -134,7 +135,7 @@ impl Reader {
         frameworks: &Frameworks,
         matters: fn(&Pod) -> bool,
     ) -> Vec<Fact> {
-        let (mut owners, mut templates) = (HashMap::new(), Vec::new());
+        let (mut owners, mut templates) = (HashMap::default(), Vec::new());
         for fact in facts {
             match fact {
                 Fact::PodList { pods, .. } | Fact::UnlabelledPods { pods, .. } => {

@@ -2,9 +2,9 @@
 //!
 //! News of namespaces passes through here, so that no opt-in arrives without its pods.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
@@ -55,7 +55,7 @@ pub async fn run(
     interval: Duration,
 ) {
     let mut schedule = Schedule {
-        due: HashMap::new(),
+        due: HashMap::default(),
         interval,
     };
     loop {
@@ -98,7 +98,7 @@ impl Schedule {
     /// Returns the namespaces that have just opted in.
     fn note(&mut self, change: &Change) -> Vec<Name> {
         let mut opted_in = Vec::new();
-        let mut earlier = HashMap::new();
+        let mut earlier = HashMap::default();
         match change {
             Change::Put(namespace) | Change::Delete(namespace) => {
                 earlier.extend(self.due.remove_entry(&namespace.identity.name));

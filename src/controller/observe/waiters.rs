@@ -1,8 +1,9 @@
 //! Events for pods and jobs that wait. A few in each namespace speak for the rest, so that a
 //! backlog of any size costs the same.
 
-use std::collections::HashMap;
 use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
 
 use crate::api::Name;
 use crate::cluster::facts::{Identity, Kind, Object};

@@ -1,8 +1,9 @@
 //! Trouble that lies outside podgate's quota but looks like podgate's doing, and keys that have no
 //! effect.
 
-use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
+
+use foldhash::{HashMap, HashSet};
 
 use crate::api::{Name, kueue};
 use crate::cluster::facts::keys::Remark;

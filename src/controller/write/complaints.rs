@@ -1,8 +1,9 @@
 //! Bounds the warnings that one namespace's failing requests put in the log.
 
-use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
 
 const PERIOD: Duration = Duration::from_secs(60);
 const LINES_PER_PERIOD: u32 = 30;
@@ -15,7 +16,7 @@ impl Complaints {
     pub fn admit(&self, namespace: &str, now: Instant) -> bool {
         let mut period = self.0.lock().expect("a panic ends the process");
         period.take_if(|(start, _)| now >= *start + PERIOD);
-        let (_, lines) = period.get_or_insert_with(|| (now, HashMap::new()));
+        let (_, lines) = period.get_or_insert_with(|| (now, HashMap::default()));
         let written = lines.entry(namespace.into()).or_default();
         *written = written.saturating_add(1);
         *written <= LINES_PER_PERIOD

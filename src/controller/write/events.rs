@@ -1,11 +1,11 @@
 //! Kubernetes Events. Each thing is said once, whichever replica says it, and again only if it
 //! still holds when its Event is about to expire.
 
-use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::time::{Duration, Instant};
 
 use fnv::FnvHasher;
+use foldhash::HashMap;
 use serde_json::{Value, json};
 
 use crate::api::preemption::PodRef;

@@ -1,8 +1,9 @@
 //! Takes up stored records after a restart: claims resume with the same victims, and waiting seats
 //! get their chains back.
 
-use std::collections::HashSet;
 use std::sync::Arc;
+
+use foldhash::HashSet;
 
 use super::{Claims, Entry, origin, suspend};
 use crate::api::preemption::{Action, Claimant, Phase, PreemptionSpec};
@@ -34,7 +35,7 @@ impl Claims {
     /// The members are up to date, and their departures have not been dealt with yet. Returns the
     /// UIDs of the victims, whose seats have been.
     pub fn restore(&mut self, model: &mut Model) -> HashSet<Name> {
-        let (mut stored, mut displaced) = (std::mem::take(&mut self.stored), HashSet::new());
+        let (mut stored, mut displaced) = (std::mem::take(&mut self.stored), HashSet::default());
         if stored.is_empty() {
             return displaced;
         }
@@ -121,7 +122,7 @@ impl Claims {
             .flat_map(|spec| &spec.claimants)
             .map(|claimant| &claimant.pod.uid)
             .collect();
-        let mut counted = HashSet::new();
+        let mut counted = HashSet::default();
         let paid = standing.rev().filter_map(
             |(
                 id,

@@ -88,7 +88,7 @@ fn with_drain(
 
 pub fn summarize(model: &Model, explainer: &Explainer) -> Report {
     let mut by_queue = FixedMap::<QueueId, Counts>::default();
-    let mut by_local = BTreeMap::<(&Name, &Name), Tally>::new();
+    let mut by_local = foldhash::HashMap::<(&Name, &Name), Tally>::default();
     let (mut waiting, mut uncharged) = (BTreeMap::new(), 0);
     for (id, member) in model.roster.iter() {
         let entry = &model.books[id];

@@ -1,7 +1,8 @@
 //! Disruption budgets, and how much of each is spoken for.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::api::Name;

@@ -1,7 +1,9 @@
 //! Serves those whose quota is theirs already: successors, children and a rollout's new pods.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
+
+use foldhash::HashSet;
 
 use super::places::{accept, place, verdict_on};
 use super::{Scheduler, jobs, operated};

@@ -19,7 +19,9 @@ pub mod requests;
 mod stages;
 pub mod start;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
 
 use self::start::Start;
 use super::claims::Claims;

@@ -1,6 +1,8 @@
 //! The disruption controller.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
 
 use super::kubelet::{is_active, is_ready};
 use super::{Cluster, PodNumber};

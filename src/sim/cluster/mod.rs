@@ -9,8 +9,10 @@ mod ordinals;
 mod owners;
 mod scheduler;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use foldhash::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
 #[cfg(test)]
 use std::time::Duration;
 
@@ -90,11 +92,11 @@ impl Cluster {
             suspends_jobs,
             version: 0,
             pods: BTreeMap::new(),
-            numbers: HashMap::new(),
+            numbers: HashMap::default(),
             objects: BTreeMap::new(),
             workloads: Vec::new(),
-            namesakes: HashMap::new(),
-            by_namespace: HashMap::new(),
+            namesakes: HashMap::default(),
+            by_namespace: HashMap::default(),
             budgets: Default::default(),
             agenda: Agenda::default(),
             published: Vec::new(),

@@ -2,10 +2,11 @@
 
 mod render;
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use render::Renderer;
