@@ -135,6 +135,7 @@ impl Checkpoint {
         let mut first = Date::of(self.at) - MAX_DAYS;
         while size(&self.series) > MAX_BYTES && first <= Date::of(self.at) {
             first = first + 1;
+            self.since = self.since.max(first.start());
             self.series
                 .iter_mut()
                 .for_each(|series| series.days.drop_before(first));

@@ -162,4 +162,6 @@ fn the_oldest_days_go_where_the_totals_alone_are_too_large() {
         fitted.series[511].days.iter().last().unwrap().date,
         date("2026-03-03")
     );
+    let first = fitted.series[511].days.iter().next().unwrap().date;
+    assert_eq!(fitted.since, first.start());
 }

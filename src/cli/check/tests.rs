@@ -79,3 +79,31 @@ fn a_queue_that_only_lends_needs_no_selector() {
         [Code::NoNamespaceSelector]
     );
 }
+
+#[test]
+fn a_weight_for_a_resource_that_no_queue_covers_is_named() {
+    let text = "
+{apiVersion: kueue.x-k8s.io/v1beta2, kind: ResourceFlavor, metadata: {name: any}}
+---
+{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: a}, spec: {
+  admissionScope: {admissionMode: UsageBasedAdmissionFairSharing}, namespaceSelector: {}, resourceGroups: [
+  {coveredResources: [cpu], flavors: [{name: any, resources: [{name: cpu, nominalQuota: 1}]}]}]}}
+---
+{apiVersion: kueue.x-k8s.io/v1beta2, kind: LocalQueue, metadata: {name: default}, spec: {clusterQueue: a}}";
+    let mut settings = Settings::default();
+    settings.admission_sharing.weights = [("cpu", 1.0), ("gpu", 5.0)].into_iter().collect();
+    let sources = [Source::parse("queues.yaml", text, "team")];
+    let found = check_files(&sources, Vec::new(), Defaults::default(), &settings);
+    let messages = Vec::from_iter(
+        Findings::new(found)
+            .findings
+            .into_iter()
+            .map(|one| one.message),
+    );
+    assert_eq!(
+        messages,
+        [
+            "ClusterQueue a: admissionFairSharing.resourceWeights names gpu, which no ClusterQueue covers"
+        ]
+    );
+}

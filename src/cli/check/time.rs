@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::finding::{Code, Finding};
 use crate::api::{Problem, duration, names};
-use crate::cli::live::Snapshot;
+use crate::cli::live::{Config, Snapshot};
 use crate::cli::shared::ObjectId;
 
 pub fn check(snapshot: &Snapshot) -> Vec<Finding> {
@@ -74,6 +74,35 @@ pub fn check(snapshot: &Snapshot) -> Vec<Finding> {
                 "correct it",
             );
             warn(ObjectId::new("Cohort", "", name), key, problem);
+        }
+    }
+    found.extend(idle_weights(config));
+    found
+}
+
+fn idle_weights(config: &Config) -> Vec<Finding> {
+    let groups = config
+        .cluster_queues
+        .values()
+        .flat_map(|queue| &queue.resource_groups);
+    let quotas = groups
+        .flat_map(|group| &group.flavors)
+        .flat_map(|flavor| &flavor.resources);
+    let covered = BTreeSet::from_iter(quotas.map(|quota| &quota.resource));
+    let queues =
+        (config.cluster_queues.iter()).map(|(name, queue)| ("ClusterQueue", name, &queue.time));
+    let cohorts = (config.cohorts.iter()).map(|(name, cohort)| ("Cohort", name, &cohort.time));
+    let mut found = Vec::new();
+    for (kind, name, _) in queues.chain(cohorts).filter(|own| own.2.is_usage_based) {
+        for resource in config.weighed.iter().filter(|own| !covered.contains(own)) {
+            let problem = Problem::new(
+                format!(
+                    "admissionFairSharing.resourceWeights names {resource}, which no ClusterQueue covers"
+                ),
+                "spell it as in coveredResources, or remove it",
+            );
+            let id = ObjectId::new(kind, "", name);
+            found.push(Finding::new(Code::IgnoredKey, Some(&id), &problem).warning());
         }
     }
     found

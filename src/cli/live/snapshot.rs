@@ -33,12 +33,21 @@ pub struct Config {
     pub namespaces: BTreeMap<Name, Labels>,
     pub nodes: BTreeMap<Name, Node>,
     pub unreadable: BTreeSet<ItemKind>,
+    /// The resources that admission fair sharing has a weight for.
+    pub weighed: Vec<Name>,
 }
 
 impl Snapshot {
     pub fn take(facts: Vec<Fact>, settings: &Settings, now: Time) -> Self {
         let mut engine = Engine::new(settings.clone());
         let (mut config, mut owners, mut records) = (Config::default(), BTreeMap::new(), vec![]);
+        config.weighed.extend(
+            settings
+                .admission_sharing
+                .weights
+                .iter()
+                .map(|weight| weight.0.clone()),
+        );
         for fact in facts {
             config.learn(&fact);
             match &fact {

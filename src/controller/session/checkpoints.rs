@@ -116,7 +116,9 @@ impl Session {
                 true => {
                     "Nothing is stored for this queue until you upgrade podgate again, or delete that object"
                 }
-                false => "To have it back, stop podgate and restore that object from a backup",
+                false => {
+                    "To have it back, stop podgate and restore that object from a backup, with each rate in it set to 0"
+                }
             };
             let note = format!(
                 "QueueUsage {queue} {fate}, so reports, fair sharing and allowances lack the pods that have ended. {next}."

@@ -216,12 +216,13 @@ pub(super) fn spent_for<'a>(
 ) -> Option<&'a Spent> {
     let is_bound = |id: &MemberId, spent: &Spent| {
         let member = &model.roster[*id];
+        let demand = member.demand();
+        let shared = demand.circumstances.shared.iter().map(|claim| &claim.1);
+        let mut asked = shared
+            .chain([&demand.total])
+            .filter_map(|amounts| amounts.get(&spent.resource));
         member.pods() > 0
-            && member
-                .demand()
-                .total
-                .get(&spent.resource)
-                .is_some_and(|amount| amount.millis() > 0)
+            && asked.any(|amount| amount.millis() > 0)
             && !member
                 .parent()
                 .is_some_and(|parent| model.books[parent].position.is_running())

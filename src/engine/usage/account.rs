@@ -102,6 +102,16 @@ impl Account {
                 });
             }
         }
+        // A checkpoint that was cut to size lacks some parts, whose pods are counted anew.
+        for total in &mut account.totals {
+            let parts = account
+                .locals
+                .values()
+                .flatten()
+                .filter(|part| part.pair == total.pair);
+            let rate: i128 = parts.map(|part| part.series.rate()).sum();
+            total.series.shift(rate - total.series.rate(), half_life);
+        }
         account
     }
 
@@ -211,6 +221,7 @@ impl Account {
 
     /// Returns whether anything is left.
     pub fn drop_before(&mut self, first: Date) -> bool {
+        self.since = self.since.max(first.start());
         self.totals
             .retain_mut(|total| total.series.drop_before(first));
         self.locals.retain(|_, parts| {

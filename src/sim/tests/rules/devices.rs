@@ -1,7 +1,9 @@
 //! Devices that pods claim are charged like any other resource.
 
 use super::*;
+use crate::api::usage::Period;
 use crate::engine::items::{Allocation, DeviceClaim, ItemKind};
+use crate::engine::spec::Allowance;
 
 /// The classes `gpu` and `spare` both count as `gpu`. The checker knows nothing of devices, so the
 /// random test of them has a judge of its own.
@@ -177,4 +179,17 @@ fn devices_that_cannot_be_charged_are_reported_and_block_nothing() {
         let owner = world.pods(name)[0].template.controller.clone().unwrap();
         world.assert_warned(&owner.name, cause);
     }
+}
+
+#[test]
+fn a_spent_allowance_keeps_out_the_users_of_a_shared_claim() {
+    let (mut world, mut spec) = (with_gpus(4), gpu_queue(None, 4));
+    spec.time.allowance = Some(Allowance {
+        hours: resources(&[(GPU, 0)]),
+        period: Period::Day,
+    });
+    world.queue("a", spec);
+    world.claim("common", devices(&[(GPU, 2)]));
+    world.run(pods("user", 1).sharing("common"));
+    world.assert_waits("user", &["AllowanceSpent"]);
 }

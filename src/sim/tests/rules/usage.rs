@@ -199,3 +199,30 @@ fn old_days_go_and_with_the_last_the_checkpoint() {
         (None, 62)
     );
 }
+
+#[test]
+fn a_record_that_has_lost_its_oldest_days_begins_later() {
+    let mut world = World::single(queue(None, 1000));
+    world.run(deployment("web", "a", 1, 100));
+    world.pass(70 * DAY);
+    world.run(deployment("more", "a", 1, 100));
+    let first = world.days("a", "")[0].date;
+    assert_eq!(world.checkpoint("a").unwrap().since, first.start());
+}
+
+#[test]
+fn a_local_queue_that_did_not_fit_the_checkpoint_is_not_counted_twice() {
+    let mut world = World::single(queue(None, 1000));
+    world
+        .0
+        .apply(deployment("web", "a", 1, 1000).stops_after(0));
+    world.pass(100);
+    world.0.driver.crash(world.0.now());
+    let mut cut = Checkpoint::clone(&world.checkpoint("a").unwrap());
+    cut.series.retain(|series| series.is_total());
+    world.0.configure(Fact::Usage("a".into(), Some(cut.into())));
+    world.pass(100);
+    world.delete("web");
+    world.pass(100);
+    assert_eq!(world.core_seconds("a", ""), (200, 0));
+}
