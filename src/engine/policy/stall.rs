@@ -30,9 +30,10 @@ fn is_blocked(view: &View, queue: NodeId, may_withhold: bool) -> bool {
     !stall.is_outdated() && are_unmet(view, queue, stall, may_withhold)
 }
 
-/// Whether nothing in the line can move, or needs quota withheld, unless it is among the newcomers.
+/// As [`is_stalled`], for a line that has changed since it was examined, and leaving out its newcomers.
 pub fn binds_all_but_newcomers(view: &View, queue: NodeId) -> bool {
-    are_unmet(view, queue, view.books.notes().stall(queue), true)
+    let stall = view.books.notes().stall(queue);
+    stall.is_outdated() && are_unmet(view, queue, stall, true)
 }
 
 fn are_unmet(view: &View, queue: NodeId, stall: &Stall, may_withhold: bool) -> bool {
