@@ -82,7 +82,7 @@ impl Load {
             load.now,
             Fact::Flavor("default".into(), Some(Flavor::default())),
         );
-        (0..shape.queues).for_each(|queue| load.add_queue(queue));
+        (0..shape.queues).for_each(|queue| load.apply_queue(queue, NOMINAL));
         load
     }
 
@@ -174,13 +174,13 @@ impl Load {
         }
     }
 
-    fn add_queue(&mut self, queue: usize) {
+    fn apply_queue(&mut self, queue: usize, nominal: i128) {
         let quota = |resource: &str, millis| Quota {
             resource: resource.into(),
             nominal: Quantity::from_millis(millis),
             ..Quota::default()
         };
-        let resources = vec![quota("cpu", NOMINAL), quota("memory", NOMINAL * 4 * GIB)];
+        let resources = vec![quota("cpu", nominal), quota("memory", NOMINAL * 4 * GIB)];
         let cohort = name("cohort", queue / COHORT);
         let spec = ClusterQueue {
             cohort: Some(cohort.clone()),
@@ -295,6 +295,26 @@ impl Load {
         self.engine.handle(self.now, fact);
         self.engine.decide(self.now);
         std::iter::from_fn(|| self.engine.poll_request(self.now)).collect()
+    }
+
+    /// Adds that much to the quota of one queue.
+    pub fn edit(&mut self, millicores: i128) {
+        self.apply_queue(0, NOMINAL + millicores);
+        self.engine.decide(self.now);
+    }
+
+    pub fn report(&self) {
+        std::hint::black_box(self.engine.report());
+    }
+
+    /// Lets the next reasons fall due.
+    pub fn wait(&mut self) {
+        self.now = self.engine.wake_at().unwrap_or(self.now).max(self.now);
+        self.engine.decide(self.now);
+    }
+
+    pub fn explain(&mut self) -> Vec<Request> {
+        Vec::from_iter(self.engine.poll_explanation(self.now))
     }
 
     pub fn carry_out(&mut self, requests: Vec<Request>) {

@@ -107,6 +107,36 @@ fn events(criterion: &mut Criterion, name: &str, shape: Shape) {
     }
 }
 
+/// What else holds up the loop between events.
+fn chores(criterion: &mut Criterion, name: &str, shape: Shape) {
+    let (mut load, mut edits) = (None, 0);
+    let mut group = criterion.benchmark_group(format!("chore/{name}"));
+    group
+        .sample_size(10)
+        .sampling_mode(SamplingMode::Flat)
+        .warm_up_time(Duration::from_millis(1))
+        .measurement_time(Duration::from_secs(1));
+    group.bench_function("report", |bencher| {
+        let load = load.get_or_insert_with(|| Load::settled(shape));
+        bencher.iter(|| load.report());
+    });
+    group.bench_function("reason", |bencher| {
+        let load = load.get_or_insert_with(|| Load::settled(shape));
+        load.wait();
+        bencher.iter(|| {
+            let requests = load.explain();
+            load.carry_out(requests);
+        });
+    });
+    group.bench_function("edit", |bencher| {
+        let load = load.get_or_insert_with(|| Load::settled(shape));
+        bencher.iter(|| {
+            edits += 1;
+            load.edit(edits % 2);
+        });
+    });
+}
+
 fn main() {
     // `cargo test --all-targets` runs this too, without the flag and without optimisation.
     if !std::env::args().any(|argument| argument == "--bench") {
@@ -122,6 +152,7 @@ fn main() {
             ..shape
         };
         events(&mut criterion, &format!("{name}/overdue"), overdue);
+        chores(&mut criterion, &name, shape);
     }
     for pods in [1_000, 10_000, 100_000] {
         let shape = Shape {
