@@ -102,8 +102,6 @@ fn a_weight_for_a_resource_that_no_queue_covers_is_named() {
     );
     assert_eq!(
         messages,
-        [
-            "ClusterQueue a: admissionFairSharing.resourceWeights names gpu, which no ClusterQueue covers"
-        ]
+        ["admissionFairSharing.resourceWeights names gpu, which no ClusterQueue covers"]
     );
 }
