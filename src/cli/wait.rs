@@ -12,15 +12,15 @@ use super::shared::words::age;
 use super::shared::{Cluster, ObjectId, SettingsFlags};
 use super::why::{Scope, Target, Why, look_at_namespace};
 use crate::api::{duration, names};
-use crate::cluster::api_server::Failure;
+use crate::cluster::api_server::{Denial, Failure};
 use crate::cluster::facts::{Kind, Object};
 use crate::engine::Reason;
 use crate::engine::facts::Fact;
 
 /// Each look lists the namespace, so the pause grows with the wait, between these.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
-const AFTER_OUTAGE: Duration = Duration::from_secs(30);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const RESTART_TIME: Duration = Duration::from_secs(30);
 /// For an owner that is known only through its pods. After this, its name is taken to be wrong.
 const TIME_TO_MAKE_PODS: Duration = Duration::from_secs(30);
 const CLEAR_LINE: &str = "\r\x1b[2K";
@@ -60,16 +60,15 @@ impl Command {
     }
 
     async fn follow(&self, live: &Live, target: &Target) -> anyhow::Result<()> {
-        let (began, mut shown, mut last_outage) = (Instant::now(), String::new(), None);
+        let (began, mut shown, mut excused_at) = (Instant::now(), String::new(), None);
         loop {
             let (brief, full) = match state(live, target, began.elapsed()).await {
                 Ok(State::Released) => return Ok(()),
-                Ok(State::Waiting(brief, full)) => (brief, full),
-                Err(error)
-                    if error
-                        .downcast_ref()
-                        .is_some_and(|failure| is_passing(failure, &mut last_outage)) =>
-                {
+                Ok(State::Waiting(brief, full)) => {
+                    excused_at = Some(Instant::now());
+                    (brief, full)
+                }
+                Err(error) if is_passing(&error, &mut excused_at) => {
                     ("the cluster cannot be read".into(), format!("{error:#}"))
                 }
                 Err(error) => return Err(error),
@@ -98,12 +97,14 @@ impl Command {
     }
 }
 
-/// An API server that has just restarted refuses everybody until it has read the roles.
-fn is_passing(failure: &Failure, last_outage: &mut Option<Instant>) -> bool {
-    if failure.is_outage() {
-        *last_outage = Some(Instant::now());
+/// An API server that has just restarted refuses everybody until it has read the roles. The restart
+/// may fall between two looks, so a refusal is excused after a good look as after an outage.
+fn is_passing(error: &anyhow::Error, excused_at: &mut Option<Instant>) -> bool {
+    if error.downcast_ref().is_some_and(Failure::is_outage) {
+        *excused_at = Some(Instant::now());
     }
-    last_outage.is_some_and(|at| at.elapsed() < AFTER_OUTAGE)
+    (error.is::<Failure>() || error.is::<Denial>())
+        && excused_at.is_some_and(|at| at.elapsed() < RESTART_TIME)
 }
 
 /// Goes by what the server has recorded, so it needs rights in the namespace only.

@@ -4,7 +4,6 @@ use std::error::Error;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::anyhow;
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Method, Request, header};
@@ -48,6 +47,11 @@ pub enum Failure {
     #[error("{0}")]
     NoAnswer(String),
 }
+
+/// The cluster refuses the credentials or a right, and this says what to do about it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Denial(String);
 
 #[derive(Clone, Copy)]
 pub enum Verb {
@@ -251,14 +255,16 @@ impl Failure {
     /// For a command's first requests, whose failure most likely lies in the kubeconfig.
     pub fn with_advice(self) -> anyhow::Error {
         match self.code() {
-            Some(403) => anyhow!(
+            Some(403) => Denial(format!(
                 "a right is missing ({self}). Ask for it, or choose other credentials with \
                  --kubeconfig or --context"
-            ),
-            Some(401) => anyhow!(
+            ))
+            .into(),
+            Some(401) => Denial(format!(
                 "the cluster refuses these credentials ({self}). Renew them, or choose others \
                  with --kubeconfig or --context"
-            ),
+            ))
+            .into(),
             Some(_) => self.into(),
             None => Self::NoAnswer(format!(
                 "cannot reach the cluster ({self}). Check that `kubectl cluster-info` works, or \

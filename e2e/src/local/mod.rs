@@ -183,7 +183,7 @@ impl ControlPlane {
         .await
     }
 
-    fn kill_api_server(&self) {
+    pub fn kill_api_server(&self) {
         self.api_server.lock().unwrap().kill();
     }
 

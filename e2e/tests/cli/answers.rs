@@ -236,15 +236,23 @@ fn a_script_waits_on_while_the_api_server_restarts() -> Result<()> {
             .control_plane()
             .sandbox()
             .spawn("wait", command.as_std_mut())?;
-        let shows = async || {
-            ensure!(script.log().contains("InsufficientQuota"), "it does not");
+        let shows = async |text| {
+            ensure!(script.log().contains(text), "it does not");
             Ok(())
         };
-        eventually("it shows progress", shows).await?;
+        eventually("it shows progress", async || {
+            shows("InsufficientQuota").await
+        })
+        .await?;
+        t.control_plane().kill_api_server();
+        eventually("it tells of the outage", async || {
+            shows("cannot reach").await
+        })
+        .await?;
         t.control_plane().restart_api_server().await?;
         eventually("the holder is deleted", async || t.delete(&holder).await).await?;
         assert!(script.exited().await?.success(), "{}", script.log());
-        assert_says(&script.log(), &["cannot", "released"]);
+        assert_says(&script.log(), &["pod/next released"]);
         Ok(())
     })
 }
