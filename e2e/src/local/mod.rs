@@ -233,10 +233,16 @@ impl ControlPlane {
                 .delete_all(version, kind, PODGATE_NAMESPACE)
                 .await?;
         }
-        eventually("no pod is left", async || {
-            let left = self.cluster.list("v1", "Pod", None).await?;
-            for pod in &left {
-                self.cluster.force_delete(pod).await?;
+        // The last test's namespaces may take many seconds yet to go.
+        eventually("no pod or LocalQueue is left", async || {
+            let mut left = self.cluster.list("v1", "Pod", None).await?;
+            left.extend(
+                self.cluster
+                    .list("kueue.x-k8s.io/v1beta2", "LocalQueue", None)
+                    .await?,
+            );
+            for object in &left {
+                self.cluster.force_delete(object).await?;
             }
             ensure!(left.is_empty(), "{} are", left.len());
             Ok(())
