@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use podgate_e2e::{
-    Queue, Replica, Result, Setup, Stage, Test, Workload, ensure, exclusive, reference,
+    Queue, Replica, Result, Setup, Stage, Test, Workload, condition, ensure, exclusive, reference,
 };
 
 use crate::support::{create_all, deciding, leader_and_standby, metric, replicated, until_metric};
@@ -55,6 +55,12 @@ fn sigterm_hands_the_lease_over_and_the_successor_rewrites_nothing() -> Result<(
             })
             .await?;
         }
+        t.until_object(
+            &t.kueue_object("ClusterQueue", "a"),
+            "its usage is stored",
+            |queue| condition(queue, "UsageRecorded")["status"] == "True",
+        )
+        .await?;
         let (leader, standby) = leader_and_standby(t).await?;
         let earlier = t.control_plane().audit_log()?.len();
 

@@ -34,6 +34,7 @@ fn every_metric_that_is_named_is_in_a_real_scrape() -> Result<()> {
         t.queue(
             &Queue::new("a", 0)
                 .limit("borrowingLimit", "0")
+                .annotation("podgate.dev/allowance", "cpu=1 per day")
                 .cohort("org"),
         )
         .await?;

@@ -110,10 +110,11 @@ fn a_namespace_moves_beside_kueue_and_back_with_no_pod_restarted() -> Result<()>
             .success()?;
 
         let report = run(t, "migrate -n shop").await?.success()?;
+        // The Job is not named if the running controller has marked it first.
         assert_says(
             &report,
             &[
-                "job shop/later now waits for podgate",
+                "namespace shop has opted in",
                 "clusterqueue shop is podgate's",
             ],
         );
