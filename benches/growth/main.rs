@@ -1,4 +1,4 @@
-//! How the cost of `podgate simulate`, and so of the engine, grows with ten times the input.
+//! How the cost of `podgate simulate`, and of the engine within it, grows with ten times the input.
 //! `docs/performance.md` explains the figures. Arguments choose shapes by name.
 
 mod shapes;
@@ -9,22 +9,25 @@ use std::time::{Duration, Instant};
 
 const RUNS: usize = 3;
 
-/// The median. The command has one thread and waits for nothing, so this is its CPU time.
-fn time(folder: &Path) -> Duration {
+/// The medians for the whole command and for its engine. It has one thread and waits for nothing,
+/// so these are CPU times.
+fn time(folder: &Path) -> [Duration; 2] {
     let run = |_| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_podgate"));
+        command.args(["simulate", "--engine-time"]).arg(folder);
         let start = Instant::now();
-        let status = command
-            .arg("simulate")
-            .arg(folder)
-            .stdout(Stdio::null())
-            .status();
-        assert!(status.expect("podgate starts").success());
-        start.elapsed()
+        let output = command.stdout(Stdio::null()).output();
+        let (whole, output) = (start.elapsed(), output.expect("podgate starts"));
+        let text = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "{text}");
+        let seconds = text.trim().parse().expect("it prints nothing else there");
+        [whole, Duration::from_secs_f64(seconds)]
     };
-    let mut times = Vec::from_iter((0..RUNS).map(run));
-    times.sort_unstable();
-    times[RUNS / 2]
+    let mut runs = Vec::from_iter((0..RUNS).map(run));
+    [0, 1].map(|part| {
+        runs.sort_unstable_by_key(|run| run[part]);
+        runs[RUNS / 2][part]
+    })
 }
 
 fn main() -> std::io::Result<()> {
@@ -55,12 +58,14 @@ fn main() -> std::io::Result<()> {
             }
             times.push(time(&folder));
         }
-        let (small, large) = (times[0], times[1]);
-        println!(
-            "{name}: {size} in {small:.1?}, {} in {large:.1?}: {:.1} times",
-            10 * size,
-            large.div_duration_f64(small)
-        );
+        for (index, part) in ["simulate", "engine"].into_iter().enumerate() {
+            let (small, large) = (times[0][index], times[1][index]);
+            println!(
+                "{name}/{part}: {size} in {small:.1?}, {} in {large:.1?}: {:.1} times",
+                10 * size,
+                large.div_duration_f64(small)
+            );
+        }
     }
     Ok(())
 }

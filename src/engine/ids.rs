@@ -24,8 +24,8 @@ pub type Step = u64;
 
 /// A member of a workload: a pod, or room for pods that do not exist yet.
 ///
-/// Ids sort in the order in which members were first seen, and are never reused. The low bits
-/// name a slot, which is, so that every layer can keep its part of a member in a plain vector.
+/// Ids sort in the order in which members were first seen, and are never reused. The low bits name
+/// a slot. Slots are reused, so that every layer can keep its part of a member in a plain vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct MemberId(NonZeroU64);
 
@@ -110,10 +110,6 @@ impl<T> Column<T> {
     /// By slot: in no useful order, but the same one in every run.
     pub fn iter(&self) -> impl Iterator<Item = (MemberId, &T)> {
         self.0.iter().flatten().map(|(id, value)| (*id, value))
-    }
-
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = (MemberId, &mut T)> {
-        self.0.iter_mut().flatten().map(|(id, value)| (*id, value))
     }
 }
 

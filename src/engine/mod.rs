@@ -17,6 +17,7 @@ mod ids;
 pub mod items;
 pub mod lanes;
 mod outbox;
+mod pace;
 pub mod pool;
 mod reason;
 pub mod report;
@@ -107,12 +108,14 @@ impl Engine {
         (now < until + policy::limits::DEAD_NODE_PATIENCE).then_some(since)
     }
 
-    /// Until then the last engine kept the checkpoints current. Say so before the first decision.
+    /// The previous engine kept the checkpoints current until `at`. Call it before the first
+    /// decision.
     pub fn note_handover(&mut self, at: Time) {
         self.0.model.meter.note_handover(at);
     }
 
-    /// The next ClusterQueue whose checkpoint is due `by` then. Without one, its old one is to go.
+    /// The next ClusterQueue whose checkpoint is due at or before `by`. `None` in place of the
+    /// checkpoint means that the stored one is to be deleted.
     pub fn poll_checkpoint(&mut self, now: Time, by: Time) -> Option<(Name, Option<Checkpoint>)> {
         let model = &mut self.at(now).model;
         model
@@ -177,6 +180,7 @@ impl Engine {
         self.0.model.revision()
     }
 
+    /// Call it after a decision.
     pub fn report(&self) -> Report {
         self.0.report()
     }

@@ -67,12 +67,21 @@ impl Model {
             || old.queue != entry.queue
             || (old.assignment().zip(entry.assignment()))
                 .is_some_and(|(old, new)| !std::ptr::eq(old, new) && old.flavors != new.flavors);
+        // A pod group need not be lined up again each time that one of its released pods starts.
+        let keeps_lineup = entry.position.is_running()
+            && !pays_differently
+            && old.is_pinned() == entry.is_pinned()
+            && self.roster.group_size(id).is_some()
+            && self.roster[id].part().is_none()
+            && self.roster.job_member(id).is_none();
         self.roster.set_role(id, entry.role());
         if !(self.write(id, Some(entry)) || has_moved) {
             return;
         }
         self.revision += 1;
-        self.roster.mark_gang_of(id);
+        if !keeps_lineup {
+            self.roster.mark_gang_of(id);
+        }
         // A parent's ledgers depend on whether a child waits; a child's on whether the parent runs.
         let mut relatives: Members = self.roster[id].parent().into_iter().collect();
         if pays_differently {
@@ -187,7 +196,7 @@ impl Model {
         self.revision += u64::from(self.write(id, None));
         self.timers.set_deadline(id, None);
         self.inventory.follow(id, &[]);
-        // They may have had their queue from it.
+        // Its children may have inherited their queue from it.
         self.roster
             .mark(Vec::from_iter(self.roster.children_of(id)));
         self.roster.remove(id);

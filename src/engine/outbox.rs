@@ -7,15 +7,16 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::effects::{Exemption, RequestId};
+use super::effects::{Exemption, Outcome, RequestId};
 use super::facts::OwnerRef;
 use super::ids::{FixedMap, MemberId, RecordId, hash_of};
 use super::lanes::{Lane, Lanes};
+use super::pace::Pace;
 use crate::api::{Name, Time};
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 
-/// What a burst leaves allocated.
+/// The task map shrinks to this capacity when it empties, to give back a burst's memory.
 const IDLE_CAPACITY: usize = 256;
 
 /// How many requests one namespace may have in flight: enough to keep an API server busy.
@@ -66,6 +67,7 @@ pub struct Outbox {
     delayed: BTreeMap<(Time, u64), Task>,
     in_flight: FixedMap<RequestId, Sent>,
     last_number: u64,
+    pace: Pace,
 }
 
 struct Sent {
@@ -154,7 +156,8 @@ impl Outbox {
         Some(self.lanes.pop()?.1)
     }
 
-    /// A task that was never submitted has had its turn in lanes of its own.
+    /// Marks the task as in flight. A reason is sent without being submitted and takes up no lane
+    /// here, since the explainer has lanes of its own.
     pub fn send(&mut self, task: Task, subjects: Subjects, at: Time) -> RequestId {
         self.last_number += 1;
         let id = RequestId(self.last_number);
@@ -173,14 +176,26 @@ impl Outbox {
         id
     }
 
-    /// The caller either retries the task or finishes it. `is_prompt` is told when it was sent.
+    /// The caller either retries the task or finishes it. `is_prompt` is told when it was sent,
+    /// and `is_seen` says whether the watch has shown a member's release.
     pub fn receive(
         &mut self,
+        now: Time,
         id: RequestId,
+        outcome: &Outcome,
         is_prompt: impl Fn(Time) -> bool,
+        is_seen: impl Fn(MemberId) -> bool,
     ) -> Option<(Task, Subjects)> {
         let sent = self.in_flight.remove(&id)?;
-        (sent.lane).inspect(|lane| self.lanes.end(*lane, is_prompt(sent.at)));
+        if let Some(lane) = sent.lane {
+            let is_too_fast = match sent.task {
+                Task::Release(id) if matches!(outcome, Outcome::Done) => {
+                    self.pace.note_release(now, (lane, id), is_seen)
+                }
+                _ => false,
+            };
+            self.lanes.end(lane, is_prompt(sent.at) && !is_too_fast);
+        }
         Some((sent.task, sent.subjects))
     }
 

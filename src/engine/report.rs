@@ -110,7 +110,8 @@ pub struct LocalQueueReport {
     pub name: Name,
     pub fault: Option<Fault>,
     pub counts: Counts,
-    /// This queue's part of each entry of its ClusterQueue, with no `borrowed`.
+    /// This queue's part of each entry of its ClusterQueue. The limits are the ClusterQueue's, so
+    /// [`Usage::borrowed`] does not apply.
     pub usage: Vec<Usage>,
     /// The fading average and the time that it is of, if the ClusterQueue goes by past usage.
     pub consumed: Option<(Resources, Time)>,
@@ -166,6 +167,18 @@ pub struct Usage {
     pub used: Quantity,
     /// Once everything under way has finished.
     pub reserved: Quantity,
+}
+
+impl Counts {
+    pub(super) fn add(&mut self, other: Self) {
+        self.pending += other.pending;
+        self.pending_jobs += other.pending_jobs;
+        self.reserving += other.reserving;
+        self.admitted += other.admitted;
+        self.missing_replicas += other.missing_replicas;
+        let both = self.oldest_waiting.into_iter().chain(other.oldest_waiting);
+        self.oldest_waiting = both.min();
+    }
 }
 
 impl QueueReport {

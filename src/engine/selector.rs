@@ -48,7 +48,8 @@ impl Selector {
         self.0.iter().all(|requirement| requirement.matches(labels))
     }
 
-    /// Lists of labels, of each of which a match has one.
+    /// For each `In` requirement, the labels that satisfy it. A match has one label from every
+    /// list.
     fn demands(&self) -> impl Iterator<Item = Vec<Option<(Name, Name)>>> {
         self.0
             .iter()

@@ -53,6 +53,7 @@ impl Survey {
             roster.note_rehearsed(id);
             roster.mark_gang_of(id);
         }
+        scheduler.explainer.recount(&mut scheduler.model);
         let (report, pods) = (scheduler.report(), explain::views(&scheduler.model));
         scheduler.decide();
         Self {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each may use only those before it.
-const ORDER: [&str; 26] = [
+const ORDER: [&str; 27] = [
     "ids",
     "selector",
     "spec",
@@ -16,6 +16,7 @@ const ORDER: [&str; 26] = [
     "effects",
     "pool",
     "lanes",
+    "pace",
     "outbox",
     "timers",
     "quota",

@@ -11,7 +11,7 @@ use crate::api::{Name, Time};
 pub enum Timer {
     /// A stopping pod is written off, a time limit passes, a back-off ends or room expires.
     Member(MemberId),
-    /// An owner that podgate cannot watch has sent no successor.
+    /// A ticket that waits for this owner's next pod expires.
     Replicas(OwnerKey),
     /// What was read of this owner, in this namespace, is out of date.
     Reading(Box<(Name, OwnerRef)>),
@@ -34,7 +34,7 @@ pub enum Timer {
     Explain(MemberId),
     /// All reasons are due for a check.
     Review,
-    /// Work was cut short to keep a step brief.
+    /// Only wakes the engine: work was cut short, or the wait for owners after a start is over.
     Resume,
 }
 

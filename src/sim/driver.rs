@@ -1,7 +1,7 @@
 //! Stands between the model cluster and the engine, as the controller does in a real one.
 
 use std::mem::{Discriminant, discriminant};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use foldhash::HashMap;
@@ -59,6 +59,19 @@ pub struct Driver {
     #[cfg(test)]
     pub(super) witness: super::witness::Witness,
     pub(super) warnings: Vec<Warning>,
+    pub(super) stopwatch: Stopwatch,
+}
+
+/// Adds up real time, for benchmarks. Nothing in a simulation depends on it.
+#[derive(Default)]
+pub(super) struct Stopwatch(pub Duration);
+
+impl Stopwatch {
+    fn time<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        let (began, result) = (Instant::now(), work());
+        self.0 += began.elapsed();
+        result
+    }
 }
 
 enum Task {
@@ -92,6 +105,7 @@ impl Driver {
             #[cfg(test)]
             witness: Default::default(),
             warnings: Vec::new(),
+            stopwatch: Stopwatch::default(),
         }
     }
 
@@ -169,13 +183,15 @@ impl Driver {
                 (Task::Deliver(fact), Some(engine)) => {
                     #[cfg(test)]
                     self.witness.note_fact(&fact);
-                    engine.handle(now, fact);
+                    self.stopwatch.time(|| engine.handle(now, fact));
                 }
                 (Task::Relist, Some(_)) => {
                     self.pod_watch_is_cut = false;
                     self.deliver(now, cluster.pod_list());
                 }
-                (Task::Answer(id, outcome), Some(engine)) => engine.answer(now, id, outcome),
+                (Task::Answer(id, outcome), Some(engine)) => {
+                    self.stopwatch.time(|| engine.answer(now, id, outcome))
+                }
                 (Task::Execute(id, effect), _) => {
                     let is_record = matches!(effect, Effect::SaveRecord(_));
                     let is_unlucky = is_record
@@ -203,7 +219,7 @@ impl Driver {
         if let Some(engine) = &mut self.engine {
             #[cfg(test)]
             self.witness.listen(engine);
-            engine.decide(now);
+            self.stopwatch.time(|| engine.decide(now));
             #[cfg(test)]
             self.witness.listen(engine);
             for warning in engine.take_warnings() {
@@ -213,9 +229,11 @@ impl Driver {
             }
         }
         while let Some(engine) = &mut self.engine
-            && let Some(request) = engine
-                .poll_request(now)
-                .or_else(|| engine.poll_explanation(now))
+            && let Some(request) = self.stopwatch.time(|| {
+                engine
+                    .poll_request(now)
+                    .or_else(|| engine.poll_explanation(now))
+            })
         {
             self.send(now, request);
         }

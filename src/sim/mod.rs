@@ -122,6 +122,11 @@ impl Simulation {
         self.cluster.list_everything().collect()
     }
 
+    /// The real time that the engine has taken.
+    pub fn engine_time(&self) -> std::time::Duration {
+        self.driver.stopwatch.0
+    }
+
     pub fn report(&self) -> Report {
         self.driver.report()
     }

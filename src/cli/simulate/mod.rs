@@ -40,6 +40,9 @@ pub struct Command {
     format: Format,
     #[command(flatten)]
     settings: SettingsFlags,
+    /// For the benchmark: print the engine's own seconds on standard error
+    #[arg(long, hide = true)]
+    engine_time: bool,
 }
 
 /// The model cluster, and what it does not keep itself.
@@ -100,6 +103,9 @@ impl Command {
             steps.extend(world.suppose("--opt-in", self.suppositions.opt_ins(live).await?));
         }
         let findings = aftermath::new_in(world.aftermath(), &before);
+        if self.engine_time {
+            eprintln!("{}", world.model.engine_time().as_secs_f64());
+        }
         self.format.print(&Outcome::new(world, steps, findings))
     }
 }

@@ -32,7 +32,7 @@ pub fn drawn<'a>(books: &'a Books, roster: &Roster, child: MemberId) -> Option<&
     let (share, at) = (entry.grant.as_ref()?.from_parent.as_ref()?, &entry.position);
     let is_charged = at.is_placed() || at.is_running() || at.is_stopping();
     let parent = paying_parent(books, roster, child).filter(|_| is_charged)?;
-    // Either may have been found on a node of another flavor since.
+    // The child or its parent may since have been found on a node of another flavor.
     let (own, theirs) = (
         &entry.assignment()?.flavors,
         &books[parent].assignment()?.flavors,

@@ -2,12 +2,14 @@
 //!
 //! [`Books::transition`] is the only way to change them, and [`Books::audit`] recomputes them.
 
+mod budget_run;
 pub mod children;
 mod holders;
 mod line;
 mod notes;
 mod position;
 mod posting;
+mod residents;
 mod sharers;
 mod stall;
 mod tree;
@@ -22,6 +24,7 @@ pub use notes::{Notes, Withheld};
 pub use position::{Entry, Place, Position, Release};
 use posting::Filing;
 pub use posting::{Posting, Sources};
+use residents::Residents;
 use sharers::Sharers;
 pub use stall::{LeastRequest, Needs, Stall};
 pub use tree::{Doubt, TreeBooks};
@@ -40,8 +43,9 @@ pub struct Books {
     changed: BTreeSet<TreeId>,
     /// The members whose use of resources may have changed.
     to_meter: Vec<MemberId>,
-    /// By namespace, the trees that it has or has had members in.
-    tenancies: foldhash::HashMap<Name, BTreeSet<TreeId>>,
+    /// The members whose entries have been written since they were last counted.
+    to_count: Vec<MemberId>,
+    residents: Residents,
     sharers: Sharers,
     charges: Pool<Charge>,
     last_step: Step,
@@ -62,16 +66,21 @@ impl Books {
     /// Gives the member a new entry or, with `None`, closes its account. Call it with the old
     /// entry after a change to the member's facts. Returns whether the ledgers or indexes changed.
     pub fn transition(&mut self, sources: Sources, id: MemberId, entry: Option<Entry>) -> bool {
-        if let Some(queue) = entry.as_ref().and_then(|entry| entry.queue)
-            && self[id].queue != Some(queue)
-        {
-            let namespace = sources.roster[id].namespace().clone();
-            self.tenancies
-                .entry(namespace)
-                .or_default()
-                .insert(queue.tree);
+        self.count_again(id);
+        let home = |entry: &Entry| entry.queue.map(|queue| queue.tree);
+        let old = self.accounts.remove(id);
+        let (from, to) = (
+            old.as_ref().map(|old| home(&old.entry)),
+            entry.as_ref().map(home),
+        );
+        if from != to {
+            from.inspect(|tree| self.residents.remove(*tree, id));
+            to.inspect(|tree| {
+                self.residents
+                    .insert(*tree, id, sources.roster[id].namespace())
+            });
         }
-        let old = (self.accounts.remove(id)).and_then(|account| account.posting);
+        let old = old.and_then(|account| account.posting);
         if let Some(entry) = entry {
             let posting = None;
             self.accounts.insert(id, Account { entry, posting });
@@ -118,11 +127,16 @@ impl Books {
     fn refile(&mut self, id: MemberId, old: Option<&Posting>, new: Option<&Posting>) {
         let tree = new.and_then(|new| self.trees.get(&new.queue.tree));
         let needs_pass = (tree.zip(new)).is_none_or(|(tree, new)| tree.is_affected(old, new));
+        let moves_usage =
+            old.and_then(Posting::settled_usage) != new.and_then(Posting::settled_usage);
         for (posting, present) in [(old, false), (new, true)] {
             if let Some(posting) = posting
                 && let Some(tree) = self.trees.get_mut(&posting.queue.tree)
             {
                 tree.file(id, posting, present);
+                if moves_usage {
+                    tree.note_usage(posting.queue.node);
+                }
                 tree.doubt = tree
                     .doubt
                     .max(doubt_after(old, posting).filter(|_| present));
@@ -135,27 +149,18 @@ impl Books {
     /// Opens empty books for the trees that an edit made. Returns the members of those that it
     /// removed, which each need a transition.
     pub fn follow(&mut self, config: &Config, edit: &Edit) -> Vec<MemberId> {
+        let mut homeless = Vec::new();
         for id in &edit.removed {
             self.trees.remove(id);
             self.changed.remove(id);
+            homeless.extend(self.residents.dissolve(*id));
         }
-        let mut homeless = Vec::new();
-        let removed: BTreeSet<TreeId> = edit.removed.iter().copied().collect();
-        self.tenancies.retain(|_, trees| {
-            trees.retain(|tree| !removed.contains(tree));
-            !trees.is_empty()
-        });
-        for (id, account) in self.accounts.iter_mut() {
-            let is_removed = |queue: &mut QueueId| removed.contains(&queue.tree);
-            if account.entry.queue.take_if(is_removed).is_some() {
-                self.to_meter.extend(
-                    account
-                        .posting
-                        .take()
-                        .filter(Posting::is_released)
-                        .map(|_| id),
-                );
-                homeless.push(id);
+        homeless.sort_unstable_by_key(|id| id.slot());
+        for &id in &homeless {
+            if let Some(account) = self.accounts.get_mut(id) {
+                account.entry.queue = None;
+                let was_released = account.posting.take().is_some_and(|old| old.is_released());
+                self.to_meter.extend(was_released.then_some(id));
             }
         }
         for id in &edit.added {
@@ -173,6 +178,9 @@ impl Books {
         for (id, account) in self.accounts.iter() {
             let member = (sources.roster.get(id)).ok_or("the books hold a member that is gone")?;
             let posting = posting::derive(self, sources, id, Arc::new);
+            if !(self.residents).has(account.entry.queue.map(|queue| queue.tree), id) {
+                return Err(format!("{} is not listed in its tree", member.reference()));
+            }
             if posting != account.posting {
                 return Err(format!("the posting of {} is stale", member.reference()));
             }
@@ -196,6 +204,11 @@ impl Books {
 
     pub fn entries(&self) -> impl Iterator<Item = (MemberId, &Entry)> {
         (self.accounts.iter()).map(|(id, account)| (id, &account.entry))
+    }
+
+    /// In no useful order. With `None`, those that have no queue.
+    pub fn members_of(&self, tree: Option<TreeId>) -> impl Iterator<Item = MemberId> + '_ {
+        self.residents.of(tree)
     }
 
     pub fn posting(&self, id: MemberId) -> Option<&Posting> {
@@ -232,13 +245,12 @@ impl Books {
 
     /// Marks the trees in which the namespace's pods could be victims.
     pub fn mark_trees_of(&mut self, namespace: &Name) {
-        self.changed
-            .extend(self.tenancies.get(namespace).into_iter().flatten());
+        self.changed.extend(self.residents.trees_of(namespace));
     }
 
-    /// It has no members left.
+    /// Call it once the namespace has no members left.
     pub fn forget_namespace(&mut self, namespace: &Name) {
-        self.tenancies.remove(namespace);
+        self.residents.forget(namespace);
     }
 
     pub fn is_settled(&self) -> bool {
@@ -253,6 +265,21 @@ impl Books {
         std::mem::take(&mut self.to_meter)
     }
 
+    pub fn count_again(&mut self, id: MemberId) {
+        if self.to_count.last() != Some(&id) {
+            self.to_count.push(id);
+        }
+    }
+
+    #[cfg(test)]
+    pub fn has_uncounted(&self) -> bool {
+        !self.to_count.is_empty()
+    }
+
+    pub fn take_uncounted(&mut self) -> Vec<MemberId> {
+        std::mem::take(&mut self.to_count)
+    }
+
     /// Has the tree's places checked again in its next pass.
     pub fn doubt_places(&mut self, tree: TreeId) {
         if let Some(tree) = self.trees.get_mut(&tree) {
@@ -265,7 +292,8 @@ impl Books {
         self.trees.get_mut(&tree)?.doubt.take()
     }
 
-    /// Lets the tree's moves keep up these overdrafts or, with `None`, what is left of the last.
+    /// Tolerates these overdrafts in place of the earlier ones, or with `None` keeps those. Either
+    /// way, what has been paid back is tolerated no longer.
     pub fn tolerate(&mut self, tree: TreeId, overdrafts: Option<&[Overdraft]>) {
         if let Some(ledgers) = self.trees.get_mut(&tree).map(TreeBooks::ledgers_mut) {
             overdrafts.inspect(|overdrafts| ledgers.tolerate(overdrafts));

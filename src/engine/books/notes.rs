@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
+use super::budget_run::BudgetRun;
 use super::{Class, Stall};
 use crate::api::Time;
 use crate::engine::ids::{FixedMap, MemberId, NodeId};
@@ -18,6 +19,7 @@ pub struct Notes {
     hangs_on_details: bool,
     /// Since when young victims have kept each class waiting, and whether this pass found it so.
     held_off: FixedMap<(NodeId, Class), (Time, bool)>,
+    budget_runs: FixedMap<NodeId, BudgetRun>,
 }
 
 #[derive(Default)]
@@ -42,6 +44,7 @@ impl Notes {
             overlay: OnceCell::new(),
             hangs_on_details: true,
             held_off: FixedMap::default(),
+            budget_runs: FixedMap::default(),
         }
     }
 
@@ -107,7 +110,8 @@ impl Notes {
         self.of_mut(queue).withheld.push(withheld);
     }
 
-    /// Whether something waits for more than amounts: on who asks, or on how far a pod has come.
+    /// Whether some wait depends on more than amounts, such as who asks or whether a pod has
+    /// started. If so, every change to a posting needs a pass.
     pub(super) fn hangs_on_details(&self) -> bool {
         self.hangs_on_details
     }
@@ -124,6 +128,18 @@ impl Notes {
         self.held_off.entry((queue, class)).or_insert((now, true)).1 = true;
     }
 
+    pub fn budget_run(&self, queue: NodeId) -> Option<&BudgetRun> {
+        self.budget_runs.get(&queue)
+    }
+
+    pub fn budget_run_mut(&mut self, queue: NodeId) -> &mut BudgetRun {
+        self.budget_runs.entry(queue).or_default()
+    }
+
+    pub fn end_budget_run(&mut self, queue: NodeId) {
+        self.budget_runs.remove(&queue);
+    }
+
     /// Call it once a pass has been through every line.
     pub fn end_pass(&mut self) {
         self.held_off.retain(|_, (_, still_is)| *still_is);
@@ -134,6 +150,7 @@ impl Notes {
             .values_mut()
             .for_each(|(_, still_is)| *still_is = false);
         self.hangs_on_details = false;
+        self.budget_runs.clear();
         for queue in std::mem::take(&mut self.withholding) {
             self.of_mut(queue).withheld.clear();
         }

@@ -35,7 +35,8 @@ pub(super) enum Filing {
     Line {
         class: Class,
         rank: Rank,
-        /// Its quota may be its own already.
+        /// A child whose parent has room, or a running gang's replacement: it is tried before the
+        /// lines.
         favoured: bool,
         kept_waiting: bool,
     },
@@ -58,6 +59,12 @@ pub(super) enum Filing {
 }
 
 impl Posting {
+    /// What it adds to the ledgers that decisions go by.
+    pub(super) fn settled_usage(&self) -> Option<(QueueId, &Charge, bool)> {
+        let is_lasting = self.ledgers.contains(Ledger::Lasting);
+        (self.ledgers.contains(Ledger::Settled)).then_some((self.queue, &*self.charge, is_lasting))
+    }
+
     pub(super) fn is_released(&self) -> bool {
         matches!(self.filing, Filing::Run { .. } | Filing::Stop { .. })
     }

@@ -16,7 +16,8 @@ use crate::engine::roster::Rank;
 pub enum Stall {
     #[default]
     Unexamined,
-    /// The line is strict, or has a gang or a child in it.
+    /// No proof can be made: the line is strict, has a gang or a child in it, or would cost too
+    /// much to sum up.
     Unprovable,
     Behind(Box<Needs>),
 }
@@ -62,7 +63,7 @@ impl Stall {
         }
     }
 
-    /// One class had that head, and now has this one.
+    /// A class's head has changed from `before` to `after`.
     pub(super) fn follow_head(&mut self, before: Option<Rank>, after: Option<Rank>) {
         if before == after {
             return;
@@ -70,7 +71,8 @@ impl Stall {
         self.outdate();
         if let Self::Behind(needs) = self {
             let newcomers = &mut needs.newcomers;
-            // One that moves up asks for the same as the last, and has not waited as long.
+            // A pod that moves up asks for the same as the old head and has not waited as long, so
+            // `least` covers it if it covered that head.
             let is_new =
                 before.is_none_or(|before| newcomers.remove(&before) || after < Some(before));
             newcomers.extend(after.filter(|_| is_new));
@@ -98,7 +100,7 @@ impl Needs {
         &self.least
     }
 
-    /// Before then, none of those has been overtaken for too long.
+    /// Until this time, no pod that `least` covers has waited long enough to have quota withheld.
     pub fn starving_from(&self) -> Time {
         self.starving_from
     }

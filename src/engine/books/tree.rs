@@ -14,6 +14,8 @@ use crate::engine::roster::Rank;
 pub struct TreeBooks {
     ledgers: quota::Tree,
     indexes: Indexes,
+    /// By node: see [`TreeBooks::edition`].
+    editions: Vec<u64>,
     pub(super) doubt: Option<Doubt>,
     pub(super) notes: Notes,
 }
@@ -59,6 +61,7 @@ impl TreeBooks {
                 queues: tree.queues().iter().map(|_| Default::default()).collect(),
                 ..Indexes::default()
             },
+            editions: tree.limits().ids().map(|_| 0).collect(),
             doubt: Some(Doubt::Imposed),
             notes: Notes::new(tree.queues().len()),
         }
@@ -108,6 +111,7 @@ impl TreeBooks {
         let Some(queue) = tree.queues.get_mut(node.0 as usize) else {
             return;
         };
+        self.editions[node.0 as usize] += 1;
         if present {
             self.ledgers.post(node, &posting.charge, posting.ledgers);
         } else {
@@ -185,6 +189,17 @@ impl TreeBooks {
         }
         self.notes.stall_mut(node).outdate();
         self.notes.outdate_withheld();
+    }
+
+    /// The queue's settled or lasting usage has changed.
+    pub(super) fn note_usage(&mut self, queue: NodeId) {
+        self.editions[self.ledgers.branch(queue).0 as usize] += 1;
+    }
+
+    /// For a queue, it grows with each change to its line or its holders. For a child of the root,
+    /// it also does when the settled or the lasting usage under it changes.
+    pub fn edition(&self, node: NodeId) -> u64 {
+        self.editions[node.0 as usize]
     }
 
     #[cfg(test)]

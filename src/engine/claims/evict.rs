@@ -18,7 +18,7 @@ pub(super) struct Chosen {
     record: RecordId,
     /// Among the record's victims.
     index: usize,
-    /// Until the API server has counted the eviction.
+    /// What the eviction takes from a disruption budget, until the API server has counted it.
     spending: Option<Spending>,
     /// Once sent, an eviction may have landed, so it is carried through.
     sent: bool,
@@ -162,7 +162,9 @@ impl Claims {
             let own = agents.iter().filter(|(id, _)| test(*id));
             BTreeSet::from_iter(own.filter_map(|(_, agent)| *agent))
         };
-        // A deletion in spite of a budget would use up what that allows for the evictions.
+        // Victims under a budget go first, and then those whose eviction was once refused. A
+        // deletion that overrides a budget would otherwise use up what the budget allows for the
+        // evictions.
         let mut risky = agents_of(&|id| self.is_under_budget(id));
         if risky.is_empty() {
             risky = agents_of(&|id| model.roster[id].last_refusal().is_some());
@@ -250,7 +252,8 @@ impl Claims {
         self.spare_unsent(model, id, |_, _, _| true);
     }
 
-    /// The claimant did without them. Where another place counts on their quota, they still go.
+    /// Spares the victims that the claimant turned out not to need, unless another place counts on
+    /// their quota.
     pub fn spare_needless(&mut self, model: &mut Model, id: RecordId) {
         self.spare_unsent(model, id, |claims, model, victim| {
             let mut chosen = model.pods_of_job(victim, |mate| mate.position.is_stopping());
@@ -287,7 +290,8 @@ impl Claims {
         );
         for victim in pending {
             let unsent = self.victims.get(&victim).is_some_and(|chosen| !chosen.sent);
-            // By its record: a restarted engine gives no room to a parent that is stopping.
+            // The parent is found through the grant, since a restarted engine gives no room to a
+            // parent that is stopping.
             let share =
                 (model.books[victim].grant.as_ref()).and_then(|own| own.from_parent.as_ref());
             let payer = share.and_then(|share| model.roster.find(&share.parent));
@@ -359,7 +363,7 @@ impl Claims {
             },
         );
         model.roster.mark([id]);
-        // A Job's pods were put off, in whichever tree they wait.
+        // A Job's waiting pods were deferred while it was a victim, so their trees need a pass.
         let job = Some(&model.roster[id]).filter(|member| member.kind() == Kind::Job);
         let pods = job.and_then(|job| model.roster.replicas(&job.owner_key()));
         let pods = pods.into_iter().flat_map(|pods| pods.members());

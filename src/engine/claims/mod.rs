@@ -34,7 +34,7 @@ pub struct Claims {
     /// Records that the cluster does not hold yet. A later plan in the same tree may count on what
     /// their victims free, so its evictions wait for them.
     awaited: BTreeSet<RecordId>,
-    /// The saved records whose evictions wait for those.
+    /// The saved records whose evictions wait for an `awaited` one.
     held_up: BTreeSet<RecordId>,
     /// The records with an eviction that waits for another under the same disruption budget.
     awaiting_budget: BTreeSet<RecordId>,
@@ -104,7 +104,8 @@ impl Claims {
             .or_else(|| self.awaited.iter().find_map(in_tree))
     }
 
-    /// A take-over's chain must be on record before the pod that caused it starts.
+    /// Whether a release must wait for a record to be saved: its own claim, or a take-over in its
+    /// tree. A crash would otherwise lose the victims' chains.
     pub fn holds_back(&self, model: &Model, tree: TreeId, claim: Option<RecordId>) -> bool {
         let is_unsaved =
             |id| self.is_open(id) && self.entries.get(&id).is_some_and(|entry| !entry.saved);

@@ -84,7 +84,7 @@ impl Claims {
         }
         for member in members {
             model.move_to(member, Position::IN_LINE);
-            // Whom it belongs to was fixed while it had its place.
+            // Its owner and gang were frozen while it had a place, so they are worked out again.
             model.roster.mark([member]);
         }
     }

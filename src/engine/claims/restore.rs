@@ -32,8 +32,8 @@ impl Claims {
             .any(|claimant| claimant.pod.uid == *uid)
     }
 
-    /// The members are up to date, and their departures have not been dealt with yet. Returns the
-    /// UIDs of the victims, whose seats have been.
+    /// Call it once the members are up to date, and before their seats are passed on. Returns the
+    /// UIDs of the victims, whose seats are dealt with here.
     pub fn restore(&mut self, model: &mut Model) -> HashSet<Name> {
         let (mut stored, mut displaced) = (std::mem::take(&mut self.stored), HashSet::default());
         if stored.is_empty() {

@@ -1,5 +1,5 @@
-//! Counts the workloads that are displaced soon after they evicted others. Their victims went in
-//! vain, which a change in demand explains once, and a loop again and again.
+//! Counts the workloads that are displaced soon after they evicted others, whose victims thus went
+//! in vain. A change in demand causes that once; a count that keeps rising shows a loop.
 
 use std::collections::VecDeque;
 use std::time::Duration;

@@ -21,6 +21,12 @@ pub(super) struct Catalog {
 }
 
 impl Catalog {
+    /// `None` if there is no such queue, not even a deleted one.
+    pub(super) fn cohort_of(&self, queue: &Name) -> Option<Option<&Name>> {
+        let present = self.cluster_queues.get(queue).map(|spec| &spec.cohort);
+        Some(present.or(self.deleted_queues.get(queue))?.as_ref())
+    }
+
     /// The cohort and those above it, or why they do not form a usable path to a root.
     pub(super) fn ancestry<'a>(&'a self, cohort: &'a Name) -> Result<Vec<&'a Name>, Fault> {
         let mut path = vec![cohort];

@@ -27,15 +27,40 @@ pub(super) enum Root {
     Cohort(Name),
 }
 
-pub(super) fn lay_out(catalog: &Catalog, pairs: &mut Pairs) -> BTreeMap<Root, Layout> {
-    let present = catalog.cluster_queues.iter().map(|(name, spec)| Queue {
+/// Some trees, with every queue that may be in them.
+pub(super) struct Scope {
+    pub roots: BTreeSet<Root>,
+    pub queues: BTreeSet<Name>,
+}
+
+impl Root {
+    pub fn of_queue(catalog: &Catalog, queue: &Name, cohort: Option<&Name>) -> Self {
+        cohort.map_or_else(
+            || Self::Queue(queue.clone()),
+            |cohort| Self::above(catalog, cohort),
+        )
+    }
+
+    fn above(catalog: &Catalog, cohort: &Name) -> Self {
+        let path = catalog.ancestry(cohort).unwrap_or_default();
+        Self::Cohort(path.last().copied().unwrap_or(cohort).clone())
+    }
+}
+
+/// Without a scope, all trees.
+pub(super) fn lay_out(
+    catalog: &Catalog,
+    scope: Option<&Scope>,
+    pairs: &mut Pairs,
+) -> BTreeMap<Root, Layout> {
+    let present = within(scope, &catalog.cluster_queues).map(|(name, spec)| Queue {
         name: name.clone(),
         groups: Vec::from_iter((spec.resource_groups.iter()).map(|g| group(catalog, g, pairs))),
         fault: catalog.queue_fault(spec),
         spec: spec.clone(),
         deleted: false,
     });
-    let deleted = catalog.deleted_queues.iter().map(|(name, cohort)| Queue {
+    let deleted = within(scope, &catalog.deleted_queues).map(|(name, cohort)| Queue {
         name: name.clone(),
         groups: Vec::new(),
         fault: Some(deleted_fault(name)),
@@ -50,18 +75,16 @@ pub(super) fn lay_out(catalog: &Catalog, pairs: &mut Pairs) -> BTreeMap<Root, La
     let named = queues.iter().filter_map(|queue| queue.spec.cohort.as_ref());
     let parents = (catalog.cohorts.values()).filter_map(|cohort| cohort.parent.as_ref());
     let cohorts: BTreeSet<&Name> = named.chain(parents).chain(catalog.cohorts.keys()).collect();
-    let root_above = |cohort: &Name| {
-        let path = catalog.ancestry(cohort).unwrap_or_default();
-        Root::Cohort(path.last().copied().unwrap_or(cohort).clone())
-    };
     let mut layouts = BTreeMap::<Root, Layout>::new();
     for name in cohorts {
-        let layout = layouts.entry(root_above(name)).or_default();
-        (layout.cohorts).insert(name.clone(), catalog.cohorts.get(name).cloned());
+        let root = Root::above(catalog, name);
+        if scope.is_none_or(|scope| scope.roots.contains(&root)) {
+            let layout = layouts.entry(root).or_default();
+            (layout.cohorts).insert(name.clone(), catalog.cohorts.get(name).cloned());
+        }
     }
     for queue in queues {
-        let root = queue.spec.cohort.as_ref().map(root_above);
-        let root = root.unwrap_or_else(|| Root::Queue(queue.name.clone()));
+        let root = Root::of_queue(catalog, &queue.name, queue.spec.cohort.as_ref());
         layouts.entry(root).or_default().queues.push(queue);
     }
     if let Some(sign) = &catalog.sign_of_kueue {
@@ -70,6 +93,22 @@ pub(super) fn lay_out(catalog: &Catalog, pairs: &mut Pairs) -> BTreeMap<Root, La
             .for_each(|layout| layout.leave_to_kueue(sign));
     }
     layouts
+}
+
+fn within<'a, T>(
+    scope: Option<&Scope>,
+    queues: &'a BTreeMap<Name, T>,
+) -> impl Iterator<Item = (&'a Name, &'a T)> + use<'a, T> {
+    let found = match scope {
+        Some(scope) => Vec::from_iter(
+            scope
+                .queues
+                .iter()
+                .filter_map(|name| queues.get_key_value(name)),
+        ),
+        None => Vec::from_iter(queues),
+    };
+    found.into_iter()
 }
 
 fn group(catalog: &Catalog, group: &ResourceGroup, pairs: &mut Pairs) -> FlavorGroup {

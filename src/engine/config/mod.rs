@@ -7,11 +7,11 @@ mod digest;
 mod namespaces;
 mod tree;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use catalog::Catalog;
-use compile::Root;
+use compile::{Root, Scope};
 pub use namespaces::{Namespaces, is_observed};
 pub use tree::{FlavorGroup, GroupFlavor, Queue, Tree};
 
@@ -25,8 +25,10 @@ use crate::api::{Assignment, Labels, Name, Problem};
 #[derive(Default)]
 pub struct Config {
     catalog: Catalog,
-    /// The catalog has changed since the trees were compiled.
-    is_edited: bool,
+    /// The ClusterQueues that have changed since the trees were compiled.
+    edited_queues: BTreeSet<Name>,
+    /// Every tree must be checked: a cohort or a flavor has changed, or a tree was discarded.
+    is_all_in_doubt: bool,
     discarded: Vec<TreeId>,
     namespaces: Namespaces,
     priority_classes: BTreeMap<Name, i32>,
@@ -59,15 +61,17 @@ impl Config {
         } else if let Some(old) = catalog.cluster_queues.get(&name) {
             (catalog.deleted_queues).insert(name.clone(), old.cohort.clone());
         }
-        self.is_edited |= store(&mut catalog.cluster_queues, name, spec);
+        if store(&mut catalog.cluster_queues, name.clone(), spec) {
+            self.edited_queues.insert(name);
+        }
     }
 
     pub fn store_cohort(&mut self, name: Name, spec: Option<Cohort>) {
-        self.is_edited |= store(&mut self.catalog.cohorts, name, spec);
+        self.is_all_in_doubt |= store(&mut self.catalog.cohorts, name, spec);
     }
 
     pub fn store_flavor(&mut self, name: Name, spec: Option<Flavor>) {
-        self.is_edited |= store(&mut self.catalog.flavors, name, spec.map(Arc::new));
+        self.is_all_in_doubt |= store(&mut self.catalog.flavors, name, spec.map(Arc::new));
     }
 
     /// Returns whether anything changed.
@@ -87,8 +91,8 @@ impl Config {
     /// Keeps a pod's charge in its tree although its ClusterQueue no longer exists.
     pub fn remember_deleted_queue(&mut self, assignment: &Assignment) {
         let (name, cohort) = (assignment.cluster_queue.clone(), assignment.cohort.clone());
+        self.edited_queues.insert(name.clone());
         self.catalog.deleted_queues.entry(name).or_insert(cohort);
-        self.is_edited = true;
     }
 
     /// A record may name a flavor or a resource that no queue lists any more.
@@ -98,7 +102,7 @@ impl Config {
         }
     }
 
-    /// So may a checkpoint.
+    /// A checkpoint may name a flavor or a resource that no queue lists any more.
     pub fn learn_pair(&mut self, flavor: &Name, resource: &Name) -> Pair {
         self.pairs.intern(flavor, resource)
     }
@@ -106,20 +110,30 @@ impl Config {
     /// Has the tree compiled anew although nothing in it has changed.
     pub fn discard(&mut self, tree: TreeId) {
         self.discarded.push(tree);
-        self.is_edited = true;
+        self.is_all_in_doubt = true;
     }
 
     pub fn is_edited(&self) -> bool {
-        self.is_edited
+        self.is_all_in_doubt || !self.edited_queues.is_empty()
     }
 
-    /// Compiles the trees that have changed. A deleted queue stays while it `is_charged`.
-    pub fn compile(&mut self, is_charged: impl Fn(&Name) -> bool) -> Edit {
-        self.is_edited = false;
-        (self.catalog.deleted_queues).retain(|name, _| is_charged(name));
-        let mut layouts = compile::lay_out(&self.catalog, &mut self.pairs);
+    /// Compiles the trees that have changed. A deleted queue stays while it `is_charged`, which
+    /// is also told the tree that it has been in.
+    pub fn compile(&mut self, is_charged: impl Fn(&Name, Option<TreeId>) -> bool) -> Edit {
+        let tree_of = |name: &Name| Some(self.queues.get(name)?.tree);
+        let unused = |name: &Name, _: &mut _| !is_charged(name, tree_of(name));
+        let forgotten = self.catalog.deleted_queues.extract_if(.., unused);
+        self.edited_queues.extend(forgotten.map(|(name, _)| name));
+        let scope = self.take_scope();
+        let mut layouts = compile::lay_out(&self.catalog, scope.as_ref(), &mut self.pairs);
         let (mut edit, discarded) = (Edit::default(), std::mem::take(&mut self.discarded));
         self.roots.retain(|root, id| {
+            if scope
+                .as_ref()
+                .is_some_and(|scope| !scope.roots.contains(root))
+            {
+                return true;
+            }
             let layout = layouts
                 .get(root)
                 .zip(self.trees.get(id))
@@ -150,8 +164,41 @@ impl Config {
         edit
     }
 
+    /// The trees that the edited queues were in and are in now. `None` stands for all.
+    fn take_scope(&mut self) -> Option<Scope> {
+        let mut queues = std::mem::take(&mut self.edited_queues);
+        if std::mem::take(&mut self.is_all_in_doubt) {
+            return None;
+        }
+        let mut roots = BTreeSet::new();
+        for name in &queues {
+            let was_in = self.find(name).map(|(_, old)| old.spec.cohort.as_ref());
+            let cohorts = was_in.into_iter().chain(self.catalog.cohort_of(name));
+            roots.extend(cohorts.map(|cohort| Root::of_queue(&self.catalog, name, cohort)));
+        }
+        let trees = roots
+            .iter()
+            .filter_map(|root| self.tree(*self.roots.get(root)?));
+        queues.extend(trees.flat_map(Tree::queues).map(|queue| queue.name.clone()));
+        Some(Scope { roots, queues })
+    }
+
     pub fn tree(&self, id: TreeId) -> Option<&Tree> {
         self.trees.get(&id)
+    }
+
+    /// Whether laying out the whole catalog gives the trees that the edits have left.
+    #[cfg(test)]
+    pub fn audit(&self) -> Result<(), String> {
+        let whole = compile::lay_out(&self.catalog, None, &mut self.pairs.clone());
+        let is_there = |(root, layout)| {
+            let tree = self.roots.get(root).and_then(|id| self.tree(*id));
+            tree.is_some_and(|tree| tree.is_made_from(layout))
+        };
+        match whole.len() == self.roots.len() && whole.iter().all(is_there) {
+            true => Ok(()),
+            false => Err("the trees do not match the queues and cohorts".into()),
+        }
     }
 
     pub fn tree_ids(&self) -> impl Iterator<Item = TreeId> + '_ {
@@ -195,7 +242,8 @@ impl Config {
     /// What the API server gives a pod with this `priorityClassName`. `None` if it refuses the pod.
     pub fn pod_priority(&self, name: &str) -> Option<PodPriority> {
         let classes = &self.pod_priorities;
-        // Every cluster has some, so with none podgate may not read them.
+        // Every cluster has built-in PriorityClasses, so knowing none means that podgate may not
+        // read them. Any name then gets the default.
         if name.is_empty() || classes.is_empty() {
             let defaults = classes.values().filter(|class| class.is_default);
             return Some(

@@ -10,7 +10,8 @@ use crate::engine::spec::{Fault, LocalQueue, StopPolicy};
 
 #[derive(Default)]
 pub struct Namespaces {
-    /// With whether they opt it in, which is asked of every candidate.
+    /// Each namespace's labels, and whether it has opted in. That is cached, since a preemption
+    /// asks it of every candidate.
     labels: FixedMap<Name, (Labels, bool)>,
     /// By namespace and name.
     local_queues: FixedMap<Name, BTreeMap<Name, LocalQueue>>,

@@ -52,7 +52,8 @@ fn step(model: &Model) -> Duration {
     sharing.horizon.max(sharing.half_life / 4)
 }
 
-/// With the time that it is of. `None` for a LocalQueue that has used nothing.
+/// A LocalQueue's fading averages by resource, and the time at which they were taken. `None` if it
+/// has used nothing.
 pub(super) fn consumed(model: &Model, queue: &Name, local: &Local) -> Option<(Resources, Time)> {
     let (rates, changed_at) = model.meter.rates(queue, local);
     let at_rest = changed_at?

@@ -28,7 +28,8 @@ pub fn stalled_drain(model: &Model, queue: QueueId, reader: Option<&Name>) -> Op
     ))
 }
 
-/// As a tenant of the namespace `reader` may know it, or else an administrator.
+/// Names the budget, unless `reader` is another namespace, whose tenant may not know it. With
+/// `None`, the reader is an administrator.
 pub(super) fn name_budget(namespace: &Name, name: &Name, reader: Option<&Name>) -> String {
     match reader.is_none_or(|reader| reader == namespace) {
         true => format!("PodDisruptionBudget {namespace}/{name}"),

@@ -1,6 +1,7 @@
 //! Why workloads wait, and what the queues hold. Waiting is a value with a reason, never an error.
 
 mod averages;
+mod census;
 mod diagnosis;
 mod drain;
 mod eviction;

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use super::census::Census;
 use super::explain;
 use super::warnings;
 use crate::api::Time;
@@ -40,6 +41,8 @@ pub struct Explainer {
     review_is_set: bool,
     reviewed_revision: u64,
     backlog: u32,
+    /// The report's counts. They are kept here because they include each member's reason.
+    census: Census,
 }
 
 struct Told {
@@ -51,12 +54,29 @@ struct Told {
 }
 
 impl Explainer {
-    /// The reason that the member was last found to have.
-    pub fn reason(&self, id: MemberId) -> Reason {
-        self.told
-            .get(id)
-            .map(|told| told.reason)
-            .unwrap_or_default()
+    pub fn census(&self) -> &Census {
+        &self.census
+    }
+
+    /// Brings the census up to date with the books.
+    pub fn recount(&mut self, model: &mut Model) {
+        let mut members = model.books.take_uncounted();
+        members.sort_unstable_by_key(|id| (id.slot(), *id));
+        members.dedup();
+        (self.census).recount(model, &members, |id| last_reason(&self.told, id));
+    }
+
+    /// Counts every member anew, and compares.
+    #[cfg(test)]
+    pub fn audit(&self, model: &Model) -> Result<(), String> {
+        let (mut fresh, all) = (Census::default(), model.books.entries().map(|(id, _)| id));
+        fresh.recount(model, &Vec::from_iter(all), |id| {
+            last_reason(&self.told, id)
+        });
+        match model.books.has_uncounted() || fresh.has_totals_of(&self.census) {
+            true => Ok(()),
+            false => Err("the report's counts do not match the members".into()),
+        }
     }
 
     /// A gated member is seen for the first time.
@@ -129,6 +149,12 @@ impl Explainer {
     }
 
     pub fn next_request(&mut self, model: &mut Model, claims: &Claims) -> Option<Request> {
+        let request = self.find_request(model, claims);
+        self.recount(model);
+        request
+    }
+
+    fn find_request(&mut self, model: &mut Model, claims: &Claims) -> Option<Request> {
         for _ in 0..CHECKS_PER_POLL {
             if self.due.may_have_next() && !model.is_settled() {
                 break;
@@ -162,6 +188,7 @@ impl Explainer {
             // Only the report has changed, which calls for no further review.
             self.reviewed_revision += u64::from(self.reviewed_revision == model.revision());
             model.touch();
+            model.books.count_again(id);
         }
         let member = &model.roster[id];
         let size = model
@@ -216,4 +243,9 @@ impl Explainer {
             model.timers.set(Timer::Explain(id), told.not_before);
         }
     }
+}
+
+/// The reason that the member was last found to have.
+fn last_reason(told: &Column<Told>, id: MemberId) -> Reason {
+    told.get(id).map(|told| told.reason).unwrap_or_default()
 }

@@ -1,11 +1,9 @@
 //! Builds the [`Report`].
 
-use std::collections::BTreeMap;
-
+use super::averages;
+use super::census::Census;
 use super::drain::stalled_drain;
-use super::{Explainer, averages};
 use crate::api::{Name, Quantity};
-use crate::engine::books::Position;
 use crate::engine::config::is_observed;
 use crate::engine::ids::{FixedMap, MemberId, NodeId, QueueId, TreeId};
 use crate::engine::model::Model;
@@ -18,51 +16,12 @@ use crate::engine::report::{
 use crate::engine::roster::Kind;
 use crate::engine::spec::{Fault, Weight};
 
+/// Of one LocalQueue, whose pods may be charged to several ClusterQueues.
 #[derive(Default)]
-struct Tally {
+struct LocalTotal {
     counts: Counts,
     used: Charge,
     reserved: Charge,
-}
-
-impl Tally {
-    fn add(&mut self, model: &Model, id: MemberId) {
-        count(&mut self.counts, model, id);
-        let Some(posting) = model.books.posting(id) else {
-            return;
-        };
-        for (ledger, total) in [
-            (Ledger::Now, &mut self.used),
-            (Ledger::Settled, &mut self.reserved),
-        ] {
-            if posting.ledgers.contains(ledger) {
-                total.add_all(&posting.charge);
-            }
-        }
-    }
-}
-
-fn count(counts: &mut Counts, model: &Model, id: MemberId) {
-    let entry = &model.books[id];
-    let is_job = model.roster[id].kind() == Kind::Job;
-    match &entry.position {
-        _ if model.roster[id].is_further_set() => return,
-        Position::Parked(wait) if wait.reason.is_dormant() => return,
-        Position::Parked(_) | Position::InLine { .. } => {
-            counts.pending += 1;
-            counts.pending_jobs += u32::from(is_job);
-        }
-        Position::Placed(_) => counts.reserving += 1,
-        at if (at.is_running() || at.is_stopping()) && entry.queue.is_some() && !is_job => {
-            counts.reserving += 1;
-            counts.admitted += 1;
-        }
-        _ => {}
-    }
-    if entry.position.is_waiting() {
-        let created_at = model.roster[id].fact().created_at;
-        counts.oldest_waiting = counts.oldest_waiting.into_iter().chain([created_at]).min();
-    }
 }
 
 pub(super) fn runs_uncharged(model: &Model, id: MemberId) -> bool {
@@ -86,25 +45,19 @@ fn with_drain(
     })
 }
 
-pub fn summarize(model: &Model, explainer: &Explainer) -> Report {
+pub fn summarize(model: &Model, census: &Census) -> Report {
     let mut by_queue = FixedMap::<QueueId, Counts>::default();
-    let mut by_local = foldhash::HashMap::<(&Name, &Name), Tally>::default();
-    let (mut waiting, mut uncharged) = (BTreeMap::new(), 0);
-    for (id, member) in model.roster.iter() {
-        let entry = &model.books[id];
-        if let Some(queue) = entry.queue {
-            count(by_queue.entry(queue).or_default(), model, id);
+    let mut by_local = foldhash::HashMap::<(&Name, &Name), LocalTotal>::default();
+    for (address, tally) in census.tallies() {
+        if let Some(queue) = address.queue {
+            by_queue.entry(queue).or_default().add(tally.counts());
         }
-        if let Some(local) = member.local_queue() {
-            by_local
-                .entry((member.namespace(), local))
-                .or_default()
-                .add(model, id);
+        if let Some(local) = &address.local_queue {
+            let total = by_local.entry((&address.namespace, local)).or_default();
+            total.counts.add(tally.counts());
+            total.used.add_all(tally.used());
+            total.reserved.add_all(tally.reserved());
         }
-        if entry.position.is_waiting() && !member.is_further_set() {
-            *waiting.entry(explainer.reason(id)).or_default() += 1;
-        }
-        uncharged += u32::from(runs_uncharged(model, id));
     }
     for (owner, replicas) in model.roster.all_replicas() {
         let maker = model.roster.owners().maker(owner);
@@ -125,8 +78,8 @@ pub fn summarize(model: &Model, explainer: &Explainer) -> Report {
     }
 
     let mut report = Report {
-        waiting: waiting.into_iter().collect(),
-        uncharged,
+        waiting: census.waiting(),
+        uncharged: census.uncharged(),
         has_observed_namespaces: model
             .config
             .namespaces()

@@ -152,7 +152,7 @@ pub fn on_unwritten_reason(member: &Member, wait: &Wait, error: &str) -> Option<
     })
 }
 
-/// The pods of one controller all have the same claims, so it gets the warning.
+/// The warning goes to the pod's controller, if any, since all its pods have the same claims.
 pub fn on_uncharged_devices(member: &Member, cause: &Uncharged) -> Warning {
     let text = match cause {
         Uncharged::Unmapped(class) => Problem::new(

@@ -34,7 +34,7 @@ pub enum Impact {
 }
 
 impl Inventory {
-    /// Stands for the question of which kinds of node there are.
+    /// The key to follow in order to hear when a set of node labels appears or disappears.
     pub fn any_node() -> ItemKey {
         node_key(&Name::default())
     }

@@ -46,7 +46,7 @@ impl Nodes {
         is_news
     }
 
-    /// Then podgate may not read them, or works from files that have none.
+    /// True when podgate may not read nodes, or works from files that have none.
     pub fn is_empty(&self) -> bool {
         self.by_name.is_empty()
     }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::flavors::{self, Choice, Fit, NoFlavor, together};
 use super::preemption::{self, Obstacles, Plan};
+use super::withholding::{withheld_ahead, withheld_elsewhere};
 use super::{View, circumstances, history, lineup};
 use crate::api::{Assignment, Name, Resources};
 use crate::engine::books::children;
@@ -26,26 +27,27 @@ pub struct Ask {
     pub mode: Mode,
     /// What somebody else already pays for.
     pub credit: Charge,
-    /// What the view supposes gone of the seats or the room that were held for it.
+    /// The seats or the room that were held for this workload, which the caller has taken out of
+    /// the view's ledger.
     pub inherited: Charge,
-    /// What the view supposes gone of the quota that is never preempted.
+    /// Pinned quota that the caller has taken out of the view's ledger. The books still count it.
     pub unpinned: Charge,
     pub flavors: FlavorBias,
     /// Whose flavors go first: its predecessor's, its parent's, or those of a pod with its devices.
     pub beside: Option<Arc<Assignment>>,
-    /// No others will do, as far as those suit it.
+    /// Only the flavors of `beside` are tried, in each group where they suit the workload.
     pub must_be_beside: bool,
     /// A plan is dropped if the workload would not keep its place.
     pub looks_ahead: bool,
-    /// What has just been held against the plan for this charge, which need not be made again.
+    /// A charge whose plan has just been rejected, and why, so that the plan is not made again.
     pub objection: Option<Box<(Charge, Obstacles)>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
-    /// It waits its turn, and may preempt.
+    /// It waits its turn, and may preempt. This is for reasons, outside a pass.
     InTurn,
-    /// The same, but nobody asks why it is blocked, so no plan is made that could not be used.
+    /// The same in a pass. Nobody asks why it is blocked, so no plan is made that could not be used.
     Scan,
     /// The quota was its own already, so nothing is withheld from it. It takes only what is free.
     Ahead,
@@ -345,7 +347,9 @@ pub(super) fn judge(view: &View, ask: &Ask, charge: &Charge) -> Fit {
     ) {
         return fit;
     }
-    let earlier = withheld_for.or_else(|| fits.then(|| withheld_elsewhere(view, queue, charge))?);
+    let earlier = withheld_for
+        .or_else(|| (ask.mode == Mode::InTurn).then(|| withheld_ahead(view, ask, charge))?)
+        .or_else(|| fits.then(|| withheld_elsewhere(view, queue, charge))?);
     match earlier.filter(|earlier| *earlier != ask.leader) {
         Some(earlier) => Fit::Blocked(Block::Behind(earlier)),
         None => fit,
@@ -357,17 +361,6 @@ pub fn over_nominal(view: &View, queue: NodeId, charge: &Charge) -> Charge {
     let (pinned, limits) = (view.books.queue(queue).pinned(), view.tree.limits());
     let over = |(pair, amount)| (pair, pinned.get(pair) + amount - limits.quota(queue, pair));
     charge.iter().map(over).collect()
-}
-
-/// What another queue withholds binds this one only where it borrows.
-fn withheld_elsewhere(view: &View, queue: NodeId, charge: &Charge) -> Option<MemberId> {
-    let notes = view.books.notes();
-    let mut withheld = notes.all_withheld().peekable();
-    let intrudes = withheld.peek().is_some()
-        && !view.settled.within_nominal(queue, charge)
-        && !notes.with_withheld(view.settled.tree()).fits(queue, charge);
-    let (_, first) = intrudes.then(|| withheld.find(|(_, one)| one.charge.overlaps(charge)))??;
-    Some(first.member)
 }
 
 fn pod_sets(view: &View, ask: &Ask) -> SmallVec<[PodSet; 1]> {

@@ -207,8 +207,8 @@ pub fn allowances(model: &Model, queue: QueueId) -> impl Iterator<Item = &[Spent
     path.filter_map(move |node| model.meter.allowances().spent(queue.tree, node))
 }
 
-/// What keeps these members out for the longest. A running parent's child belongs to work that
-/// has been admitted, and that would hold its quota until the period's end.
+/// Of the spent allowances that block these members, the one that ends last. A running parent's
+/// child is exempt: blocking it would leave the parent holding its quota until the period ends.
 pub(super) fn spent_for<'a>(
     model: &'a Model,
     queue: QueueId,

@@ -42,7 +42,8 @@ pub fn words<'a>(model: &Model, job: &'a Job) -> (&'a str, String) {
     (kind, field[1..].replace('/', "."))
 }
 
-/// That of the pods which a job's member stands for, unless their priority is known already.
+/// The PriorityClass of the pods that a job's member stands for. `None` for a pod, or if their
+/// priority is known already.
 pub(super) fn priority_class(model: &Model, id: MemberId) -> Option<&Name> {
     let roster = &model.roster;
     let job = (roster[id].kind() == Kind::Job).then(|| roster.job(id))??;

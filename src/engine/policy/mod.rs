@@ -3,6 +3,7 @@
 pub mod assess;
 pub mod circumstances;
 pub mod flavors;
+pub mod forecast;
 pub mod grant;
 pub mod history;
 pub mod jobs;
@@ -15,6 +16,7 @@ pub mod route;
 pub mod stages;
 pub mod stall;
 mod tournament;
+pub mod withholding;
 
 pub use assess::{Ask, Block, Mode, Offer, Verdict};
 pub use tournament::{Entrant, Tournament};

@@ -177,7 +177,8 @@ pub fn imposed_overdrafts(view: &View) -> Vec<Overdraft> {
 pub struct Paid {
     pub queue: NodeId,
     pub charge: Charge,
-    /// It has then been kept only if its queue owes nothing.
+    /// The tree has been edited since the claim was made, so it counts only if its queue stays
+    /// within nominal quota of whatever is short.
     pub predates_edit: bool,
 }
 
@@ -197,7 +198,7 @@ pub fn overdrafts_at_start(view: &View, paid: &[Paid]) -> Vec<Overdraft> {
     overdrafts
 }
 
-/// With the victims, which may yet be spared.
+/// The overdrafts in the ledger Now, without room. Victims count, since they may yet be spared.
 fn overdrafts_of_pods(view: &View) -> Vec<Overdraft> {
     without(view, Ledger::Now, view.books.rooms().iter()).overdrafts()
 }

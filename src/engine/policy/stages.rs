@@ -32,7 +32,8 @@ impl Set {
     }
 }
 
-/// By itself: a pod that is deleted may also exit with 0.
+/// Whether the pod finished its work. One that is being deleted does not count, since it may exit
+/// with 0 too.
 pub fn has_succeeded(pod: &Member) -> bool {
     pod.fact().phase == PodPhase::Succeeded && pod.fact().deleted_at.is_none()
 }
@@ -46,7 +47,8 @@ pub fn has_started(model: &Model, id: MemberId) -> bool {
     first.is_empty() || first.iter().any(is_at_work)
 }
 
-/// After an eviction, a later pod's own controller makes it again at once.
+/// Keeps a pod out of line while its PodGroup is missing or its job is suspended. A later pod also
+/// waits for the first ones, since its own controller recreates it at once after an eviction.
 pub(super) fn check_turn(model: &Model, id: MemberId) -> Result<(), Wait> {
     let roster = &model.roster;
     if let Some(group) = roster.missing_group(id) {

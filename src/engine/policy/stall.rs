@@ -13,7 +13,8 @@ use crate::engine::ids::{MemberId, NodeId};
 use crate::engine::quota::Charge;
 use crate::engine::roster::Rank;
 
-/// Requests that trade one resource for another leave none the smallest, and each is compared with all.
+/// Bounds the list of smallest requests. Requests that trade one resource for another are all in
+/// it, and each new one is compared with every entry.
 const MAX_LEAST: usize = 64;
 
 /// Whether nothing in the line can move, or needs quota withheld for it.
@@ -65,7 +66,7 @@ fn are_unmet(view: &View, queue: NodeId, stall: &Stall, may_withhold: bool) -> b
 }
 
 /// Past a shortlist's length, adding up takes longer than a plan takes to make.
-fn within_reach(view: &View, queue: NodeId, priority: i32) -> Option<Charge> {
+pub(super) fn within_reach(view: &View, queue: NodeId, priority: i32) -> Option<Charge> {
     rule::held_within_reach(view, queue, priority, view.model.settings.shortlist)
 }
 
@@ -126,7 +127,11 @@ fn find(
 }
 
 /// What the pod needs in each flavor of one resource group, preferably one that is full.
-fn tightest_charges(view: &View, queue: NodeId, id: MemberId) -> Option<SmallVec<[Charge; 1]>> {
+pub(super) fn tightest_charges(
+    view: &View,
+    queue: NodeId,
+    id: MemberId,
+) -> Option<SmallVec<[Charge; 1]>> {
     let (_, Class::Alike { pods, .. }) = view.model.books.line_of(id)? else {
         return None;
     };

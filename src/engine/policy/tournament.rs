@@ -10,6 +10,7 @@ use crate::engine::ids::{FixedMap, NodeId};
 use crate::engine::quota::{Charge, Share};
 use crate::engine::roster::Rank;
 
+#[derive(Clone)]
 pub struct Entrant {
     pub rank: Rank,
     pub charge: Charge,
@@ -18,7 +19,7 @@ pub struct Entrant {
 
 /// Lower goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Standing {
+pub struct Standing {
     height: u32,
     /// Past usage comes here, unless a borrower may evict and so undo that order.
     leading_past: Score,
@@ -70,7 +71,7 @@ impl Tournament {
         while let Some(parent) = view.tree.limits().parent(node) {
             let standing = self
                 .winner(node)
-                .map(|winner| self.standing(view, node, winner));
+                .map(|winner| Standing::of(view, node, winner, &self.entrants[&winner]));
             let round = self.rounds.entry(parent).or_default();
             if let Some(old) = self.sent.remove(&node) {
                 round.remove(&old);
@@ -80,13 +81,24 @@ impl Tournament {
             node = parent;
         }
     }
+}
 
-    fn standing(&self, view: &View, node: NodeId, queue: NodeId) -> Standing {
+impl Standing {
+    /// With fair sharing, the height that a plan would reach does not count.
+    pub(super) fn lowered(self, view: &View, height: u32) -> Self {
+        match view.is_fair() {
+            true => self,
+            false => Self { height, ..self },
+        }
+    }
+
+    /// Of the queue's entrant, when `node` sends it up.
+    pub(super) fn of(view: &View, node: NodeId, queue: NodeId, entrant: &Entrant) -> Self {
         let Entrant {
             rank,
             charge,
             height,
-        } = &self.entrants[&queue];
+        } = entrant;
         let (height, share) = if view.is_fair() {
             let admitted = view.settled.with(queue, charge);
             (
@@ -97,7 +109,7 @@ impl Tournament {
             (*height, Share::ZERO)
         };
         let past = history::of_child(view, node);
-        Standing {
+        Self {
             height,
             leading_past: if view.tree.lets_borrowers_evict(view.is_fair()) {
                 Score::default()

@@ -13,7 +13,7 @@ pub struct Pair {
 }
 
 /// Numbers the names behind pairs. The numbers outlive configuration changes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Pairs {
     numbers: HashMap<Name, u32>,
     names: Vec<Name>,
@@ -63,7 +63,7 @@ impl Pairs {
 #[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct Charge(SmallVec<[(Pair, i128); 2]>);
 
-/// The derived one copies item by item.
+/// Copies the slice at once. A derived `Clone` would copy item by item, which is slower.
 impl Clone for Charge {
     fn clone(&self) -> Self {
         Self(SmallVec::from_slice(&self.0))

@@ -56,7 +56,7 @@ impl Fixture {
 
     fn run(&mut self, index: usize, amount: i128) {
         let charge = self.charge(amount);
-        self.tree.post(node(index), &charge, Ledger::Settled);
+        self.tree.post(node(index), &charge, Ledger::Settled.into());
     }
 
     /// Quota, usage, available and potential.
@@ -217,10 +217,10 @@ proptest! {
             own_use[n] += amount;
             let charge = tree.charge(amount.abs());
             if amount < 0 {
-                tree.tree.unpost(node(n), &charge, Ledger::Settled);
+                tree.tree.unpost(node(n), &charge, Ledger::Settled.into());
                 trial.remove(node(n), &charge);
             } else {
-                tree.tree.post(node(n), &charge, Ledger::Settled);
+                tree.tree.post(node(n), &charge, Ledger::Settled.into());
                 trial.add(node(n), &charge);
             }
             let plain = Plain { specs: &specs, own_use: &own_use };
@@ -231,6 +231,8 @@ proptest! {
                 let (pair, posted) = (tree.pair, tree.settled());
                 prop_assert_eq!(trial.available(node(n), pair), posted.available(node(n), pair));
                 prop_assert_eq!(trial.share(node(n)), posted.share(node(n)));
+                let drawn = posted.draw(node(n), &charge);
+                prop_assert_eq!(drawn.is_some_and(|drawn| !drawn.exceeds(&posted.free())), posted.fits(node(n), &charge));
             }
         }
     }

@@ -205,6 +205,12 @@ impl Tree {
         self.path(NodeId(0)).last().unwrap_or(NodeId(0))
     }
 
+    /// The child of the root that the node is, or is under. A root is its own.
+    pub fn branch(&self, id: NodeId) -> NodeId {
+        let below_root = self.path(id).filter(|node| self.parent(*node).is_some());
+        below_root.last().unwrap_or(id)
+    }
+
     pub fn children(&self, id: NodeId) -> &[NodeId] {
         &self.node(id).children
     }
@@ -223,13 +229,13 @@ impl Tree {
         self.node(id).cells.iter().map(|cell| cell.pair)
     }
 
-    pub fn post(&mut self, id: NodeId, charge: &Charge, ledgers: impl Into<Ledgers>) {
-        self.shift(id, charge, ledgers.into(), 1);
+    pub fn post(&mut self, id: NodeId, charge: &Charge, ledgers: Ledgers) {
+        self.shift(id, charge, ledgers, 1);
         self.forget_shares(id, charge);
     }
 
-    pub fn unpost(&mut self, id: NodeId, charge: &Charge, ledgers: impl Into<Ledgers>) {
-        self.shift(id, charge, ledgers.into(), -1);
+    pub fn unpost(&mut self, id: NodeId, charge: &Charge, ledgers: Ledgers) {
+        self.shift(id, charge, ledgers, -1);
         self.forget_shares(id, charge);
     }
 
@@ -317,7 +323,7 @@ impl Tree {
         }
     }
 
-    /// Lets moves keep up these overdrafts, in place of any earlier ones.
+    /// Tolerates these overdrafts, in place of any earlier ones.
     pub fn tolerate(&mut self, overdrafts: &[Overdraft]) {
         for (node, pair) in std::mem::take(&mut self.tolerating) {
             self.node_mut(node).cell_mut(pair).tolerated = 0;

@@ -174,6 +174,36 @@ impl<'a> Trial<'a> {
         (charge.iter()).all(|(pair, amount)| amount <= self.available(id, pair))
     }
 
+    /// What the root has left.
+    pub fn free(&self) -> Charge {
+        let root = self.tree.root();
+        let left = |pair| (pair, self.available(root, pair));
+        self.tree.pairs(root).map(left).collect()
+    }
+
+    /// How much of [`Trial::free`] the charge would take: it fits exactly if that much is there.
+    /// `None` if a borrowing limit on the way is too low. It depends on no usage outside the
+    /// root's child that the node is under.
+    pub fn draw(&self, id: NodeId, charge: &Charge) -> Option<Charge> {
+        let root = self.tree.root();
+        let passed_to_root = |(pair, amount)| {
+            let through = |amount: i128, node| {
+                let own = self.tree.node(node);
+                let Some(cell) = own.cell(pair).filter(|_| amount > 0) else {
+                    return Some(amount);
+                };
+                let used = self.used_in(node, pair, Some(cell));
+                (own.limit(cell).is_none_or(|limit| used + amount <= limit))
+                    .then(|| passed_up(cell.kept(), used, amount))
+            };
+            Some((
+                pair,
+                (self.tree.path_below(id, root)).try_fold(amount, through)?,
+            ))
+        };
+        charge.iter().map(passed_to_root).collect()
+    }
+
     /// How much of `charge` does not fit.
     pub fn shortfall(&self, id: NodeId, charge: &Charge) -> Charge {
         let short = |(pair, amount)| (pair, amount - self.available(id, pair));

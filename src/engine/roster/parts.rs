@@ -78,7 +78,8 @@ impl Roster {
     }
 }
 
-/// With the room that the pod is to hold. `shaped` is its highest owner that has a shape.
+/// The pod's part in its job, and the room that it holds if it is the anchor. `shaped` is its
+/// highest owner that has a shape.
 pub(super) fn cast<'a>(
     roster: &Roster,
     id: MemberId,
@@ -159,8 +160,8 @@ fn job_name(roster: &Roster, member: &Member, owner: &OwnerRef) -> Name {
     }
 }
 
-/// The first pod that could be is. Its successor is not if the later pods have come already, since
-/// those then pay for themselves.
+/// Whether the pod is its stage's anchor: the first pod of the anchor's set to be seen. A successor
+/// is no anchor once later pods have run, since those then pay for themselves.
 fn is_anchor(roster: &Roster, id: MemberId, part: &Part) -> bool {
     let member = &roster[id];
     if matches!(member.role, Role::Placed | Role::Running) {

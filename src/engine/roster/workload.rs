@@ -28,7 +28,7 @@ pub struct Lineup {
     pub quorum: Vec<MemberId>,
     /// The quorum makes up for members that a running gang has lost.
     pub replaces_lost: bool,
-    /// They go ahead of the line for that, since the gang has no room for them.
+    /// The replacements are served before the lines, since no room is held for them.
     pub is_favoured: bool,
     /// The pods beyond the quorum, sorted. Each asks for quota, and loses it, by itself.
     pub extras: Vec<MemberId>,

@@ -30,7 +30,9 @@ pub fn take(scheduler: &mut Scheduler, id: RequestId, outcome: Outcome) {
     let (now, patience) = (scheduler.model.now, scheduler.model.settings.write_timeout);
     let is_prompt =
         |sent_at| now.since(sent_at) < patience && !matches!(outcome, Outcome::Unknown(_));
-    let Some((task, subjects)) = scheduler.model.outbox.receive(id, is_prompt) else {
+    let Model { books, outbox, .. } = &mut scheduler.model;
+    let is_seen = |id| !matches!(books[id].position, Position::Releasing(_));
+    let Some((task, subjects)) = outbox.receive(now, id, &outcome, is_prompt, is_seen) else {
         return;
     };
     let slowest = match (&task, &outcome) {
@@ -149,7 +151,11 @@ fn rehearsal(model: &mut Model, id: MemberId, outcome: Outcome, of_eviction: boo
     let waits = model.books[id].position.is_waiting();
     match outcome {
         Outcome::Done => {
+            let is_early = !of_eviction && awaits_last_rehearsal(model, id);
             model.roster.note_rehearsed(id);
+            if is_early {
+                return Next::Finish;
+            }
             model.roster.mark_gang_of(id);
             model.roster.mark([id]);
             model.revisit(id);
@@ -167,6 +173,21 @@ fn rehearsal(model: &mut Model, id: MemberId, outcome: Outcome, of_eviction: boo
         _ => {}
     }
     Next::Finish
+}
+
+/// Whether the member's place waits for another dry run anyway. Looking at a gang after each of
+/// them would cost the square of its size.
+fn awaits_last_rehearsal(model: &Model, id: MemberId) -> bool {
+    let (workload, place) = (model.roster.workload(id), model.books[id].position.place());
+    let is_awaited = |last: &MemberId| {
+        *last != id
+            && model.books[*last].position.place() == place
+            && !model.roster[*last].is_rehearsed()
+            && model.outbox.is_pending(&Task::RehearseRelease(*last))
+    };
+    place.is_some()
+        && model.roster[id].last_refusal().is_none()
+        && workload.members().last().is_some_and(is_awaited)
 }
 
 fn eviction(scheduler: &mut Scheduler, id: MemberId, outcome: Outcome) -> Next {

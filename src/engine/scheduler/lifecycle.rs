@@ -212,7 +212,7 @@ fn settle_grant(scheduler: &mut Scheduler, id: MemberId, entry: &mut Entry) -> b
         entry.grant = Some(record.clone());
     }
     let opted_in = model.is_opted_in(id) == Some(true);
-    // "It has no queue" holds only for now.
+    // A pod that runs uncharged is adopted as soon as it has a queue.
     if entry.assignment().is_none() && opted_in && model.roster[id].identity().is_some() {
         let grant = adoption(scheduler, id).map(Arc::new);
         #[cfg(test)]
@@ -420,7 +420,7 @@ fn depart(scheduler: &mut Scheduler, id: MemberId, entry: &Entry) {
 
     let member = &model.roster[id];
     let keeps_seat = member.owner_kind().is_some_and(OwnerKind::keeps_seats);
-    // It counts again after an outage, but its seat has been dealt with.
+    // An outage can keep a long-deleted pod charged, but the time for holding its seat has passed.
     let is_long_gone = entry.position == Position::New
         && (member.fact().deleted_at).is_some_and(|at| model.now >= at + DEAD_NODE_PATIENCE);
     // An evicted Job pod that exits with 0 counts as a success and is not replaced.

@@ -27,7 +27,7 @@ use self::start::Start;
 use super::claims::Claims;
 use super::effects::Exemption;
 use super::explain::{self, Averages, Explainer};
-use super::ids::{MemberId, TreeId};
+use super::ids::{FixedMap, MemberId, TreeId};
 use super::model::Model;
 use super::outbox::Task;
 use super::policy::View;
@@ -46,11 +46,13 @@ pub struct Scheduler {
     pub explainer: Explainer,
     pub start: Start,
     averages: Averages,
+    forecasts: FixedMap<TreeId, lines::Forecasts>,
     /// Running pods that are past a time limit or in a draining queue.
     overdue: BTreeSet<MemberId>,
     /// By namespace, the pods that go uncharged if the API server confirms it.
     unconfirmed: HashMap<(Name, Exemption), BTreeSet<MemberId>>,
-    /// Until then, places and room are only what records and pods suggest, and are unchecked.
+    /// False until the first passes have run. Before that, places and room are only what records
+    /// and pods suggest, and have not been checked against the quota.
     has_decided: bool,
     rebuilds: u64,
     #[cfg(test)]
@@ -69,12 +71,13 @@ impl Scheduler {
         View::new(&self.model, &self.claims, tree)
     }
 
+    /// Its counts are those of the last decision.
     pub fn report(&self) -> Report {
         Report {
             loops_prevented: self.claims.loops_prevented(),
             claimants_displaced: self.claims.claimants_displaced(),
             rebuilds: self.rebuilds,
-            ..explain::summarize(&self.model, &self.explainer)
+            ..explain::summarize(&self.model, self.explainer.census())
         }
     }
 
@@ -88,12 +91,19 @@ impl Scheduler {
         if !model.is_settled() || self.start.is_reading() {
             return Ok(());
         }
+        model.config.audit()?;
         model.roster.audit()?;
         model.books.audit(model.sources())?;
+        self.explainer.audit(model)?;
         self.claims.audit(model)
     }
 
     pub fn decide(&mut self) {
+        self.settle();
+        self.explainer.recount(&mut self.model);
+    }
+
+    fn settle(&mut self) {
         self.fire_timers();
         self.model.outbox.release_due(self.model.now);
         for _ in 0..MAX_ROUNDS {
@@ -165,15 +175,18 @@ impl Scheduler {
 
     fn recompile(&mut self) {
         let model = &mut self.model;
-        let entries = || model.books.entries();
-        let is_charged = |queue: &Name| {
-            let mut granted = entries().filter_map(|(_, entry)| entry.assignment());
+        let books = &model.books;
+        let is_charged = |queue: &Name, tree: Option<TreeId>| {
+            let members = [tree, None]
+                .into_iter()
+                .flat_map(|tree| books.members_of(tree));
+            let mut granted = members.filter_map(|id| books[id].assignment());
             granted.any(|granted| granted.cluster_queue == *queue)
         };
         let edit = model.config.compile(is_charged);
-        // The edit may have made the queue that these name.
-        let without_queue = entries().filter(|(_, entry)| entry.queue.is_none());
-        model.roster.mark(without_queue.map(|(id, _)| id));
+        // The edit may have created the queue that a member without one names.
+        model.roster.mark(books.members_of(None));
+        (edit.removed.iter()).for_each(|tree| _ = self.forecasts.remove(tree));
         model.follow(&edit);
         self.claims.follow_edit(model);
     }

@@ -126,7 +126,8 @@ pub fn judge_delivery(model: &mut Model, id: MemberId, entry: &Entry, has_left: 
     {
         model.touch();
     }
-    // Its witness may be gone, and then only the records of later pods show a mark.
+    // After a restart, the pod that showed a flavor to be short may be gone. The reservations of
+    // pods that were released since then still list the flavor.
     let recorded = (model.roster[id].fact().reservation.as_ref())
         .filter(|_| entry.position == Position::New)
         .and_then(|record| record.short_flavors.clone());

@@ -18,14 +18,12 @@ use crate::engine::policy::{Ask, Mode, Offer, Progress, Verdict, grant, limits, 
 use crate::engine::reason::Reason;
 use crate::engine::roster::Member;
 
-/// Returns whether the workload got a place.
-pub fn accept(scheduler: &mut Scheduler, verdict: Verdict) -> bool {
+pub fn accept(scheduler: &mut Scheduler, verdict: Verdict) {
     match verdict {
         Verdict::Fits(offer) => place(scheduler, &offer, &[], None),
         Verdict::Preempts(offer, plan) => place(scheduler, &offer, &plan.victims, None),
-        Verdict::Blocked(_) => return false,
+        Verdict::Blocked(_) => {}
     }
-    true
 }
 
 pub fn place(

@@ -81,7 +81,8 @@ fn used_up(model: &Model, anchor: MemberId) -> Resources {
     own.fold(Resources::default(), |sum, share| sum.plus(&share.amounts))
 }
 
-/// Without `used`, with no room. `None` if the room is that small already.
+/// The grant with its room cut to the original size less `used`, or to nothing with `None`. Returns
+/// `None` if the room is that small already.
 fn with_less_room(grant: &Reservation, used: Option<&Resources>) -> Option<Reservation> {
     let mut smaller = grant.clone();
     let (part, room) = (

@@ -62,7 +62,8 @@ struct Use {
 pub struct Count {
     /// The trees in which an allowance has run out or begun anew.
     pub trees: Vec<TreeId>,
-    /// The usage of a queue that goes by it, or an edit.
+    /// The fading averages need refreshing: the configuration was edited, or usage has changed in a
+    /// queue that goes by past usage.
     pub moves_averages: bool,
 }
 

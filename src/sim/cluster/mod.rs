@@ -9,9 +9,10 @@ mod ordinals;
 mod owners;
 mod scheduler;
 
-use foldhash::HashMap;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 #[cfg(test)]
 use std::time::Duration;

@@ -81,7 +81,7 @@ pub fn companion(model: &Model, id: MemberId) -> Option<(Arc<Assignment>, bool)>
     let flavors_of = |other: MemberId| books[other].grant.as_ref()?.charged_to.clone();
     for (claim, _) in &member.demand().circumstances.shared {
         if let Some(flavors) = books.sharers().holders(claim).next().and_then(flavors_of) {
-            // From then on, the claim itself says which nodes will do.
+            // Once the claim is allocated, its own node affinity says which flavors will do.
             let is_allocated = matches!(model.inventory.get(claim), Some(Item::Claim(own)) if own.allocation.is_some());
             return Some((flavors, !is_allocated));
         }

@@ -222,6 +222,27 @@ fn rate(
     }
 }
 
+/// What the pods would be charged, if no choice of flavors is left and only amounts can block them.
+pub(super) fn only_charge(
+    settings: &Settings,
+    queue: &Queue,
+    demand: &Demand,
+    pods: usize,
+) -> Option<Charge> {
+    let is_plain = uncovered(settings, queue, demand).is_none()
+        && !together::is_needed(queue)
+        && !demand.never_preempt
+        && demand.circumstances.shared.is_empty();
+    let mut charge = is_plain.then(Charge::default)?;
+    let is_needed = |group: &&FlavorGroup| group.resources.iter().any(|name| demand.draws_on(name));
+    for group in queue.groups.iter().filter(is_needed) {
+        let mut suitable = (group.flavors.iter()).filter(|entry| demand.mismatch(entry).is_none());
+        let only = suitable.next().filter(|_| suitable.next().is_none())?;
+        charge.add_all(&needs(group, only, &demand.total, pods));
+    }
+    Some(charge)
+}
+
 /// The name of each resource's flavor, from (resource group, flavor) by position.
 pub(super) fn by_resource(
     queue: &Queue,

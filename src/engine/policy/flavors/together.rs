@@ -25,7 +25,7 @@ struct Merit {
     is_blocked: bool,
     /// How many signs there are that no node would come.
     doubts: usize,
-    /// Of the worst flavor, with its mark left out.
+    /// The score of the worst flavor, without `is_short`, which `doubts` counts.
     worst: Score,
     /// How many flavors would not have ended a search of their own.
     compromises: usize,

@@ -94,7 +94,8 @@ pub fn displacer(view: &View, ask: &Ask, charge: &Charge, plan: &Plan) -> Option
     None
 }
 
-/// What a queue or its cohort is guaranteed is never withheld.
+/// Whether the plan only takes back what the queue or its cohort is guaranteed. A look ahead never
+/// stops such a plan.
 fn takes_back_its_own(plan: &Plan) -> bool {
     let mut others = (plan.victims.iter()).filter(|victim| victim.basis != Basis::OwnQueue);
     plan.height == 0
@@ -231,7 +232,7 @@ fn in_line(view: &View, rank: Rank) -> (Rank, Members) {
     (rank, Members::from_slice(workload.quorum()))
 }
 
-/// With its borrow height.
+/// The move of the first workload in the line that fits or can preempt, and its borrow height.
 fn first_move(view: &View, line: &Line) -> Option<(Move, u32)> {
     let queue = line.queue;
     for (rank, quorum) in &line.waiting {

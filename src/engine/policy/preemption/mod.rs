@@ -16,7 +16,7 @@ mod youth;
 pub use candidate::{Candidate, is_evictable};
 pub use foresight::Supposed;
 use search::{Latitude, Search};
-use shortlist::Shortlist;
+use shortlist::{Bounds, Shortlist};
 
 use super::{Ask, Mode, View, rollouts, route};
 use crate::api::{Name, Time};
@@ -31,6 +31,8 @@ pub struct Plan {
     /// The preemptor's borrow height once the victims are gone.
     pub height: u32,
     pub spares_own_queue: bool,
+    /// The pods that were passed over because their budgets allow no eviction.
+    pub out_of_budget: Vec<MemberId>,
 }
 
 /// Why no plan was found.
@@ -84,7 +86,7 @@ impl Plan {
         self.victims.iter().any(|victim| victim.over_budget)
     }
 
-    fn spares_budgets(&self) -> bool {
+    pub fn spares_budgets(&self) -> bool {
         self.victims.iter().all(|victim| victim.spending.is_empty())
     }
 }
@@ -140,19 +142,30 @@ fn find_victims(
         Mode::Supposed => view.model.settings.shortlist.min(SUPPOSED_SHORTLIST),
         _ => view.model.settings.shortlist,
     };
+    let run = view.books.notes().budget_run(ask.queue);
+    let mut left_out = run
+        .filter(|_| ask.mode == Mode::Scan)
+        .and_then(|run| run.shortcut(charge));
     let mut length = first_length;
     loop {
         let mut obstacles = Obstacles {
             entitled: true,
             ..Obstacles::default()
         };
-        let shortlist = shortlist::make(view, ask, charge, contested, length, &mut obstacles);
+        let bounds = Bounds { length, left_out };
+        let shortlist = shortlist::make(view, ask, charge, contested, bounds, &mut obstacles);
         let is_complete = shortlist.is_complete();
         if !shortlist.candidates.is_empty() && rollouts::is_surplus(view, ask.leader, ask.queue) {
             obstacles.kinship = true;
             return Err(obstacles);
         }
         let outcome = plan_among(view, ask, charge, contested, shortlist, obstacles);
+        if left_out.take().is_some() {
+            match outcome {
+                Ok(plan) if !plan.overrides_budget() => return Ok(plan),
+                _ => continue,
+            }
+        }
         // A shortlist never decides that a pod must wait or that a budget must give way, and
         // it grows once in search of victims that no budget covers.
         let will_do = |plan: &Plan| {

@@ -152,7 +152,14 @@ impl<'a> Search<'a> {
             }
             victims.push(victim);
         }
+        let is_spent = |one: &&Candidate| one.members.len() == 1 && !one.is_within_budget();
         Some(Plan {
+            out_of_budget: Vec::from_iter(
+                self.candidates
+                    .iter()
+                    .filter(is_spent)
+                    .map(|one| one.members[0]),
+            ),
             spares_own_queue: victims.iter().all(|victim| victim.basis != Basis::OwnQueue),
             height: self.trial.borrow_height(self.queue, self.charge),
             victims,

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::rule::{self, Protection, Source};
 use super::sources::Sources;
 use super::{Candidate, Obstacles, shared};
-use crate::engine::ids::FixedSet;
+use crate::engine::ids::{FixedSet, MemberId};
 use crate::engine::policy::{Ask, View};
 use crate::engine::quota::Charge;
 
@@ -31,16 +31,22 @@ impl Shortlist {
     }
 }
 
-/// Up to `length` candidates from the preemptor's own queue, and as many from the others.
+#[derive(Clone, Copy)]
+pub(super) struct Bounds<'a> {
+    /// Up to this many candidates come from the preemptor's own queue, and as many from the others.
+    pub length: usize,
+    pub left_out: Option<&'a FixedSet<MemberId>>,
+}
+
 pub(super) fn make(
     view: &View,
     ask: &Ask,
     charge: &Charge,
     contested: &Charge,
-    length: usize,
+    bounds: Bounds,
     obstacles: &mut Obstacles,
 ) -> Shortlist {
-    let mut list = Shortlist::default();
+    let (mut list, length) = (Shortlist::default(), bounds.length);
     let (queue, priority) = (ask.queue, view.model.roster[ask.leader].priority());
     let own = rule::own_source(view, queue, priority).ok();
     let found = &mut list.candidates;
@@ -49,7 +55,7 @@ pub(super) fn make(
         ask,
         own.as_slice(),
         contested,
-        length,
+        bounds,
         obstacles,
         found,
     );
@@ -64,12 +70,13 @@ pub(super) fn make(
         ask,
         &sources.list,
         contested,
-        length,
+        bounds,
         obstacles,
         found,
     ) || sources.partial;
 
-    // The richest queues have little to give, so it is the turn of those that were left out.
+    // The queues with the highest shares gave too few candidates. Emptying the list makes the
+    // caller try a longer one, which reaches the queues that were left out.
     let too_few = sources.partial && 2 * (list.candidates.len() - own) < length;
     if too_few || contested.exceeds(&list.frees()) {
         list.candidates.clear();
@@ -86,7 +93,7 @@ fn gather(
     ask: &Ask,
     sources: &[Source],
     contested: &Charge,
-    length: usize,
+    Bounds { length, left_out }: Bounds,
     obstacles: &mut Obstacles,
     found: &mut Vec<Candidate>,
 ) -> bool {
@@ -101,7 +108,8 @@ fn gather(
     };
     let mut streams: SmallVec<[_; 1]> = sources.iter().map(holders).collect();
     let mut next_of = |index: usize, taken: usize| {
-        let holding = streams[index].next()?;
+        let holding = streams[index]
+            .find(|next| !left_out.is_some_and(|set| set.contains(&next.member.0)))?;
         let turn = match view.model.settings.fair_sharing {
             Some(_) => taken,
             None => usize::from(!sources[index].covered),

@@ -41,13 +41,7 @@ fn generate(seed: u64) -> Scenario {
         rng,
         ..Dice::default()
     };
-    let mut scenario = Scenario {
-        seed,
-        settings: dice.settings(),
-        faults: Default::default(),
-        configuration: dice.configuration(),
-        script: Vec::new(),
-    };
+    let mut scenario = dice.empty_scenario(seed);
     scenario.settings.shortlist = 128;
     scenario
         .settings

@@ -6,6 +6,7 @@
 mod actions;
 mod advice;
 mod cohorts;
+mod crowds;
 mod devices;
 mod nodes;
 mod scenario;

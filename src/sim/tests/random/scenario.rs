@@ -189,6 +189,17 @@ impl fmt::Display for Scenario {
 }
 
 impl Dice {
+    /// Settings and queues, with no faults and no script yet.
+    pub fn empty_scenario(&mut self, seed: u64) -> Scenario {
+        Scenario {
+            seed,
+            settings: self.settings(),
+            faults: Default::default(),
+            configuration: self.configuration(),
+            script: Vec::new(),
+        }
+    }
+
     pub fn chance(&mut self, percent: u32) -> bool {
         self.rng.u32(0..100) < percent
     }

@@ -1,6 +1,7 @@
 //! Large backlogs, and more candidates than a shortlist holds.
 
 use super::*;
+use crate::engine::spec::MaxBypass;
 use crate::sim::BudgetLimit;
 
 const GPU: &str = "example.com/gpu";
@@ -108,4 +109,36 @@ fn a_poorer_borrower_pays_when_the_richest_are_out_of_reach() {
     world.run(deployment("f", "f", 1, 100));
     world.run(bare("urgent", "a", 1, 100).priority(1));
     world.assert_evicted(&[("f", 1)]);
+}
+
+#[test]
+fn a_long_run_of_preemptions_takes_one_pod_from_each_budget_and_the_lowest_priorities() {
+    let mut world = with_shortlist(2, Settings::default());
+    world.queue("a", queue(None, 3000).preempting());
+    let names = Vec::from_iter((0..15).map(|number| format!("web-{number:02}")));
+    for (priority, name) in (0..).zip(&names) {
+        (world.0).apply_budget(budget(name, BudgetLimit::MaxUnavailable(1)));
+        world.run(deployment(name, "a", 2, 100).priority(priority));
+    }
+    world.run(bare("urgent", "a", 12, 100).priority(100));
+    world.pass(10);
+    world.assert_evicted(&Vec::from_iter(names[..12].iter().map(|name| (&**name, 1))));
+}
+
+#[test]
+fn a_pod_behind_a_starving_one_says_so_although_no_pass_scans_its_queue() {
+    let mut world = World::new();
+    let max_bypass = MaxBypass(secs(0));
+    world.queue(
+        "a",
+        ClusterQueue {
+            max_bypass,
+            ..queue(Some("root"), 300)
+        },
+    );
+    world.run(bare("holder", "a", 1, 200).runs_for(600));
+    world.run(bare("large", "a", 1, 200));
+    world.run(bare("small", "a", 1, 100));
+    world.pass(5);
+    world.assert_waits("small", &["BehindEarlierPod"]);
 }

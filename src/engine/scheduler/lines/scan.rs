@@ -1,25 +1,24 @@
-//! Serves the lines of one tree. Each queue offers its next workload that can move, and a
-//! tournament decides whose turn it is.
+//! Walks one queue's line, and offers each workload in turn that can move or must withhold quota.
 
 use std::collections::BTreeSet;
 
-use super::Scheduler;
-use super::places::{accept, rehearse_eviction};
-use crate::api::Time;
-use crate::engine::books::{Needs, Notes, Position, Withheld};
-use crate::engine::ids::{FixedMap, MemberId, NodeId, QueueId, TreeId};
+use super::clocks::{be_patient, look_again, wait_for_age};
+use super::withholding::withhold;
+use crate::engine::books::{Needs, Notes, Position};
+use crate::engine::ids::{NodeId, QueueId};
 use crate::engine::model::Model;
 use crate::engine::policy::assess::assess;
 use crate::engine::policy::history::{self, Turn};
 use crate::engine::policy::preemption::{Obstacles, objection, rule};
-use crate::engine::policy::{Ask, Block, Entrant, Mode, Tournament, Verdict, View, stall};
-use crate::engine::quota::{Charge, Ledger};
+use crate::engine::policy::withholding::withholds;
+use crate::engine::policy::{Ask, Block, Entrant, Mode, Verdict, View, stall};
+use crate::engine::quota::Charge;
 use crate::engine::roster::Rank;
-use crate::engine::spec::Reclaim;
-use crate::engine::timers::Timer;
+use crate::engine::scheduler::Scheduler;
+use crate::engine::scheduler::places::{accept, rehearse_eviction};
 
 /// How far a pass has come in one queue's line.
-struct Scan {
+pub(super) struct Scan {
     queue: QueueId,
     cursor: Option<Rank>,
     /// Pods that do not head their class but deserve a look of their own.
@@ -27,7 +26,7 @@ struct Scan {
     extra: BTreeSet<Turn>,
     /// The verdict on the queue's entrant, and how far the pass had come by then.
     pending: Option<(Verdict, Moves)>,
-    /// Looking ahead is dear, so it is left until a plan's turn has come. This one's then failed.
+    /// The workload whose plan the look ahead rejected. That is costly, so only a winner gets one.
     objected_to: Option<Rank>,
     /// Why it failed. This holds only until the next move.
     objection: Option<Box<(Charge, Obstacles)>>,
@@ -36,12 +35,19 @@ struct Scan {
 
 /// What a pass has done so far.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Moves {
+pub(super) struct Moves {
     places: usize,
     withholdings: usize,
 }
 
 impl Moves {
+    pub fn count(&mut self, verdict: &Verdict) {
+        match verdict {
+            Verdict::Blocked(_) => self.withholdings += 1,
+            _ => self.places += 1,
+        }
+    }
+
     /// What other queues withhold does not bear on a workload that is short anyway.
     fn outdate(self, verdict: &Verdict, then: Self) -> bool {
         match verdict {
@@ -51,81 +57,13 @@ impl Moves {
     }
 }
 
-pub fn serve(scheduler: &mut Scheduler, tree: TreeId) {
-    let Some(books) = scheduler.model.books.tree(tree) else {
-        return;
-    };
-    let root = books.ledger(Ledger::Settled).tree().root();
-    let queues: Vec<NodeId> = books.queues_with_line().iter().copied().collect();
-    let mut tournament = Tournament::default();
-    let mut scans = FixedMap::<NodeId, Scan>::default();
-    let (mut moves, mut has_preempted, mut requeued) = (Moves::default(), false, BTreeSet::new());
-    for node in skip_stalled(scheduler, tree, queues) {
-        let mut scan = Scan::new(QueueId { tree, node });
-        (scheduler.model.books).note(tree, |notes| notes.set_halted_by(node, None));
-        if let Some(entrant) = scan.next_entrant(scheduler, moves)
-            && let Some(view) = scheduler.view(tree)
-        {
-            tournament.enter(&view, node, Some(entrant));
-            scans.insert(node, scan);
-        }
-    }
-    while let Some(node) = tournament.winner(root)
-        && let Some((scan, entrant)) = scans.get_mut(&node).zip(tournament.entrant(node))
-    {
-        let mut lightened = Vec::new();
-        match scan.pending.take() {
-            // Those that were passed over come first for what the victims leave, and one that lost
-            // its place is back in front. The tree has changed, so it gets another pass.
-            Some((Verdict::Fits(_), _)) if has_preempted => return,
-            _ if requeued.contains(&node) => return,
-            Some((verdict, then))
-                if !moves.outdate(&verdict, then)
-                    && scan.is_sound(scheduler, entrant.rank, &verdict) =>
-            {
-                match verdict {
-                    Verdict::Blocked(_) => moves.withholdings += 1,
-                    _ => moves.places += 1,
-                }
-                if let Verdict::Preempts(_, plan) = &verdict {
-                    has_preempted = true;
-                    requeued.extend(
-                        plan.victims
-                            .iter()
-                            .filter(|one| one.idle)
-                            .map(|one| one.queue),
-                    );
-                }
-                lightened = scan.make_move(scheduler, entrant.rank, verdict);
-            }
-            // The workload enters again with a fresh verdict.
-            _ => _ = scan.extra.insert(entrant.rank.into()),
-        }
-        let is_stalled = skip_stalled(scheduler, tree, vec![node]).is_empty();
-        let entrant = match is_stalled {
-            true => None,
-            false => scan.next_entrant(scheduler, moves),
-        };
-        if let Some(view) = scheduler.view(tree) {
-            (lightened.into_iter()).for_each(|queue| tournament.replay(&view, queue));
-            tournament.enter(&view, node, entrant);
-        }
-    }
-    scheduler.model.books.note(tree, Notes::end_pass);
-}
-
-/// Leaves out the queues in which provably nothing can move.
-fn skip_stalled(scheduler: &Scheduler, tree: TreeId, mut queues: Vec<NodeId>) -> Vec<NodeId> {
-    if let Some(view) = scheduler.view(tree) {
-        queues.retain(|queue| {
-            // A clock of patience is stopped by the scan that finds no cause for it.
-            let is_stalled = view.books.queue(*queue).kept_waiting().is_empty()
-                && stall::is_stalled(&view, *queue);
-            debug_assert!(!is_stalled || is_blocked_but_for_newcomers(&view, *queue));
-            !is_stalled
-        });
-    }
-    queues
+/// Whether provably nothing in the queue can move, or needs quota withheld for it.
+pub(super) fn is_stalled(view: &View, queue: NodeId) -> bool {
+    // A clock of patience is stopped by the scan that finds no cause for it.
+    let is_stalled =
+        view.books.queue(queue).kept_waiting().is_empty() && stall::is_stalled(view, queue);
+    debug_assert!(!is_stalled || is_blocked_but_for_newcomers(view, queue));
+    is_stalled
 }
 
 fn is_blocked_but_for_newcomers(view: &View, queue: NodeId) -> bool {
@@ -149,7 +87,7 @@ fn is_blocked_but_for_newcomers(view: &View, queue: NodeId) -> bool {
 }
 
 impl Scan {
-    fn new(queue: QueueId) -> Self {
+    pub fn new(queue: QueueId) -> Self {
         Self {
             queue,
             cursor: None,
@@ -162,7 +100,7 @@ impl Scan {
     }
 
     /// Moves on to the queue's next workload that can move or must withhold quota.
-    fn next_entrant(&mut self, scheduler: &mut Scheduler, moves: Moves) -> Option<Entrant> {
+    pub fn next_entrant(&mut self, scheduler: &mut Scheduler, moves: Moves) -> Option<Entrant> {
         let QueueId { tree, node } = self.queue;
         let newcomers_only = scheduler.view(tree).is_some_and(|view| {
             let is_bound = view.books.queue(node).kept_waiting().is_empty()
@@ -209,6 +147,27 @@ impl Scan {
         }
         self.finish(scheduler, newcomers_only);
         None
+    }
+
+    /// The verdict on the entrant, and whether it still holds after these moves.
+    pub fn verdict(&self, moves: Moves) -> Option<(&Verdict, bool)> {
+        let (verdict, then) = self.pending.as_ref()?;
+        Some((verdict, !moves.outdate(verdict, *then)))
+    }
+
+    /// The entrant's turn has come. Without a verdict that may be acted on, it enters again.
+    pub fn take_verdict(
+        &mut self,
+        scheduler: &Scheduler,
+        rank: Rank,
+        moves: Moves,
+    ) -> Option<Verdict> {
+        let pending = self.pending.take().filter(|(verdict, then)| {
+            !moves.outdate(verdict, *then) && self.is_sound(scheduler, rank, verdict)
+        });
+        self.extra
+            .extend(pending.is_none().then(|| Turn::from(rank)));
+        Some(pending?.0)
     }
 
     fn ask(&self, view: &View, rank: Rank) -> Ask {
@@ -290,14 +249,26 @@ impl Scan {
     }
 
     /// Returns the queues that lost usage.
-    fn make_move(
+    pub fn make_move(
         &mut self,
         scheduler: &mut Scheduler,
         rank: Rank,
         verdict: Verdict,
     ) -> Vec<NodeId> {
         let lightened = match &verdict {
-            Verdict::Preempts(_, plan) => plan.victims.iter().map(|victim| victim.queue).collect(),
+            Verdict::Preempts(offer, plan) => {
+                let QueueId { tree, node } = self.queue;
+                scheduler
+                    .model
+                    .books
+                    .note(tree, |notes| match plan.spares_budgets() {
+                        true => notes.end_budget_run(node),
+                        false => {
+                            (notes.budget_run_mut(node)).extend(&offer.charge, &plan.out_of_budget)
+                        }
+                    });
+                plan.victims.iter().map(|victim| victim.queue).collect()
+            }
             Verdict::Fits(_) => Vec::new(),
             Verdict::Blocked(block) => {
                 withhold(scheduler, rank.member, self.queue, block);
@@ -356,107 +327,13 @@ impl Scan {
     }
 }
 
-fn classmates_after(model: &Model, rank: Rank) -> impl DoubleEndedIterator<Item = Rank> + '_ {
+pub(super) fn classmates_after(
+    model: &Model,
+    rank: Rank,
+) -> impl DoubleEndedIterator<Item = Rank> + '_ {
     let classmates = model.books.line_of(rank.member).and_then(|(queue, class)| {
         let line = model.books.tree(queue.tree)?.queue(queue.node).line();
         Some(line.classmates_after(class, rank))
     });
     classmates.into_iter().flatten()
-}
-
-/// Starts the clock on a budget that keeps the workload, and those like it behind it, from their
-/// queue's own quota.
-fn be_patient(model: &mut Model, queue: QueueId, rank: Rank) {
-    let has_no_clock = |id: &MemberId| model.books[*id].position.kept_waiting_since().is_none();
-    // Classmates join at the back, so those in front of one with a clock have theirs.
-    let newcomers = classmates_after(model, rank).rev().map(|rank| rank.member);
-    let mut waiting: Vec<MemberId> = newcomers.take_while(has_no_clock).collect();
-    waiting.extend(Some(rank.member).filter(has_no_clock));
-    if !waiting.is_empty() {
-        let kept_waiting_since = Some(model.now);
-        look_again(
-            model,
-            queue,
-            Some(model.now + model.settings.budget_patience),
-        );
-        (waiting.into_iter())
-            .for_each(|id| model.move_to(id, Position::InLine { kept_waiting_since }));
-    }
-}
-
-/// Keeps the time for a workload whose victims are too young.
-fn wait_for_age(model: &mut Model, id: MemberId, block: &Block) {
-    let Some((queue, class)) = model.books.line_of(id) else {
-        return;
-    };
-    let is_held_off = match block {
-        Block::Short { obstacles, .. } => {
-            look_again(model, queue, obstacles.next_of_age);
-            obstacles.too_young_until.is_some()
-        }
-        // Its plan has to wait a moment, which must not make it begin again.
-        Block::Deferred => (model.books.tree(queue.tree))
-            .is_some_and(|books| books.notes().held_off_since(queue.node, class).is_some()),
-        _ => false,
-    };
-    if is_held_off {
-        let now = model.now;
-        model
-            .books
-            .note(queue.tree, |notes| notes.hold_off(queue.node, class, now));
-    }
-}
-
-fn look_again(model: &mut Model, queue: QueueId, at: Option<Time>) {
-    if let Some((at, queue)) = at.and_then(|at| Some((at, model.config.queue(queue)?))) {
-        model.timers.set(Timer::Queue(queue.name.clone()), at);
-    }
-}
-
-/// The charge of a blocked workload that others may not overtake, provided that its way will clear
-/// by itself: a strict queue's head that could not take back what others borrow, one that has
-/// been overtaken for too long, or one that waits for its victims to come of age.
-fn withholds<'a>(view: &View, id: MemberId, queue: NodeId, block: &'a Block) -> Option<&'a Charge> {
-    let Block::Short { charge, obstacles } = block else {
-        return None;
-    };
-    let (model, spec) = (view.model, &view.queue(queue).spec);
-    let guards_nominal =
-        spec.strict_fifo && obstacles.entitled && spec.preemption.reclaim != Reclaim::Any;
-    let is_first = || view.books.notes().withheld_for(queue, charge).is_none();
-    let starves = || {
-        model.now.since(model.roster[id].ticket().history.queued_at) >= spec.max_bypass.0
-            && is_first()
-    };
-    let awaits_end = (guards_nominal || starves()) && view.lasting().fits(queue, charge);
-    (awaits_end || (obstacles.too_young_until.is_some() && is_first())).then_some(charge)
-}
-
-fn withhold(scheduler: &mut Scheduler, member: MemberId, queue: QueueId, block: &Block) {
-    let (Block::Short { charge, .. }, Some(books)) =
-        (block, scheduler.model.books.tree(queue.tree))
-    else {
-        return;
-    };
-    let (settled, node) = (books.ledger(Ledger::Settled), queue.node);
-    let borrows = !settled.within_nominal(node, charge);
-    let capped = |(pair, amount): (_, i128)| {
-        let limit = settled
-            .tree()
-            .borrowing_limit(node, pair)
-            .filter(|_| borrows);
-        (
-            pair,
-            limit.map_or(amount, |limit| {
-                amount.min(settled.unused(node, pair) + limit)
-            }),
-        )
-    };
-    let withheld = Withheld {
-        member,
-        short: settled.shortfall(node, charge),
-        charge: charge.iter().map(capped).collect(),
-    };
-    drop(settled);
-    scheduler.model.books.withhold(queue, withheld);
 }
