@@ -7,9 +7,10 @@ use super::shared::editor::{Edit, Editor, say};
 use super::shared::job_kinds::{JobKind, suspended_by};
 use super::shared::output::printable;
 use crate::api::{Reservation, names};
-use crate::cluster::api_server::{ApiServer, Failure, escape, pod_path};
+use crate::cluster::api_server::{ApiServer, Failure};
 use crate::cluster::facts::{Kind, Metadata, Translator};
 use crate::cluster::patches::{resuming_patch, ungating_patch};
+use crate::cluster::paths::{self, escape};
 use crate::cluster::read::{Catalog, for_each_item};
 use crate::engine::facts::OwnerRef;
 
@@ -188,7 +189,7 @@ fn plan(json: &str) -> Option<Edit> {
             [] => "released".into(),
             others => format!("released, but still behind {}", others.join(", ")),
         },
-        path: pod_path(namespace, &pod.name),
+        path: paths::pod(namespace, &pod.name),
         patch: ungating_patch(pod.version, others),
     })
 }

@@ -304,27 +304,6 @@ impl Failure {
     }
 }
 
-/// Makes text from outside safe as one path segment or query value.
-pub fn escape(text: &str) -> String {
-    form_urlencoded::byte_serialize(text.as_bytes()).collect()
-}
-
-pub fn pod_path(namespace: &str, name: &str) -> String {
-    format!(
-        "/api/v1/namespaces/{}/pods/{}",
-        escape(namespace),
-        escape(name)
-    )
-}
-
-pub fn job_path(namespace: &str, name: &str) -> String {
-    format!(
-        "/apis/batch/v1/namespaces/{}/jobs/{}",
-        escape(namespace),
-        escape(name)
-    )
-}
-
 #[cfg(test)]
 mod tests {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};

@@ -8,8 +8,9 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Namespace;
 use serde::de::DeserializeOwned;
 
-use super::api_server::{ApiServer, Failure, escape};
+use super::api_server::{ApiServer, Failure};
 use super::facts::queues;
+use super::paths::{self, escape};
 use super::read::for_each_item;
 use crate::api::kueue::GROUP;
 use crate::api::{Time, names};
@@ -28,8 +29,10 @@ const LEASE_SLACK: Duration = Duration::from_secs(15);
 /// Deployment finds it with leader election off. Any tenant can make either, so they count only
 /// in a namespace of Kueue's own.
 pub async fn detect(api: &ApiServer) -> Result<Option<Kueue>, Failure> {
-    let path =
-        format!("/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3D{LEASE_NAME}");
+    let path = format!(
+        "{}?fieldSelector=metadata.name%3D{LEASE_NAME}",
+        paths::collection::<Lease>(None)
+    );
     let mut signs = list(api, &path, |lease: Lease| {
         let namespace = lease
             .metadata
@@ -46,7 +49,8 @@ pub async fn detect(api: &ApiServer) -> Result<Option<Kueue>, Failure> {
         names::APP_LABEL
     );
     let path = format!(
-        "/apis/apps/v1/deployments?labelSelector={}",
+        "{}?labelSelector={}",
+        paths::collection::<Deployment>(None),
         escape(&labels)
     );
     let running = list(api, &path, |deployment: Deployment| {
@@ -78,7 +82,8 @@ pub async fn detect(api: &ApiServer) -> Result<Option<Kueue>, Failure> {
         // An earlier release's role lacks that right. Tenants of podgate's are still told apart.
         Err(failure) if failure.code() == Some(403) => {
             let path = format!(
-                "/api/v1/namespaces?labelSelector={}%3Dtrue",
+                "{}?labelSelector={}%3Dtrue",
+                paths::collection::<Namespace>(None),
                 escape(names::MANAGED_LABEL)
             );
             let tenants = list(api, &path, |namespace: Namespace| namespace.metadata.name).await?;
@@ -100,7 +105,7 @@ pub async fn detect(api: &ApiServer) -> Result<Option<Kueue>, Failure> {
 /// Kueue's namespace as its webhook configuration names it, which only an administrator can write,
 /// and the selectors of its webhooks for workloads.
 async fn registrations(api: &ApiServer) -> Result<Vec<(Option<String>, Vec<Selector>)>, Failure> {
-    let path = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations?";
+    let path = paths::collection::<MutatingWebhookConfiguration>(None) + "?";
     let read = |configuration: MutatingWebhookConfiguration| {
         let webhooks = configuration.webhooks?;
         let own = webhooks
@@ -128,7 +133,7 @@ async fn registrations(api: &ApiServer) -> Result<Vec<(Option<String>, Vec<Selec
             selectors.collect(),
         ))
     };
-    list(api, path, read).await
+    list(api, &path, read).await
 }
 
 /// From the API server's cache: this is asked often, and etcd would scan every object each time.

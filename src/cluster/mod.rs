@@ -7,6 +7,7 @@ pub mod facts;
 pub mod fence;
 pub mod kueue;
 pub mod patches;
+pub mod paths;
 pub mod read;
 pub mod retry;
 pub mod verdict;

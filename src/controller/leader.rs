@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
-use tracing::{error, info, warn};
+use tracing::{Instrument, debug_span, error, info, warn};
 
 use super::Context;
 use super::session::Session;
@@ -26,11 +26,12 @@ pub async fn lead(
     stop: CancellationToken,
 ) -> anyhow::Result<()> {
     let (sender, ended) = tokio::sync::oneshot::channel();
+    let span = debug_span!("term", since = %jiff::Timestamp::now());
     let term = move || {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        let result = runtime.block_on(serve_term(context, fence, stop));
+        let result = runtime.block_on(serve_term(context, fence, stop).instrument(span));
         // Takes every watch and connection of the term with it.
         runtime.shutdown_background();
         result

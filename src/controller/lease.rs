@@ -20,8 +20,9 @@ use tracing::{info, warn};
 use super::observe::Health;
 use crate::api::Time;
 use crate::api::names::{LEASE, NOT_DECIDING_ANNOTATION};
-use crate::cluster::api_server::{ApiServer, Failure, Verb, escape};
+use crate::cluster::api_server::{ApiServer, Failure, Verb};
 use crate::cluster::fence::{Fence, Moment};
+use crate::cluster::paths;
 use crate::cluster::retry::{Backoff, jittered};
 
 const POLL: Duration = Duration::from_millis(500);
@@ -219,8 +220,7 @@ impl Election {
     }
 
     fn collection(&self) -> String {
-        let namespace = escape(&self.namespace);
-        format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases")
+        paths::collection::<Lease>(Some(&self.namespace))
     }
 
     async fn read(&self) -> Result<Option<Lease>, Failure> {

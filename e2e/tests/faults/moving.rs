@@ -76,6 +76,21 @@ async fn running(t: &Test, count: usize) -> Result<Vec<String>> {
     .await
 }
 
+async fn deactivated_job(t: &Test) -> Result<Value> {
+    let suspended = Workload::new("off", "main", 100).owner(json!({"spec": {"suspend": true}}));
+    let mut job = t.manifest("Job", &suspended).await?;
+    job["metadata"]["namespace"] = json!("shop");
+    let job = t.create(&job).await?;
+    let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "off", "uid": job["metadata"]["uid"]});
+    let mut workload = reference(QUEUES, "Workload", "shop", "job-off");
+    merge(
+        &mut workload,
+        json!({"metadata": {"ownerReferences": [owner]}, "spec": {"active": false}}),
+    );
+    t.create(&workload).await?;
+    Ok(job)
+}
+
 async fn configure_kueue(t: &Test, home: &str, selector: Value) -> Result<()> {
     let mut map = reference("v1", "ConfigMap", home, "kueue-manager-config");
     let file = json!({"kind": "Configuration", "managedJobsNamespaceSelector": selector});
@@ -109,8 +124,16 @@ fn a_namespace_moves_beside_kueue_and_back_with_no_pod_restarted() -> Result<()>
             .await?
             .success()?;
 
+        let deactivated = deactivated_job(t).await?;
         let report = run(t, "migrate -n shop").await?.success()?;
-        // The Job is not named if the running controller has marked it first.
+        t.queued(&deactivated, "Held").await?;
+        t.delete(&deactivated).await?;
+        // The Job `later` is not named if the running controller has marked it first.
+        let held_at = report.find("job shop/off was deactivated");
+        assert!(
+            held_at.is_some() && held_at < report.find("has opted in"),
+            "{report}"
+        );
         assert_says(
             &report,
             &[

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::finding::{Code, Finding};
-use crate::api::{Problem, duration, names};
+use crate::api::{Name, Problem, duration, names};
 use crate::cli::live::{Config, Snapshot};
 use crate::cli::shared::ObjectId;
+use crate::engine::spec::ClusterQueue;
 
 pub fn check(snapshot: &Snapshot) -> Vec<Finding> {
     let (config, mut found) = (&snapshot.config, Vec::new());
@@ -36,12 +37,7 @@ pub fn check(snapshot: &Snapshot) -> Vec<Finding> {
     let mut covered = BTreeSet::new();
     for (name, queue) in &config.cluster_queues {
         let above = || config.ancestry(queue.cohort.as_ref());
-        let quotas = queue
-            .resource_groups
-            .iter()
-            .flat_map(|group| &group.flavors)
-            .flat_map(|flavor| &flavor.resources);
-        covered.extend(quotas.flat_map(|quota| above().map(|cohort| (cohort, &quota.resource))));
+        covered.extend(resources(queue).flat_map(|name| above().map(move |cohort| (cohort, name))));
         let limit = above()
             .find_map(|cohort| config.cohorts.get(cohort)?.time.min_run_time)
             .unwrap_or_default();
@@ -80,15 +76,19 @@ pub fn check(snapshot: &Snapshot) -> Vec<Finding> {
     found
 }
 
+/// Once for each flavor that has it.
+fn resources(queue: &ClusterQueue) -> impl Iterator<Item = &Name> {
+    let flavors = queue
+        .resource_groups
+        .iter()
+        .flat_map(|group| &group.flavors);
+    flavors
+        .flat_map(|flavor| &flavor.resources)
+        .map(|quota| &quota.resource)
+}
+
 fn idle_weights(config: &Config) -> Vec<Finding> {
-    let groups = config
-        .cluster_queues
-        .values()
-        .flat_map(|queue| &queue.resource_groups);
-    let quotas = groups
-        .flat_map(|group| &group.flavors)
-        .flat_map(|flavor| &flavor.resources);
-    let covered = BTreeSet::from_iter(quotas.map(|quota| &quota.resource));
+    let covered = BTreeSet::from_iter(config.cluster_queues.values().flat_map(resources));
     let queues =
         (config.cluster_queues.iter()).map(|(name, queue)| ("ClusterQueue", name, &queue.time));
     let cohorts = (config.cohorts.iter()).map(|(name, cohort)| ("Cohort", name, &cohort.time));

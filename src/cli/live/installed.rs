@@ -1,19 +1,22 @@
 //! Where podgate is installed, and what its leader says of itself.
 
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
 use serde_json::Value;
 
 use crate::api::{Frameworks, Problem, names};
-use crate::cluster::api_server::{ApiServer, Failure, escape};
+use crate::cluster::api_server::{ApiServer, Failure};
 use crate::cluster::kueue;
+use crate::cluster::paths;
 use crate::engine::settings::AdmissionSharing;
 
-const CONFIGURATIONS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
-
 pub async fn webhook_configuration(api: &ApiServer) -> Result<Option<Value>, Failure> {
-    api.find_as(&format!("{CONFIGURATIONS}/{}", names::WEBHOOK_NAME))
-        .await
+    api.find_as(&paths::object::<MutatingWebhookConfiguration>(
+        None,
+        names::WEBHOOK_NAME,
+    ))
+    .await
 }
 
 /// The probe's webhook is called for podgate's own namespace only.
@@ -26,11 +29,8 @@ pub fn own_namespace(configuration: Option<&Value>) -> &str {
 }
 
 pub async fn lease(api: &ApiServer, namespace: &str) -> Result<Option<Lease>, Failure> {
-    let (namespace, name) = (escape(namespace), names::LEASE);
-    api.find_as(&format!(
-        "/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{name}"
-    ))
-    .await
+    api.find_as(&paths::object::<Lease>(Some(namespace), names::LEASE))
+        .await
 }
 
 /// Why no pod is being released.

@@ -6,8 +6,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 
 use crate::api::Problem;
-use crate::cluster::api_server::{ApiServer, escape};
+use crate::cluster::api_server::ApiServer;
 use crate::cluster::facts::queues;
+use crate::cluster::paths;
 use crate::cluster::read::for_each_item;
 use crate::engine::KUEUE_EXCLUSION;
 use crate::engine::selector::Selector;
@@ -25,7 +26,7 @@ struct Configuration {
 
 pub async fn managed_namespaces(api: &ApiServer, kueue: &Kueue) -> anyhow::Result<Selector> {
     let (namespace, mut file) = (&kueue.namespace, None);
-    let path = format!("/api/v1/namespaces/{}/configmaps", escape(namespace));
+    let path = paths::collection::<ConfigMap>(Some(namespace));
     for_each_item(api, &path, |json| {
         let data = serde_json::from_str(json)
             .ok()

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use k8s_openapi::api::{core, scheduling};
 use serde_json::{Map, Value, json};
 
 use super::objects::stored;
@@ -11,6 +12,7 @@ use crate::api::{Name, Problem, names};
 use crate::cli::shared::ObjectId;
 use crate::cluster::api_server::ApiServer;
 use crate::cluster::facts::{Kind, Object, Translator};
+use crate::cluster::paths;
 use crate::cluster::read::for_each_item;
 use crate::engine::facts::Template;
 
@@ -27,11 +29,14 @@ impl Defaults {
         for (kind, path) in [
             (
                 "PriorityClass",
-                "/apis/scheduling.k8s.io/v1/priorityclasses",
+                paths::collection::<scheduling::v1::PriorityClass>(None),
             ),
-            ("LimitRange", "/api/v1/limitranges"),
+            (
+                "LimitRange",
+                paths::collection::<core::v1::LimitRange>(None),
+            ),
         ] {
-            let listed = for_each_item(api, path, |json| {
+            let listed = for_each_item(api, &path, |json| {
                 let object: Value = serde_json::from_str(json).unwrap_or_default();
                 let field = |name| object["metadata"][name].as_str().unwrap_or_default();
                 let id = ObjectId::new(kind, field("namespace"), field("name"));

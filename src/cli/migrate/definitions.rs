@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{collection, items, parse, subject, text, without_finalizers};
+use super::{items, parse, subject, text, without_finalizers};
 use crate::api::{crds, kueue};
 use crate::cli::crds::PATH as CRDS;
 use crate::cli::shared::editor::{Edit, Editor, say};
-use crate::cluster::api_server::{Failure, escape};
+use crate::cluster::api_server::Failure;
+use crate::cluster::paths::Endpoint;
 use crate::cluster::retry::Backoff;
 
 /// A CRD serves its objects a moment after it was edited.
@@ -95,8 +96,7 @@ fn converts(crd: &Value) -> bool {
 
 struct Definition {
     kind: String,
-    prefix: String,
-    plural: String,
+    endpoint: Endpoint,
     converts: bool,
     /// Its objects are configuration that podgate reads.
     is_read: bool,
@@ -109,8 +109,7 @@ impl Definition {
         let version = stored.map_or("", |version| text(&version["name"]));
         Self {
             kind: text(&spec["names"]["kind"]).into(),
-            prefix: format!("/apis/{}/{version}", kueue::GROUP),
-            plural: text(&spec["names"]["plural"]).into(),
+            endpoint: Endpoint::new(kueue::GROUP, version, text(&spec["names"]["plural"])),
             converts: converts(crd),
             is_read,
         }
@@ -122,7 +121,6 @@ impl Definition {
         only: Option<&str>,
         finish_deletions: bool,
     ) -> Result<(), Failure> {
-        let Self { prefix, plural, .. } = self;
         let mut spared = Vec::new();
         let plan = |json: &str| {
             let object = parse(json);
@@ -135,11 +133,8 @@ impl Definition {
                 spared.push(subject);
                 return None;
             }
-            let name = escape(text(&metadata["name"]));
-            let path = format!(
-                "{}/{name}",
-                collection(prefix, metadata["namespace"].as_str(), plural)
-            );
+            let path =
+                (self.endpoint).object(metadata["namespace"].as_str(), text(&metadata["name"]));
             Some(Edit {
                 subject,
                 result: "has lost Kueue's finalizer".into(),
@@ -148,7 +143,7 @@ impl Definition {
             })
         };
         editor
-            .edit_all(&collection(prefix, only, plural), plan)
+            .edit_all(&self.endpoint.collection(only), plan)
             .await?;
         for subject in spared {
             let why = "it is being deleted, and only Kueue's finalizer keeps it. Save it with \

@@ -1,20 +1,81 @@
 //! The jobs that Kueue was keeping suspended.
 
+use anyhow::ensure;
 use foldhash::{HashMap, HashSet};
 use serde_json::{Value, json};
 
-use super::{collection, items, list, parse, subject, text};
+use super::{items, list, parse, subject, text};
 use crate::api::{kueue, names};
 use crate::cli::live::installed;
 use crate::cli::shared::editor::{Edit, Editor, say};
 use crate::cli::shared::job_kinds::{JobKind, suspended_by};
-use crate::cluster::api_server::{ApiServer, Failure, escape};
+use crate::cluster::api_server::{ApiServer, Failure};
 use crate::cluster::patches::patch_setting;
+use crate::cluster::paths::{Endpoint, escape};
+
+/// Holds the jobs in these namespaces whose Workloads were deactivated. It must come before the
+/// opt-in, since a running podgate could resume them at once.
+pub async fn hold_deactivated(
+    editor: &mut Editor,
+    only: Option<&str>,
+    namespaces: &HashSet<String>,
+) -> anyhow::Result<()> {
+    let (active, left_before) = (active_owners(&editor.api, only).await?, editor.left());
+    if active.values().all(|is_active| *is_active) {
+        return Ok(());
+    }
+    for kind in JobKind::served(&editor.api, &[]).await? {
+        let plan = |json: &str| {
+            let job = parse(json);
+            let (metadata, hold) = (&job["metadata"], names::HOLD_ANNOTATION);
+            let is_due = suspended_by(&job).is_some()
+                && namespaces.contains(text(&metadata["namespace"]))
+                && active.get(text(&metadata["uid"])) == Some(&false)
+                // With a mark or a record it is podgate's already, and its owner may have lifted the hold.
+                && [hold, names::SUSPENDED_ANNOTATION, names::RESERVATION_ANNOTATION].iter().all(|key| metadata["annotations"][key].is_null());
+            let result = format!("was deactivated, and now has the annotation {hold}");
+            is_due.then(|| annotating(&kind, &job, (hold, "true"), result))
+        };
+        match editor.edit_all(&queued(&kind, only), plan).await {
+            // `migrate` says so.
+            Err(failure) if failure.code() == Some(403) && kind.word != "job" => {}
+            held => held?,
+        }
+    }
+    ensure!(
+        editor.left() == left_before,
+        "a deactivated job could not be held, and would start if this went on. Mend this and migrate again:{}",
+        editor.left()
+    );
+    Ok(())
+}
+
+/// The jobs that name a queue.
+fn queued(kind: &JobKind, only: Option<&str>) -> String {
+    format!(
+        "{}?labelSelector={}",
+        kind.collection(only),
+        escape(names::QUEUE_LABEL)
+    )
+}
+
+fn annotating(kind: &JobKind, job: &Value, (key, value): (&str, &str), result: String) -> Edit {
+    let metadata = &job["metadata"];
+    Edit {
+        subject: subject(&kind.word, job),
+        result,
+        path: kind.object(text(&metadata["namespace"]), text(&metadata["name"])),
+        patch: json!({"metadata": {
+            "resourceVersion": metadata["resourceVersion"],
+            "annotations": {key: value},
+        }}),
+    }
+}
 
 pub async fn migrate(
     editor: &mut Editor,
     only: Option<&str>,
-    opted_in: &HashSet<&str>,
+    opted_in: &HashSet<String>,
 ) -> Result<(), Failure> {
     let frameworks = installed::flags(&editor.api)
         .await
@@ -43,7 +104,7 @@ async fn migrate_kind(
     kind: &JobKind,
     is_on: bool,
     only: Option<&str>,
-    opted_in: &HashSet<&str>,
+    opted_in: &HashSet<String>,
     active: &HashMap<String, bool>,
 ) -> Result<(), Failure> {
     let is_unmarked = |job: &Value| {
@@ -58,32 +119,15 @@ async fn migrate_kind(
             && (is_new || active.contains_key(text(&metadata["uid"])))
     };
 
-    let path = format!(
-        "{}?labelSelector={}",
-        kind.collection(only),
-        escape(names::QUEUE_LABEL)
-    );
+    let path = queued(kind, only);
     let plan = |json: &str| {
         let job = Some(parse(json)).filter(|job| is_unmarked(job) && can_take(job))?;
-        let metadata = &job["metadata"];
-        let mut annotations = json!({names::SUSPENDED_ANNOTATION: names::QUEUED});
-        let mut result = "now waits for podgate".to_owned();
-        if active.get(text(&metadata["uid"])) == Some(&false) {
-            annotations[names::HOLD_ANNOTATION] = "true".into();
-            result = format!(
-                "was deactivated, and now has the annotation {}",
-                names::HOLD_ANNOTATION
-            );
-        }
-        Some(Edit {
-            subject: subject(&kind.word, &job),
-            result,
-            path: kind.object(text(&metadata["namespace"]), text(&metadata["name"])),
-            patch: json!({"metadata": {
-                "resourceVersion": metadata["resourceVersion"],
-                "annotations": annotations,
-            }}),
-        })
+        Some(annotating(
+            kind,
+            &job,
+            (names::SUSPENDED_ANNOTATION, names::QUEUED),
+            "now waits for podgate".into(),
+        ))
     };
     editor.edit_all(&path, plan).await?;
 
@@ -123,11 +167,7 @@ async fn active_owners(
     for version in ["v1beta2", "v1beta1"] {
         let workloads = match list(
             api,
-            &collection(
-                &format!("/apis/{}/{version}", kueue::GROUP),
-                only,
-                "workloads",
-            ),
+            &Endpoint::new(kueue::GROUP, version, "workloads").collection(only),
         )
         .await
         {

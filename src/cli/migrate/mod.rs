@@ -12,8 +12,9 @@ use self::scope::{Scope, Wish};
 use super::shared::Cluster;
 use super::shared::editor::{Editor, say};
 use crate::api::names;
-use crate::cluster::api_server::{ApiServer, Failure, escape};
+use crate::cluster::api_server::{ApiServer, Failure};
 use crate::cluster::kueue;
+use crate::cluster::paths::Endpoint;
 use crate::cluster::read::for_each_item;
 use crate::engine::settings::Kueue;
 
@@ -63,6 +64,10 @@ impl Migrate {
         let mut editor = Editor::new(api, self.dry_run);
         if let Some(scope) = scope {
             // Nobody admits in between: Kueue lets go first, and podgate begins last.
+            let moving = scope.namespaces().map(str::to_owned).collect();
+            for namespace in scope.namespaces() {
+                jobs::hold_deactivated(&mut editor, Some(namespace), &moving).await?;
+            }
             scope.opt_in(&mut editor).await?;
             for namespace in scope.namespaces() {
                 workloads::migrate(&mut editor, Some(namespace)).await?;
@@ -72,11 +77,15 @@ impl Migrate {
         } else {
             // Queues cannot be read until their CRDs no longer call Kueue.
             definitions::migrate(&mut editor, self.finish_deletions).await?;
-            if let Some(wish) = &wish {
-                Scope::find(&editor.api, wish)
-                    .await?
-                    .opt_in(&mut editor)
-                    .await?;
+            let scope = match &wish {
+                Some(wish) => Some(Scope::find(&editor.api, wish).await?),
+                None => None,
+            };
+            let mut moving = workloads::opted_in(&editor.api).await?;
+            moving.extend(scope.iter().flat_map(Scope::namespaces).map(str::to_owned));
+            jobs::hold_deactivated(&mut editor, None, &moving).await?;
+            if let Some(scope) = scope {
+                scope.opt_in(&mut editor).await?;
             }
             workloads::migrate(&mut editor, None).await?;
         }
@@ -91,7 +100,7 @@ async fn obstacles(api: &ApiServer, running: Option<&Kueue>) -> Result<Vec<Strin
     }));
     for kind in ["mutating", "validating"] {
         let plural = format!("{kind}webhookconfigurations");
-        let path = format!("/apis/admissionregistration.k8s.io/v1/{plural}");
+        let path = Endpoint::new("admissionregistration.k8s.io", "v1", &plural).collection(None);
         for configuration in list(api, &path).await? {
             let is_kueue = items(&configuration["webhooks"]).any(|webhook| {
                 matches!(
@@ -109,14 +118,6 @@ async fn obstacles(api: &ApiServer, running: Option<&Kueue>) -> Result<Vec<Strin
         }
     }
     Ok(obstacles)
-}
-
-/// The path of a collection under `prefix`, in one namespace or in all.
-fn collection(prefix: &str, namespace: Option<&str>, plural: &str) -> String {
-    match namespace {
-        Some(namespace) => format!("{prefix}/namespaces/{}/{plural}", escape(namespace)),
-        None => format!("{prefix}/{plural}"),
-    }
 }
 
 async fn list(api: &ApiServer, path: &str) -> Result<Vec<Value>, Failure> {

@@ -1,20 +1,32 @@
 //! The pods that Kueue was holding back.
 
 use foldhash::HashSet;
+use k8s_openapi::api::core::v1::{Namespace, Pod};
 use serde_json::{Value, json};
 
-use super::{collection, is_kueues, items, list, parse, subject, text, without_finalizers};
+use super::{is_kueues, items, list, parse, subject, text, without_finalizers};
 use crate::api::names;
 use crate::cli::shared::editor::{Edit, Editor};
-use crate::cluster::api_server::{Failure, escape, pod_path};
+use crate::cluster::api_server::{ApiServer, Failure};
+use crate::cluster::paths::{self, escape};
+
+pub async fn opted_in(api: &ApiServer) -> Result<HashSet<String>, Failure> {
+    let selector = escape(&format!("{}=true", names::MANAGED_LABEL));
+    let path = format!(
+        "{}?labelSelector={selector}",
+        paths::collection::<Namespace>(None)
+    );
+    let namespaces = list(api, &path).await?;
+    Ok(namespaces
+        .iter()
+        .map(|own| text(&own["metadata"]["name"]).to_owned())
+        .collect())
+}
 
 /// `only` has just opted in, or would have but for a dry run.
 pub async fn migrate(editor: &mut Editor, only: Option<&str>) -> Result<(), Failure> {
-    let selector = escape(&format!("{}=true", names::MANAGED_LABEL));
-    let path = format!("/api/v1/namespaces?labelSelector={selector}");
-    let namespaces = list(&editor.api, &path).await?;
-    let names = namespaces.iter().map(|ns| text(&ns["metadata"]["name"]));
-    let opted_in: HashSet<&str> = names.chain(only).collect();
+    let mut opted_in = opted_in(&editor.api).await?;
+    opted_in.extend(only.map(str::to_owned));
 
     let mut stranded = HashSet::default();
     let plan = |json: &str| {
@@ -28,7 +40,7 @@ pub async fn migrate(editor: &mut Editor, only: Option<&str>) -> Result<(), Fail
         take_over(&pod, can_take)
     };
     editor
-        .edit_all(&collection("/api/v1", only, "pods"), plan)
+        .edit_all(&paths::collection::<Pod>(only), plan)
         .await?;
     for namespace in stranded {
         let why = format!(
@@ -64,7 +76,7 @@ fn take_over(pod: &Value, can_take: bool) -> Option<Edit> {
     Some(Edit {
         subject: subject("pod", pod),
         result: result.into(),
-        path: pod_path(text(&metadata["namespace"]), text(&metadata["name"])),
+        path: paths::pod(text(&metadata["namespace"]), text(&metadata["name"])),
         patch,
     })
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, bail, ensure};
+use k8s_openapi::api::core::v1::Namespace;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio::time::timeout;
@@ -18,7 +19,8 @@ use self::observer::Observer;
 use super::shared::{Cluster, Logging, SettingsFlags};
 use crate::api::{duration, names};
 use crate::cluster::Access;
-use crate::cluster::api_server::{ApiServer, escape};
+use crate::cluster::api_server::ApiServer;
+use crate::cluster::paths;
 use crate::cluster::read::Catalog;
 use crate::controller::observe::admin::Admin;
 use crate::controller::observe::{Health, Metrics};
@@ -158,7 +160,7 @@ async fn check_cluster(access: &Access, namespace: &str) -> anyhow::Result<()> {
     let api = ApiServer::connect(access)?;
     let at = || format!("at {}", access.config.cluster_url);
     Catalog::discover(&api).await.with_context(at)?;
-    let path = format!("/api/v1/namespaces/{}", escape(namespace));
+    let path = paths::object::<Namespace>(None, namespace);
     match api.find(&path).await {
         Ok(Some(_)) => Ok(()),
         Ok(None) => bail!(

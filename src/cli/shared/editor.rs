@@ -108,9 +108,14 @@ impl Editor {
         !self.failures.is_empty()
     }
 
-    pub fn finish(self, if_idle: &str) -> anyhow::Result<()> {
+    /// What has been left so far, each with its cause and on a new line.
+    pub fn left(&self) -> String {
         let lines = (self.failures.iter()).map(|(subject, why)| format!("\n  {subject}: {why}"));
-        let lines: String = lines.collect();
+        lines.collect()
+    }
+
+    pub fn finish(self, if_idle: &str) -> anyhow::Result<()> {
+        let lines = self.left();
         ensure!(lines.is_empty(), "these were left as they are:{lines}");
         if self.edited == 0 {
             say(if_idle);

@@ -4,13 +4,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use serde_json::Value;
 
 use crate::api::{Frameworks, SUSPEND_FIELDS};
-use crate::cluster::api_server::{ApiServer, Failure, escape};
+use crate::cluster::api_server::{ApiServer, Failure};
+use crate::cluster::paths::{self, Endpoint};
 
 pub struct JobKind {
     /// In lower case.
     pub word: String,
-    prefix: String,
-    resource: String,
+    endpoint: Endpoint,
 }
 
 impl JobKind {
@@ -20,37 +20,30 @@ impl JobKind {
         let names = all.suspended_kinds().map(|own| &own.kind).chain(others);
         let mut served = vec![Self {
             word: "job".into(),
-            prefix: "/apis/batch/v1".into(),
-            resource: "jobs".into(),
+            endpoint: Endpoint::new("batch", "v1", "jobs"),
         }];
         for name in names {
-            let mut parts = name.splitn(3, '.').map(escape);
+            let mut parts = name.splitn(3, '.');
             let [kind, version, group] = std::array::from_fn(|_| parts.next().unwrap_or_default());
-            let prefix = format!("/apis/{group}/{version}");
-            let list = api.find_as::<APIResourceList>(&prefix).await?;
+            let list = api
+                .find_as::<APIResourceList>(&paths::discovery(group, version))
+                .await?;
             let mut resources = list.unwrap_or_default().resources.into_iter();
             let found = resources.find(|one| one.kind == kind && !one.name.contains('/'));
             served.extend(found.map(|found| Self {
                 word: kind.to_ascii_lowercase(),
-                prefix,
-                resource: found.name,
+                endpoint: Endpoint::new(group, version, &found.name),
             }));
         }
         Ok(served)
     }
 
     pub fn collection(&self, namespace: Option<&str>) -> String {
-        let scope = namespace.map(|name| format!("/namespaces/{}", escape(name)));
-        format!(
-            "{}{}/{}",
-            self.prefix,
-            scope.unwrap_or_default(),
-            self.resource
-        )
+        self.endpoint.collection(namespace)
     }
 
     pub fn object(&self, namespace: &str, name: &str) -> String {
-        format!("{}/{}", self.collection(Some(namespace)), escape(name))
+        self.endpoint.object(Some(namespace), name)
     }
 }
 

@@ -14,8 +14,7 @@ pub fn read_text(input: impl Read, max_mib: u64) -> anyhow::Result<String> {
         bytes.len() as u64 <= limit,
         Problem::new(format!("the file is over {max_mib} MiB"), "split it")
     );
-    let (encoding, _) = encoding_rs::Encoding::for_bom(&bytes).unwrap_or((encoding_rs::UTF_8, 0));
-    let (text, malformed) = encoding.decode_with_bom_removal(&bytes);
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(
         !malformed,
         Problem::new(

@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::{Node, Taint};
 
 use crate::api::Labels;
 use crate::cluster::api_server::Failure;
+use crate::cluster::paths;
 use crate::cluster::read::{Reader, for_each_item};
 
 /// Kubernetes sets these itself, and takes them off again.
@@ -32,7 +33,8 @@ impl Pools {
         let Some(label) = label else {
             return Ok(pools);
         };
-        let listed = for_each_item(&reader.api, "/api/v1/nodes", |json| {
+        let path = paths::collection::<k8s_openapi::api::core::v1::Node>(None);
+        let listed = for_each_item(&reader.api, &path, |json| {
             pools.add(&label, serde_json::from_str(json).unwrap_or_default());
         });
         listed.await.map_err(Failure::with_advice)?;

@@ -1,14 +1,16 @@
 //! The evictions on record, with who displaced whom.
 
+use k8s_openapi::api::core::v1::Event;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::text::INDENT;
 use crate::api::preemption::{PodRef, Rule, Victim};
 use crate::api::{Name, Resources, Time};
 use crate::cli::live::{Live, Snapshot};
 use crate::cli::shared::page::{Cell, DIM, Page};
 use crate::cli::shared::words::{age, amounts};
-use crate::cluster::api_server::escape;
+use crate::cluster::paths::{self, escape};
 use crate::engine::eviction_message;
 
 const MAX_SHOWN: usize = 20;
@@ -78,8 +80,8 @@ pub async fn last_event(live: &Live, pod: &str) -> Option<String> {
         "involvedObject.kind=Pod,involvedObject.name={pod},reason=Preempted"
     ));
     let path = format!(
-        "/api/v1/namespaces/{}/events?fieldSelector={selector}",
-        escape(live.namespace())
+        "{}?fieldSelector={selector}",
+        paths::collection::<Event>(Some(live.namespace()))
     );
     let list: Value = live.reader.api.find_as(&path).await.ok()??;
     let ours = list["items"]
@@ -91,7 +93,7 @@ pub async fn last_event(live: &Live, pod: &str) -> Option<String> {
 }
 
 impl Eviction {
-    pub fn render(&self, indent: &str, page: &mut Page) {
+    pub fn render(&self, page: &mut Page) {
         let figures = |party: &Party| {
             let Party {
                 cluster_queue,
@@ -105,7 +107,7 @@ impl Eviction {
                 amounts(&requests)
             )
         };
-        page.line(format!("{indent}{}", self.message));
+        page.line(format!("{INDENT}{}", self.message));
         page.gap();
         let displacer = self.claimant.as_ref().zip(self.displaced_by.as_ref());
         let displacer = displacer.map(|(pod, party)| {
@@ -118,11 +120,11 @@ impl Eviction {
             .into_iter()
             .chain(displacer);
         let rows = facts.map(|(label, value)| vec![Cell::styled(DIM, label), value.into()]);
-        page.table(indent, &[], rows.collect());
+        page.table(INDENT, &[], rows.collect());
     }
 }
 
-pub fn render_all(evictions: &[Eviction], now: Time, indent: &str, page: &mut Page) {
+pub fn render_all(evictions: &[Eviction], now: Time, page: &mut Page) {
     if !evictions.is_empty() {
         page.heading("Evictions on record");
     }
@@ -140,11 +142,11 @@ pub fn render_all(evictions: &[Eviction], now: Time, indent: &str, page: &mut Pa
         ]
     });
     page.table(
-        indent,
+        INDENT,
         &["AGE", "POD", "RULE", "FOR", "PREEMPTION"],
         rows.collect(),
     );
     if let Some(more @ 1..) = evictions.len().checked_sub(MAX_SHOWN) {
-        page.line(format!("{indent}and {more} more"));
+        page.line(format!("{INDENT}and {more} more"));
     }
 }

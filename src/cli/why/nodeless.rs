@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::text::INDENT;
 use crate::api::{Name, Table};
 use crate::cli::live::{Pool, Snapshot};
 use crate::cli::shared::page::Page;
@@ -65,10 +66,10 @@ impl Nodeless {
         })
     }
 
-    pub fn render(&self, indent: &str, page: &mut Page) {
+    pub fn render(&self, page: &mut Page) {
         page.heading("To give it a node");
         for remedy in &self.remedies {
-            page.line(format!("{indent}- {remedy}"));
+            page.line(format!("{INDENT}- {remedy}"));
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::cli::shared::words::{age, amount, amounts, count};
 use crate::cli::shared::{Answer, ObjectId};
 use crate::engine::{Limit, PodState, Shortage};
 
-const INDENT: &str = "  ";
+pub(super) const INDENT: &str = "  ";
 
 impl Answer for Why {
     const KIND: &str = "Why";
@@ -25,8 +25,8 @@ impl Answer for Why {
                 age(self.time.since(last.time))
             ));
             page.line(title.and(WARNING, format!("{:?}", last.rule)));
-            last.render(INDENT, page);
-            return evictions::render_all(&self.evictions[1..], self.time, INDENT, page);
+            last.render(page);
+            return evictions::render_all(&self.evictions[1..], self.time, page);
         }
         let is_alone = self.released + self.stopping == 0
             && self.pods.iter().any(|own| own.job_pods.is_some());
@@ -53,7 +53,6 @@ impl Answer for Why {
         evictions::render_all(
             recent.map_or(&self.evictions, |pod| &pod.recent_evictions),
             self.time,
-            INDENT,
             page,
         );
         self.own_queues.iter().for_each(|queue| queue.render(page));
@@ -112,7 +111,7 @@ impl Account {
             wait.render(page);
         }
         if let Some(nodeless) = &self.nodeless {
-            nodeless.render(INDENT, page);
+            nodeless.render(page);
         }
     }
 

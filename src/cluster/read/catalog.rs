@@ -7,8 +7,9 @@ use anyhow::ensure;
 use foldhash::HashMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 
-use crate::cluster::api_server::{ApiServer, Failure, escape};
+use crate::cluster::api_server::{ApiServer, Failure};
 use crate::cluster::facts::Kind;
+use crate::cluster::paths::{self, Endpoint};
 
 #[derive(Clone, Default)]
 pub struct Catalog {
@@ -36,16 +37,17 @@ impl Catalog {
         };
         'kinds: for kind in Kind::all().filter(varies) {
             for version in kind.versions() {
-                let list: &APIResourceList = match served.entry(prefix(kind, version)) {
-                    Entry::Occupied(entry) => entry.into_mut(),
-                    Entry::Vacant(entry) => {
-                        let list = api
-                            .find_as(entry.key())
-                            .await
-                            .map_err(Failure::with_advice)?;
-                        entry.insert(list.unwrap_or_default())
-                    }
-                };
+                let list: &APIResourceList =
+                    match served.entry(paths::discovery(kind.group(), version)) {
+                        Entry::Occupied(entry) => entry.into_mut(),
+                        Entry::Vacant(entry) => {
+                            let list = api
+                                .find_as(entry.key())
+                                .await
+                                .map_err(Failure::with_advice)?;
+                            entry.insert(list.unwrap_or_default())
+                        }
+                    };
                 if list.resources.iter().any(|r| r.name == kind.plural()) {
                     versions.insert(kind, version);
                     continue 'kinds;
@@ -64,28 +66,15 @@ impl Catalog {
     }
 
     pub fn collection(&self, kind: Kind, namespace: Option<&str>) -> String {
-        let version = (self.versions.get(&kind).copied()).unwrap_or_else(|| kind.versions()[0]);
-        let prefix = prefix(kind, version);
-        match namespace {
-            Some(namespace) => {
-                format!(
-                    "{prefix}/namespaces/{}/{}",
-                    escape(namespace),
-                    kind.plural()
-                )
-            }
-            None => format!("{prefix}/{}", kind.plural()),
-        }
+        self.endpoint(kind).collection(namespace)
     }
 
     pub fn object(&self, kind: Kind, namespace: Option<&str>, name: &str) -> String {
-        format!("{}/{}", self.collection(kind, namespace), escape(name))
+        self.endpoint(kind).object(namespace, name)
     }
-}
 
-fn prefix(kind: Kind, version: &str) -> String {
-    match kind.group() {
-        "" => format!("/api/{version}"),
-        group => format!("/apis/{group}/{version}"),
+    fn endpoint(&self, kind: Kind) -> Endpoint {
+        let version = (self.versions.get(&kind).copied()).unwrap_or_else(|| kind.versions()[0]);
+        Endpoint::new(kind.group(), version, kind.plural())
     }
 }

@@ -1,5 +1,5 @@
 //! Keeps the decision loop informed: a list of each kind, then its watch, checked now and then
-//! against a new list.
+//! against a new list. That list is read again, and delivered, only if the two differ.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -9,9 +9,10 @@ use futures::{Stream, StreamExt};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
-use tracing::warn;
+use tracing::{Instrument, debug_span, warn};
 
 use super::Restarts;
+use super::fingerprints::Fingerprints;
 use super::watch::{Event, watch};
 use super::{Listing, Reader, definitions, is_dispensable, sweep};
 use crate::cluster::facts::{Kind, Object};
@@ -22,6 +23,9 @@ use crate::engine::items::ItemKind;
 const BACKLOG: usize = 256;
 /// A watch that is this long quiet has nothing more on its way.
 const CATCH_UP: Duration = Duration::from_secs(1);
+/// The controller also looks owners up. If the watch has missed all of such an owner's life, only a
+/// delivered list shows that it is gone.
+const CHECKS_PER_OWNER_LIST: u32 = 12;
 const LOOK_FOR_OPTIONAL_KIND: Duration = Duration::from_secs(60);
 /// API servers begin to serve a new kind a moment apart.
 const TRIES_AFTER_INSTALL: u32 = 6;
@@ -96,13 +100,17 @@ impl Feeds {
                 kind,
                 resync,
                 position: 0,
+                delivered: Fingerprints::default(),
                 installed: installed.clone(),
                 sender: match kind {
                     Kind::Namespace => to_sweeper.clone(),
                     _ => sender.clone(),
                 },
             };
-            tasks.spawn(feed.run());
+            tasks.spawn(
+                feed.run()
+                    .instrument(debug_span!("feed", kind = kind.name())),
+            );
         }
         Self {
             updates,
@@ -117,6 +125,7 @@ struct Feed {
     kind: Kind,
     resync: Duration,
     position: u64,
+    delivered: Fingerprints,
     /// Changes when a CRD may have been installed.
     installed: tokio::sync::watch::Receiver<()>,
     sender: mpsc::Sender<Update>,
@@ -184,6 +193,7 @@ impl Feed {
     async fn follow(&mut self) -> Option<()> {
         let (reader, restarts, kind) = (self.reader.clone(), self.restarts.clone(), self.kind);
         let mut events = Box::pin(watch(&reader, &restarts, kind, self.position));
+        let mut checks = 0;
         loop {
             // Checkpoints are large, and only podgate writes them.
             let due = sleep(if kind == Kind::Usage {
@@ -192,6 +202,11 @@ impl Feed {
                 jittered(self.resync)
             });
             self.forward_until(&mut events, due, None).await?;
+            checks = (checks + 1) % CHECKS_PER_OWNER_LIST;
+            let is_list_due = checks == 0 && kind.as_owner().is_watched();
+            if !is_list_due && self.is_in_step(&reader, &mut events).await? {
+                continue;
+            }
 
             // The watch runs on beside the list, which takes seconds in a large cluster.
             let before = self.position;
@@ -201,11 +216,8 @@ impl Feed {
             let Ok(mut listing) = listed.await? else {
                 continue;
             };
-            while self.position < listing.version
-                && let Ok(event) = timeout(CATCH_UP, events.next()).await
-            {
-                self.forward(event?, Some(&mut recent)).await;
-            }
+            self.catch_up(&mut events, listing.version, Some(&mut recent))
+                .await?;
             if self.position < listing.version {
                 events = Box::pin(watch(&reader, &restarts, kind, listing.version));
             }
@@ -214,6 +226,48 @@ impl Feed {
             }
             self.deliver(listing, before, true).await;
         }
+    }
+
+    /// Checks the watch against a list, page by page. `None` if the watch has expired.
+    async fn is_in_step(
+        &mut self,
+        reader: &Reader,
+        events: &mut (impl Stream<Item = Event> + Unpin),
+    ) -> Option<bool> {
+        let (before, mut listed, mut token) = (self.position, Fingerprints::default(), None);
+        self.delivered.begin_check();
+        let version = loop {
+            let reading = reader.page_to_check(self.kind, token.as_deref());
+            let Ok((page, objects)) = self.forward_until(events, reading, None).await? else {
+                return Some(self.delivered.end_check(None));
+            };
+            for object in objects {
+                listed.put(&object.identity);
+                if self.delivered.has(&object.identity) && is_worth_repeating(&object) {
+                    self.send(Change::Put(object)).await;
+                }
+            }
+            token = page.next;
+            if token.is_none() {
+                break page.version;
+            }
+        };
+        self.catch_up(events, version, None).await?;
+        Some(self.delivered.end_check(Some((&listed, version))) && version >= before)
+    }
+
+    async fn catch_up(
+        &mut self,
+        events: &mut (impl Stream<Item = Event> + Unpin),
+        version: u64,
+        mut kept: Option<&mut Vec<Event>>,
+    ) -> Option<()> {
+        while self.position < version
+            && let Ok(event) = timeout(CATCH_UP, events.next()).await
+        {
+            self.forward(event?, kept.as_deref_mut()).await;
+        }
+        Some(())
     }
 
     async fn forward_until<T>(
@@ -236,17 +290,25 @@ impl Feed {
         if let Some(kept) = kept {
             kept.push(event.clone());
         }
-        self.send(match event {
-            Event::Put(object) => Change::Put(object),
-            Event::Delete(object) => Change::Delete(object),
+        let change = match event {
+            Event::Put(object) => {
+                self.delivered.put(&object.identity);
+                Change::Put(object)
+            }
+            Event::Delete(object) => {
+                self.delivered.delete(&object.identity);
+                Change::Delete(object)
+            }
             Event::Bookmark(version) => Change::Bookmark(version),
-        })
-        .await;
+        };
+        self.send(change).await;
     }
 
     /// `seen` is the newest version that was known before the list began.
     async fn deliver(&mut self, listing: Listing, seen: u64, is_check: bool) {
         self.position = self.position.max(listing.version);
+        self.delivered = Fingerprints::default();
+        (listing.objects.iter()).for_each(|object| self.delivered.put(&object.identity));
         self.send(if listing.version < seen {
             Change::Void("the cluster has gone back to an earlier state".into())
         } else {
@@ -264,6 +326,12 @@ impl Feed {
         // The receiver goes only together with this task.
         drop(self.sender.send(update).await);
     }
+}
+
+/// Only a few waiting pods get Events at a time, and Events expire. So the controller hears of these
+/// pods again at each check, and need not remember them.
+fn is_worth_repeating(object: &Object) -> bool {
+    matches!(&object.fact, Some(Fact::Pod(pod)) if pod.waiting.is_some() || !object.remarks.is_empty())
 }
 
 /// Replays onto a list the events that are newer, so that it undoes nothing already delivered.

@@ -6,8 +6,9 @@ use tracing::warn;
 
 use super::Reader;
 use crate::api::names;
-use crate::cluster::api_server::{ApiServer, Failure, escape};
+use crate::cluster::api_server::{ApiServer, Failure};
 use crate::cluster::facts::{Kind, Metadata, Note, Object, Sharing};
+use crate::cluster::paths::escape;
 use crate::engine::facts::Fact;
 
 const PAGE_SIZE: usize = 250;
@@ -42,7 +43,30 @@ impl Listing {
     }
 }
 
+/// A part of a list.
+pub(super) struct Page {
+    pub version: u64,
+    /// `None` on the last.
+    pub next: Option<String>,
+}
+
 impl Reader {
+    /// One page of a list that only checks a watch. Objects other than pods have only their identity.
+    pub(super) async fn page_to_check(
+        &self,
+        kind: Kind,
+        token: Option<&str>,
+    ) -> Result<(Page, Vec<Object>), Failure> {
+        let (api, read_as) = match kind {
+            Kind::Pod => (self.api.clone(), kind),
+            _ => (self.api.clone().metadata_only(), Kind::Definition),
+        };
+        let mut objects = Vec::new();
+        let visit = |json: &str| objects.extend(self.translator.translate(read_as, json));
+        let page = read_page(&api, &self.selection(kind, None), token, visit).await?;
+        Ok((page, objects))
+    }
+
     /// Of pods, only the managed ones.
     pub async fn list(&self, kind: Kind, namespace: Option<&str>) -> Result<Listing, Failure> {
         let selection = self.selection(kind, namespace);
@@ -100,25 +124,40 @@ pub async fn for_each_item(
     path: &str,
     mut visit: impl FnMut(&str),
 ) -> Result<u64, Failure> {
+    let mut token = None;
+    loop {
+        let page = read_page(api, path, token.as_deref(), &mut visit).await?;
+        token = page.next;
+        if token.is_none() {
+            return Ok(page.version);
+        }
+    }
+}
+
+async fn read_page(
+    api: &ApiServer,
+    path: &str,
+    token: Option<&str>,
+    visit: impl FnMut(&str),
+) -> Result<Page, Failure> {
     #[derive(Deserialize)]
-    struct Page<'a> {
+    struct List<'a> {
         metadata: Metadata,
         #[serde(borrow)]
         items: Option<Vec<&'a RawValue>>,
     }
 
     let separator = if path.contains('?') { '&' } else { '?' };
-    let first = format!("{path}{separator}limit={PAGE_SIZE}");
-    let mut next = first.clone();
-    loop {
-        let json = api.get(&next).await?;
-        let page: Page = serde_json::from_str(&json).map_err(Failure::no_answer)?;
-        for item in page.items.into_iter().flatten() {
-            visit(item.get());
-        }
-        if page.metadata.next_page.is_empty() {
-            return Ok(page.metadata.resource_version);
-        }
-        next = format!("{first}&continue={}", escape(&page.metadata.next_page));
-    }
+    let rest = token.map(|token| format!("&continue={}", escape(token)));
+    let path = format!(
+        "{path}{separator}limit={PAGE_SIZE}{}",
+        rest.unwrap_or_default()
+    );
+    let json = api.get(&path).await?;
+    let List { metadata, items } = serde_json::from_str(&json).map_err(Failure::no_answer)?;
+    (items.into_iter().flatten().map(RawValue::get)).for_each(visit);
+    Ok(Page {
+        version: metadata.resource_version,
+        next: Some(metadata.next_page).filter(|token| !token.is_empty()),
+    })
 }

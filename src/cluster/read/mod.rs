@@ -3,6 +3,7 @@
 mod catalog;
 mod definitions;
 mod feed;
+mod fingerprints;
 mod list;
 mod owners;
 mod sweep;

@@ -9,9 +9,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceLis
 
 use super::Reader;
 use crate::api::{Frameworks, Labels, Name, names};
-use crate::cluster::api_server::{Failure, escape};
+use crate::cluster::api_server::Failure;
 use crate::cluster::facts::keys::Remark;
 use crate::cluster::facts::{Metadata, shape, unwatched_owner};
+use crate::cluster::paths::{self, Endpoint, escape};
 use crate::engine::MAX_OWNERS;
 use crate::engine::facts::{Fact, OwnerKind, OwnerRef, Pod, Reading, Unread};
 
@@ -71,29 +72,23 @@ impl Reader {
         let malformed = |why: String| Ok(Err(Unread::Malformed(why.into())));
         // Tenants write these, and they become part of a path.
         let is_segment = |part: &str| !part.trim_matches('.').is_empty() && escape(part) == part;
-        let prefix = match owner.api_version.split_once('/') {
+        let (group, version) = match owner.api_version.split_once('/') {
             None if &*owner.kind_name == "Secret" => return Ok(Err(Unread::Forbidden)),
-            None if is_segment(&owner.api_version) => format!("/api/{}", owner.api_version),
-            Some((group, version)) if is_segment(group) && is_segment(version) => {
-                format!("/apis/{group}/{version}")
-            }
+            None if is_segment(&owner.api_version) => ("", &*owner.api_version),
+            Some((group, version)) if is_segment(group) && is_segment(version) => (group, version),
             _ => return malformed("its apiVersion is invalid".into()),
         };
-        let Some(resource) = self.resource(&prefix, owner).await? else {
+        let Some(resource) = self
+            .resource(&paths::discovery(group, version), owner)
+            .await?
+        else {
             return malformed(format!("{} serves no such kind", owner.api_version));
         };
         if owner.name.trim_matches('.').is_empty() {
             return Ok(Err(Unread::Gone));
         }
-        let scope = match resource.namespaced {
-            true => format!("/namespaces/{}", escape(namespace)),
-            false => String::new(),
-        };
-        let path = format!(
-            "{prefix}{scope}/{}/{}",
-            escape(&resource.name),
-            escape(&owner.name)
-        );
+        let path = Endpoint::new(group, version, &resource.name)
+            .object(resource.namespaced.then_some(namespace), &owner.name);
         Ok(
             match self
                 .api

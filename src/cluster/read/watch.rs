@@ -1,16 +1,21 @@
 //! One kind's stream of changes, resumed across broken and silent connections.
+//!
+//! kube-runtime's watcher would not do: it shows neither a list's version nor bookmarks, and both
+//! are needed to tell which of a list and an event is the newer.
 
 use std::time::Duration;
 
-use futures::Stream;
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
-use kube::client::Body;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
+use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
+use tokio_util::io::StreamReader;
 use tracing::warn;
 
 use super::Reader;
@@ -25,7 +30,6 @@ const LIFETIME: Duration = Duration::from_secs(25);
 const SILENCE_MARGIN: Duration = Duration::from_secs(5);
 /// After this many the feed turns to listing, whose failure stops decisions.
 const MAX_FAILURES: u32 = 3;
-const KEPT_BUFFER: usize = 64 << 10;
 
 /// How often watches had to be started again, by kind and cause. Clones share the counts.
 #[derive(Clone, Default)]
@@ -184,8 +188,12 @@ impl Watch<'_> {
             return Err(Break::Doubtful);
         }
         loop {
-            let line: Line =
-                serde_json::from_slice(connection.line().await?).map_err(unreadable)?;
+            let text = connection.line().await?;
+            let line: Line = match serde_json::from_str(&text) {
+                // The stream has ended within this line, and the next will repeat it.
+                Err(error) if error.is_eof() => return Err(Break::Ended),
+                parsed => parsed.map_err(unreadable)?,
+            };
             let json = line.object.get();
             let event = match line.r#type {
                 "ERROR" => return Err(Break::Failed(Failure::from_status(500, json.as_bytes()))),
@@ -204,11 +212,8 @@ impl Watch<'_> {
 }
 
 struct Connection {
-    body: Body,
+    lines: BoxStream<'static, Result<String, LinesCodecError>>,
     opened: Instant,
-    buffer: Vec<u8>,
-    /// How much of the buffer has been handed out.
-    consumed: usize,
 }
 
 impl Connection {
@@ -218,36 +223,20 @@ impl Connection {
             reader.selection(kind, None),
             jittered(LIFETIME).as_secs()
         );
+        let body = reader.api.open(&path).await.map_err(Break::Failed)?;
+        let bytes = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
         Ok(Self {
-            body: reader.api.open(&path).await.map_err(Break::Failed)?,
+            lines: FramedRead::new(bytes, LinesCodec::new()).boxed(),
             opened: Instant::now(),
-            buffer: Vec::new(),
-            consumed: 0,
         })
     }
 
-    async fn line(&mut self) -> Result<&[u8], Break> {
-        let mut searched = self.consumed;
-        loop {
-            if let Some(offset) = memchr::memchr(b'\n', &self.buffer[searched..]) {
-                let start = std::mem::replace(&mut self.consumed, searched + offset + 1);
-                return Ok(&self.buffer[start..self.consumed]);
-            }
-            self.buffer.drain(..std::mem::take(&mut self.consumed));
-            if self.buffer.is_empty() {
-                self.buffer.shrink_to(KEPT_BUFFER);
-            }
-            searched = self.buffer.len();
-
-            let deadline = (self.opened + LIFETIME).max(Instant::now()) + SILENCE_MARGIN;
-            let frame = timeout_at(deadline, self.body.frame())
-                .await
-                .map_err(|_| Break::Silent)?
-                .ok_or(Break::Ended)?
-                .map_err(|error| Break::Failed(Failure::no_answer(error)))?;
-            if let Some(data) = frame.data_ref() {
-                self.buffer.extend_from_slice(data);
-            }
-        }
+    async fn line(&mut self) -> Result<String, Break> {
+        let deadline = (self.opened + LIFETIME).max(Instant::now()) + SILENCE_MARGIN;
+        timeout_at(deadline, self.lines.next())
+            .await
+            .map_err(|_| Break::Silent)?
+            .ok_or(Break::Ended)?
+            .map_err(|error| Break::Failed(Failure::no_answer(error)))
     }
 }

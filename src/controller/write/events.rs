@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use fnv::FnvHasher;
 use foldhash::HashMap;
+use k8s_openapi::api::events;
 use serde_json::{Value, json};
 
 use crate::api::preemption::PodRef;
 use crate::api::{Name, is_unprintable};
-use crate::cluster::api_server::escape;
+use crate::cluster::paths;
 use crate::engine::facts::{OwnerKind, OwnerRef};
 use crate::engine::lanes::{Lane, Lanes};
 
@@ -132,12 +133,12 @@ impl Event {
                 "uid": uid,
             },
         });
-        let namespace = escape(if namespace.is_empty() {
+        let namespace = if namespace.is_empty() {
             "default"
         } else {
             namespace
-        });
-        let path = format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events");
+        };
+        let path = paths::collection::<events::v1::Event>(Some(namespace));
         (path, body)
     }
 }

@@ -5,14 +5,16 @@
 
 use std::time::{Duration, Instant};
 
+use k8s_openapi::api::batch::v1::Job;
 use serde_json::{Value, json};
 
 use super::Writer;
 use crate::api::preemption::{Action, PodRef};
 use crate::api::{Reservation, names};
-use crate::cluster::api_server::{Failure, Verb, job_path, pod_path};
+use crate::cluster::api_server::{Failure, Verb};
 use crate::cluster::facts::{Kind, Metadata};
 use crate::cluster::patches::{resuming_patch, ungating_patch};
+use crate::cluster::paths;
 use crate::cluster::verdict;
 use crate::engine::effects::{Eviction, Outcome, Release};
 use crate::engine::selector::Toleration;
@@ -209,8 +211,8 @@ impl Writer {
     pub(super) fn path(&self, pod: &PodRef) -> String {
         let (api_version, kind) = pod.kind();
         match (pod.job(), self.frameworks.description(api_version, kind)) {
-            (None, _) => pod_path(&pod.namespace, &pod.name),
-            (_, None) => job_path(&pod.namespace, &pod.name),
+            (None, _) => paths::pod(&pod.namespace, &pod.name),
+            (_, None) => paths::object::<Job>(Some(&pod.namespace), &pod.name),
             (_, Some(own)) => {
                 (self.reader.catalog).object(Kind::Operated(own), Some(&pod.namespace), &pod.name)
             }
