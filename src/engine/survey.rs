@@ -71,6 +71,11 @@ impl Survey {
         model.meter.history(model.now, &model.config)
     }
 
+    /// The way from the cohort through its parents back to itself, if there is one.
+    pub fn cycle_through<'a>(&'a self, cohort: &'a Name) -> Option<Vec<&'a Name>> {
+        self.scheduler.model.config.cycle_through(cohort)
+    }
+
     pub fn has_fair_sharing(&self) -> bool {
         self.scheduler.model.settings.fair_sharing.is_some()
     }

@@ -60,7 +60,7 @@ pub fn check(snapshot: &Snapshot) -> Vec<Finding> {
             found.push(finding.at("spec.namespaceSelector"));
         }
     }
-    found.extend(cycles(config));
+    found.extend(cycles(snapshot));
     found.extend(super::time::check(snapshot));
     found.extend(lonely_cohorts(config, &members));
     found.extend(unreachable(config, &members));
@@ -111,11 +111,10 @@ fn stopped(id: &ObjectId, policy: StopPolicy) -> Option<Finding> {
     (policy != StopPolicy::None).then(|| finding.warning().at("spec.stopPolicy"))
 }
 
-fn cycles(config: &Config) -> impl Iterator<Item = Finding> {
-    config.cohorts.iter().filter_map(|(name, cohort)| {
-        let above = || config.ancestry(cohort.parent.as_ref());
-        let length = above().position(|other| other == name)? + 1;
-        let path: Vec<&str> = above().take(length).map(|name| &**name).collect();
+fn cycles(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
+    snapshot.config.cohorts.keys().filter_map(|name| {
+        let cycle = snapshot.survey.cycle_through(name)?;
+        let path = Vec::from_iter(cycle.into_iter().skip(1).map(|name| &**name));
         let text = Problem::new(
             format!(
                 "cohorts form a cycle ({name} -> {}), which stops every queue below them",

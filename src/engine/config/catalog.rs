@@ -20,6 +20,12 @@ pub(super) struct Catalog {
     pub flavors: BTreeMap<Name, Arc<Flavor>>,
 }
 
+pub(super) enum NoRoot<'a> {
+    /// It ends with the cohort that it begins with.
+    Cycle(Vec<&'a Name>),
+    TooDeep,
+}
+
 impl Catalog {
     /// `None` if there is no such queue, not even a deleted one.
     pub(super) fn cohort_of(&self, queue: &Name) -> Option<Option<&Name>> {
@@ -28,29 +34,16 @@ impl Catalog {
     }
 
     /// The cohort and those above it, or why they do not form a usable path to a root.
-    pub(super) fn ancestry<'a>(&'a self, cohort: &'a Name) -> Result<Vec<&'a Name>, Fault> {
+    pub(super) fn ancestry<'a>(&'a self, cohort: &'a Name) -> Result<Vec<&'a Name>, NoRoot<'a>> {
         let mut path = vec![cohort];
         let mut current = cohort;
         while let Some(parent) = self.cohorts.get(current).and_then(|c| c.parent.as_ref()) {
             if let Some(start) = path.iter().position(|name| *name == parent) {
-                let cycle: Vec<&str> = path[start..].iter().map(|name| &***name).collect();
-                let cycle = cycle.join(" -> ");
-                return Err(Fault {
-                    reason: "CohortCycle",
-                    message: Problem::new(
-                        format!("cohorts form a cycle ({cycle} -> {parent})"),
-                        "remove spec.parentName from one of them",
-                    ),
-                });
+                path.push(parent);
+                return Err(NoRoot::Cycle(path.split_off(start)));
             }
             if path.len() == MAX_DEPTH {
-                return Err(Fault {
-                    reason: "CohortTooDeep",
-                    message: Problem::new(
-                        format!("Cohort {cohort} is more than {MAX_DEPTH} levels deep"),
-                        "point its spec.parentName higher up",
-                    ),
-                });
+                return Err(NoRoot::TooDeep);
             }
             path.push(parent);
             current = parent;
@@ -86,7 +79,23 @@ impl Catalog {
             Ok(path) => path
                 .into_iter()
                 .find_map(|name| self.cohorts.get(name)?.fault.clone()),
-            Err(fault) => Some(fault),
+            Err(NoRoot::Cycle(cycle)) => {
+                let cycle = Vec::from_iter(cycle.iter().map(|name| &***name)).join(" -> ");
+                Some(Fault {
+                    reason: "CohortCycle",
+                    message: Problem::new(
+                        format!("cohorts form a cycle ({cycle})"),
+                        "remove spec.parentName from one of them",
+                    ),
+                })
+            }
+            Err(NoRoot::TooDeep) => Some(Fault {
+                reason: "CohortTooDeep",
+                message: Problem::new(
+                    format!("Cohort {name} is more than {MAX_DEPTH} levels deep"),
+                    "point its spec.parentName higher up",
+                ),
+            }),
         }
     }
 }

@@ -10,7 +10,7 @@ mod tree;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use catalog::Catalog;
+use catalog::{Catalog, NoRoot};
 use compile::{Root, Scope};
 pub use namespaces::{Namespaces, is_observed};
 pub use tree::{FlavorGroup, GroupFlavor, Queue, Tree};
@@ -218,6 +218,14 @@ impl Config {
     /// The digest of the tree that the queue is in.
     pub fn digest_of(&self, queue: &str) -> Option<&str> {
         Some(self.tree(self.queues.get(queue)?.tree)?.digest())
+    }
+
+    /// The way from the cohort through its parents back to itself, if there is one.
+    pub fn cycle_through<'a>(&'a self, cohort: &'a Name) -> Option<Vec<&'a Name>> {
+        match self.catalog.ancestry(cohort) {
+            Err(NoRoot::Cycle(cycle)) if cycle.first() == Some(&cohort) => Some(cycle),
+            _ => None,
+        }
     }
 
     pub fn namespaces(&self) -> &Namespaces {
