@@ -1,19 +1,17 @@
 //! Finds or installs etcd and the Kubernetes control plane's programs.
 
-mod conda;
-mod release;
-
 use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::host::output_of;
 
 const DEFAULT_VERSION: &str = "1.34.3";
+const ETCD_VERSION: &str = "3.4.16";
 const VERSION_VARIABLE: &str = "PODGATE_E2E_KUBERNETES";
 const CACHE_VARIABLE: &str = "PODGATE_E2E_CACHE";
 const ETCD: &str = "etcd";
@@ -28,8 +26,6 @@ pub struct Sources {
     /// Searched for the programs, then for a conda installer.
     pub path: OsString,
     pub cache: PathBuf,
-    pub kubernetes_releases: String,
-    pub etcd_releases: String,
     /// `None` accepts any Kubernetes on the path, and otherwise installs the pinned one.
     pub version: Option<String>,
 }
@@ -71,63 +67,57 @@ impl Sources {
             path: variable("PATH").unwrap_or_default(),
             cache: variable(CACHE_VARIABLE)
                 .map_or_else(|| user_cache.join("podgate-e2e"), PathBuf::from),
-            kubernetes_releases: "https://dl.k8s.io/release".into(),
-            etcd_releases: "https://github.com/etcd-io/etcd/releases/download".into(),
             version: variable(VERSION_VARIABLE)
                 .map(|version| version.to_string_lossy().trim_start_matches('v').to_owned()),
         }
     }
 
-    /// Fails with what each source said, and with what to do about it.
+    /// Takes the programs on the path, or else installs conda-forge's builds once.
     pub fn obtain(&self) -> Result<Programs> {
         let version = self.version.as_deref().unwrap_or(DEFAULT_VERSION);
         ensure!(
             version.split('.').count() == 3 && version.split('.').all(|n| n.parse::<u32>().is_ok()),
             "{VERSION_VARIABLE} is {version:?}; give a full version, such as {DEFAULT_VERSION}"
         );
-        let mut failures = match self.on_path() {
-            Ok(programs) => return Ok(programs),
-            Err(error) => format!("  PATH: {error:#}\n"),
-        };
+        self.on_path().or_else(|missing| {
+            self.cached(version).with_context(|| {
+                format!(
+                    "cannot get Kubernetes {version} ({missing:#}). Install micromamba, mamba or \
+                     conda, or put {ETCD}, {} on PATH",
+                    KUBERNETES.join(", ")
+                )
+            })
+        })
+    }
 
+    fn cached(&self, version: &str) -> Result<Programs> {
         let home = std::path::absolute(self.cache.join(version))?;
         fs::create_dir_all(&home)
             .with_context(|| format!("cannot create {}; set {CACHE_VARIABLE}", home.display()))?;
         let lock = File::create(home.join("lock"))?;
         lock.lock()?;
         // The link is made last, so an interrupted installation is never taken for a whole one.
-        let bin = home.join("bin");
+        let (bin, folder) = (home.join("bin"), home.join("conda-forge"));
         if let Ok(programs) = Programs::within(&bin) {
             return Ok(programs);
         }
 
+        let mut installers = ["micromamba", "mamba", "conda"].into_iter();
+        let conda = installers.find_map(|name| which(&self.path, name));
+        let mut command = Command::new(conda.context("no installer is on PATH")?);
         eprintln!("Installing Kubernetes {version} into {}", home.display());
-        let installers: [(&str, Installer); 2] = [
-            ("conda-forge", conda::install),
-            ("releases", release::install),
-        ];
-        for (source, install) in installers {
-            let folder = home.join(source);
-            let _ = fs::remove_file(&bin);
-            let _ = fs::remove_dir_all(&folder);
-            let installed = install(self, version, &folder).and_then(|installed| {
-                std::os::unix::fs::symlink(installed, &bin)?;
-                Programs::within(&bin)
-            });
-            match installed {
-                Ok(programs) => return Ok(programs),
-                Err(error) => failures += &format!("  {source}: {error:#}\n"),
-            }
-            let _ = fs::remove_dir_all(&folder);
-        }
-        bail!(
-            "cannot get Kubernetes {version}:\n{failures}\
-             Put {ETCD}, {} on PATH; or install micromamba, mamba, conda or pixi; \
-             or let curl reach {} and {}.",
-            KUBERNETES.join(", "),
-            self.kubernetes_releases,
-            self.etcd_releases
-        )
+        let _ = fs::remove_file(&bin);
+        let _ = fs::remove_dir_all(&folder);
+        command
+            .args(["create", "--yes", "--quiet", "--override-channels"])
+            .args(["--channel", "conda-forge", "--prefix"])
+            .arg(&folder)
+            .arg(format!("kubernetes-server=={version}"))
+            .arg(format!("kubernetes-client=={version}"))
+            .arg(format!("{ETCD}=={ETCD_VERSION}"));
+        output_of(&mut command)?;
+        std::os::unix::fs::symlink(folder.join("bin"), &bin)?;
+        Programs::within(&bin)
     }
 
     fn on_path(&self) -> Result<Programs> {
@@ -139,9 +129,6 @@ impl Sources {
         Ok(programs)
     }
 }
-
-/// Installs a version into a folder that does not exist yet, and returns where the programs are.
-type Installer = fn(&Sources, &str, &Path) -> Result<PathBuf>;
 
 fn which(path: &OsString, name: &str) -> Option<PathBuf> {
     let found = env::split_paths(path)
