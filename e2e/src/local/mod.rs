@@ -226,6 +226,7 @@ impl ControlPlane {
             (admission, "ValidatingAdmissionPolicyBinding"),
             (admission, "ValidatingAdmissionPolicy"),
             ("podgate.dev/v1alpha1", "Preemption"),
+            ("podgate.dev/v1alpha1", "QueueUsage"),
             ("coordination.k8s.io/v1", "Lease"),
             ("v1", "Secret"),
         ] {

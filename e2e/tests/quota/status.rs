@@ -55,6 +55,12 @@ fn an_idle_cluster_causes_no_writes() -> Result<()> {
                 is_recorded,
             )
             .await?;
+            eventually("the pod that waits has its Event", async || {
+                let events = t.list("v1", "Event", Some(t.namespace())).await?;
+                ensure!(events.iter().any(|event| event["reason"] == "Waiting"));
+                Ok(())
+            })
+            .await?;
             let pass_resyncs = async |count| {
                 let start = t.control_plane().audit_log()?.len();
                 eventually("podgate has listed the queues again", async || {
