@@ -157,13 +157,17 @@ impl Pass<'_> {
         if (fits && self.has_preempted) || self.requeued.contains(&queue) {
             return None;
         }
-        // A preemptor too may take free quota, in another resource group.
-        let borrows = match verdict {
-            Verdict::Fits(offer) | Verdict::Preempts(offer, _) => {
-                !(self.scheduler.view(self.tree)?.settled).within_nominal(queue, &offer.charge)
+        let view = self.scheduler.view(self.tree)?;
+        let offer = match verdict {
+            Verdict::Fits(offer) => Some(offer),
+            // One part of a request may take free quota while another preempts.
+            Verdict::Preempts(offer, _) => {
+                Some(offer).filter(|own| own.sets.len() > 1 || view.queue(queue).groups.len() > 1)
             }
-            Verdict::Blocked(_) => false,
+            Verdict::Blocked(_) => None,
         };
+        let borrows = offer.is_some_and(|own| !view.settled.within_nominal(queue, &own.charge));
+        drop(view);
         if borrows && is_current && !self.heeds_starving {
             let cohorts = self.unscanned.take_cohorts_with_starving();
             if !cohorts.is_empty() {
