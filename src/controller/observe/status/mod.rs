@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use render::Renderer;
 
+use crate::api::kueue::Kind::{ClusterQueue, Cohort, LocalQueue};
 use crate::api::{Name, kueue};
 use crate::cluster::facts::status::{self, StoredStatus};
 use crate::cluster::facts::{Identity, Kind, Note, Object};
@@ -35,8 +36,8 @@ pub struct Statuses {
     report: Arc<Report>,
     /// The ClusterQueues that have a checkpoint of their past usage.
     recorded: HashSet<Name>,
-    /// Something has changed since the last round began.
-    is_dirty: bool,
+    /// The objects that have changed since the last round began, or whose part of the report has.
+    changed: HashSet<Key>,
     /// The rest of this round. Each patch is rendered only as it is sent, from the newest report.
     round: VecDeque<Key>,
     in_flight: usize,
@@ -54,7 +55,9 @@ struct Tracked {
 
 impl Statuses {
     pub fn put(&mut self, kind: Kind, key: &Name, object: &Object) {
-        self.is_dirty |= kind == Kind::Usage && self.recorded.insert(key.clone());
+        if kind == Kind::Usage && self.recorded.insert(key.clone()) {
+            self.changed.insert(key_of(ClusterQueue, None, key));
+        }
         let Some(Note::Status(stored)) = &object.note else {
             return;
         };
@@ -67,15 +70,19 @@ impl Statuses {
                 stored: (**stored).clone(),
                 written: None,
             };
-            self.objects.insert(key, tracked);
-            self.is_dirty = true;
+            self.objects.insert(key.clone(), tracked);
+            self.changed.insert(key);
         }
     }
 
     pub fn remove(&mut self, kind: Kind, key: &Name) {
-        self.is_dirty |= kind == Kind::Usage && self.recorded.remove(key);
+        if kind == Kind::Usage && self.recorded.remove(key) {
+            self.changed.insert(key_of(ClusterQueue, None, key));
+        }
         if matches!(kind, Kind::Queue(_)) {
-            self.objects.remove(&(kind, key.clone()));
+            let key = (kind, key.clone());
+            self.objects.remove(&key);
+            self.changed.remove(&key);
         }
     }
 
@@ -91,16 +98,22 @@ impl Statuses {
     }
 
     pub fn cluster_queue(&self, name: &Name) -> Option<&Identity> {
-        let kind = Kind::Queue(kueue::Kind::ClusterQueue);
-        let named = Identity {
-            name: name.clone(),
-            ..Identity::default()
-        };
-        Some(&self.objects.get(&(kind, kind.key(&named)))?.identity)
+        let tracked = self.objects.get(&key_of(ClusterQueue, None, name))?;
+        Some(&tracked.identity)
     }
 
     pub fn show(&mut self, report: Arc<Report>) {
-        self.is_dirty |= report != self.report;
+        let (old, new) = (&self.report, &report);
+        let cluster_queues = news(&old.cluster_queues, &new.cluster_queues, |one| &one.name);
+        let cohorts = news(&old.cohorts, &new.cohorts, |one| &one.name);
+        let local_queues = news(&old.local_queues, &new.local_queues, |one| {
+            (&one.namespace, &one.name)
+        });
+        self.changed.extend(
+            (cluster_queues.map(|one| key_of(ClusterQueue, None, &one.name)))
+                .chain(cohorts.map(|one| key_of(Cohort, None, &one.name)))
+                .chain(local_queues.map(|one| key_of(LocalQueue, Some(&one.namespace), &one.name))),
+        );
         self.report = report;
     }
 
@@ -108,15 +121,14 @@ impl Statuses {
     pub fn plan(&mut self, now: Instant) {
         let is_busy = self.in_flight > 0 || !self.round.is_empty();
         let rested = (self.last_write).is_none_or(|at| now >= at + self.pause.max(INTERVAL));
-        if !self.is_dirty || is_busy || !rested {
+        if self.changed.is_empty() || is_busy || !rested {
             return;
         }
-        self.is_dirty = false;
         self.pause = match std::mem::take(&mut self.failed) {
             true => (self.pause.max(INTERVAL) * 2).min(LONGEST_INTERVAL),
             false => INTERVAL,
         };
-        self.round.extend(self.objects.keys().cloned());
+        self.round.extend(self.changed.drain());
     }
 
     pub fn next_patch(&mut self, now: Instant) -> Option<Patch> {
@@ -152,9 +164,32 @@ impl Statuses {
         self.in_flight -= 1;
         if !landed && let Some(tracked) = self.objects.get_mut(key) {
             tracked.written = None;
-            (self.failed, self.is_dirty) = (true, true);
+            self.failed = true;
+            self.changed.insert(key.clone());
         }
     }
+}
+
+fn key_of(kind: kueue::Kind, namespace: Option<&Name>, name: &Name) -> Key {
+    let identity = Identity {
+        namespace: namespace.cloned().unwrap_or_default(),
+        name: name.clone(),
+        ..Identity::default()
+    };
+    (Kind::Queue(kind), Kind::Queue(kind).key(&identity))
+}
+
+/// The entries that are new or have changed. Both lists are sorted by `name`.
+fn news<'a, T: PartialEq, N: Ord>(
+    old: &'a [T],
+    new: &'a [T],
+    name: impl Fn(&'a T) -> N,
+) -> impl Iterator<Item = &'a T> {
+    let mut old = old.iter().peekable();
+    new.iter().filter(move |entry| {
+        while old.next_if(|other| name(other) < name(entry)).is_some() {}
+        old.peek() != Some(entry)
+    })
 }
 
 #[cfg(test)]
@@ -165,7 +200,7 @@ mod tests {
     use crate::cluster::facts::Translator;
     use crate::engine::report::{Counts, QueueReport, Usage};
 
-    const KIND: Kind = Kind::Queue(kueue::Kind::ClusterQueue);
+    const KIND: Kind = Kind::Queue(ClusterQueue);
 
     fn store(statuses: &mut Statuses, status: &Value) {
         let json = json!({"metadata": {"name": "a", "generation": 3}, "status": status});
@@ -174,9 +209,9 @@ mod tests {
         statuses.put(KIND, &KIND.key(&object.identity), &object);
     }
 
-    fn round(statuses: &mut Statuses, pending: u32, at: Instant) -> Option<Value> {
-        let queue = QueueReport {
-            name: "a".into(),
+    fn report(pending: &[(&str, u32)]) -> Arc<Report> {
+        let queue = |&(name, pending): &(&str, u32)| QueueReport {
+            name: name.into(),
             cohort: None,
             fault: None,
             counts: Counts {
@@ -187,10 +222,14 @@ mod tests {
             weighted_share: None,
             allowance: Default::default(),
         };
-        statuses.show(Arc::new(Report {
-            cluster_queues: vec![queue],
+        Arc::new(Report {
+            cluster_queues: pending.iter().map(queue).collect(),
             ..Report::default()
-        }));
+        })
+    }
+
+    fn round(statuses: &mut Statuses, pending: u32, at: Instant) -> Option<Value> {
+        statuses.show(report(&[("a", pending)]));
         statuses.plan(at);
         let patch = statuses.next_patch(at)?;
         statuses.finished(&patch.key, true);
@@ -205,6 +244,23 @@ mod tests {
         assert_eq!(round(&mut statuses, 2, start + INTERVAL / 2), None);
         let status = round(&mut statuses, 3, start + INTERVAL).unwrap();
         assert_eq!(status["pendingWorkloads"], 3);
+    }
+
+    #[test]
+    fn a_round_has_only_the_queues_that_changed() {
+        let (mut statuses, now) = (Statuses::default(), Instant::now());
+        store(&mut statuses, &Value::Null);
+        statuses.show(report(&[("a", 1), ("b", 1), ("d", 1), ("e", 1)]));
+        statuses.plan(now);
+        statuses.round.clear();
+
+        statuses.show(report(&[("a", 1), ("c", 1), ("d", 2), ("e", 1)]));
+        statuses.plan(now);
+        let expected = ["c", "d"].map(|name| key_of(ClusterQueue, None, &name.into()));
+        assert_eq!(
+            HashSet::from_iter(statuses.round),
+            HashSet::from_iter(expected)
+        );
     }
 
     #[test]
