@@ -7,10 +7,20 @@ use super::candidate::{Basis, Candidate};
 use super::search::Search;
 use crate::api::preemption::Rule;
 use crate::engine::ids::NodeId;
+use crate::engine::quota::Share;
 use crate::engine::settings::FairStrategy;
 
 /// Each queue's candidates, in order.
 type Pools = BTreeMap<NodeId, Vec<usize>>;
+
+/// The shares of the two children of a junction that the preemptor and a candidate are under, with
+/// the request counted.
+#[derive(Clone, Copy)]
+struct Sides {
+    ours: Share,
+    theirs: Share,
+    their_side: NodeId,
+}
 
 impl Search<'_> {
     pub(super) fn fair(&mut self, strategies: &[FairStrategy]) -> bool {
@@ -56,20 +66,19 @@ impl Search<'_> {
             let first = self.candidates[pool[0]].tier();
             let length = pool.partition_point(|index| self.candidates[*index].tier() == first);
             let mut tier: Vec<usize> = pool.drain(..length).collect();
-            match self.take_best(&mut tier) {
-                Some(index) if self.is_fair(index, &[strategy]) => {
+            if let Some(index) = self.take_best(&mut tier) {
+                let sides = self.sides(index);
+                let is_fair = |index| self.is_fair(index, sides, &[strategy]);
+                if is_fair(index) {
                     self.remove(index);
                     if one_per_queue {
                         continue;
                     }
-                }
-                Some(index) => {
+                } else {
                     // One sweep, where taking them one by one would cost the square of the tier.
                     rejected.push(index);
-                    rejected
-                        .extend(tier.extract_if(.., |other| !self.is_fair(*other, &[strategy])));
+                    rejected.extend(tier.extract_if(.., |other| !is_fair(*other)));
                 }
-                None => {}
             }
             tier.append(&mut pool);
             if !tier.is_empty() {
@@ -112,26 +121,34 @@ impl Search<'_> {
         self.trial.within_nominal(self.queue, &needed)
     }
 
-    fn is_fair(&self, index: usize, strategies: &[FairStrategy]) -> bool {
-        let Candidate {
-            queue,
-            junction,
-            basis,
-            ref frees,
-            ..
-        } = self.candidates[index];
-        if basis == Basis::OwnQueue || self.is_owed() {
-            return true;
+    /// They are the same for every candidate of one queue. `None` where shares do not decide.
+    fn sides(&self, index: usize) -> Option<Sides> {
+        let candidate = &self.candidates[index];
+        if candidate.basis == Basis::OwnQueue || self.is_owed() {
+            return None;
         }
-        let own = self.queue;
-        let (admitted, tree) = (self.trial.with(own, self.charge), self.trial.tree());
-        let side = |queue| tree.path_below(queue, junction).last().unwrap_or(queue);
-        let (ours, theirs) = (admitted.share(side(own)), side(queue));
-        let before = admitted.share(theirs);
-        let after = admitted.without(queue, frees).share(theirs);
+        let (admitted, tree) = (self.trial.with(self.queue, self.charge), self.trial.tree());
+        let side = |queue| (tree.path_below(queue, candidate.junction).last()).unwrap_or(queue);
+        let their_side = side(candidate.queue);
+        Some(Sides {
+            ours: admitted.share(side(self.queue)),
+            theirs: admitted.share(their_side),
+            their_side,
+        })
+    }
+
+    fn is_fair(&self, index: usize, sides: Option<Sides>, strategies: &[FairStrategy]) -> bool {
+        let Some(sides) = sides else {
+            return true;
+        };
+        let Candidate { queue, frees, .. } = &self.candidates[index];
+        let theirs_after = || self.trial.without(*queue, frees).share(sides.their_side);
         strategies.iter().any(|strategy| match strategy {
-            FairStrategy::LessThanOrEqualToFinalShare => ours <= after,
-            FairStrategy::LessThanInitialShare => ours < before,
+            // Losing a victim never raises a share, so the first comparison often settles it.
+            FairStrategy::LessThanOrEqualToFinalShare => {
+                sides.ours <= sides.theirs && sides.ours <= theirs_after()
+            }
+            FairStrategy::LessThanInitialShare => sides.ours < sides.theirs,
         })
     }
 
@@ -141,7 +158,8 @@ impl Search<'_> {
         let mut victims = self.restore_all();
         victims.sort_by_key(|index| self.candidates[*index].basis != Basis::OwnQueue);
         for index in victims {
-            if !(self.is_borrower(index, None) && self.is_fair(index, strategies)) {
+            let is_fair = self.is_fair(index, self.sides(index), strategies);
+            if !(is_fair && self.is_borrower(index, None)) {
                 return false;
             }
             self.candidates[index].rule = match self.candidates[index].basis {
