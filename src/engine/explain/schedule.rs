@@ -26,7 +26,7 @@ const REVIEW_TIME_PER_POD: Duration = Duration::from_millis(2);
 /// A cause that keeps changing is rewritten ever more slowly, down to this.
 const SLOWEST_REWRITE: Duration = Duration::from_secs(120);
 /// How many pods one poll looks at before it lets other work in.
-const CHECKS_PER_POLL: usize = 128;
+const CHECKS_PER_POLL: usize = 16;
 /// How many reasons are written at once in one namespace.
 const WIDTH: usize = 4;
 
