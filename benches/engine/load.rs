@@ -5,6 +5,7 @@
 //! evicted is followed by a new one, so the backlog keeps its size.
 
 use std::collections::VecDeque;
+use std::iter::from_fn;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,6 +26,8 @@ const PRIORITIES: [i32; 4] = [0, 0, 10, 100];
 const NOMINAL: i128 = 45_000;
 const COHORT: usize = 20;
 const GIB: i128 = 1 << 30;
+const FIRST_REASON_AFTER: Duration = Duration::from_secs(2);
+const EVENT_INTERVAL: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy)]
 pub struct Shape {
@@ -122,10 +125,12 @@ impl Load {
         self.engine.decide(self.now);
     }
 
+    /// Every waiting pod has its reason, and the next review of them all has just begun.
     pub fn settled(shape: Shape) -> Self {
         let mut load = Self::listed(shape);
         load.plan();
-        load.come_to_rest();
+        load.explain_all();
+        load.wait();
         load
     }
 
@@ -137,12 +142,15 @@ impl Load {
                 let pod = Fact::Pod(Box::new(load.new_pod(first..first + COHORT)));
                 load.engine.handle(load.now, pod);
             }
-            for _ in 0..2 {
-                load.come_to_rest();
-                load.now = load.now + Duration::from_secs(2);
-            }
+            load.explain_all();
         }
         load
+    }
+
+    fn explain_all(&mut self) {
+        self.come_to_rest();
+        self.now = self.now + FIRST_REASON_AFTER;
+        self.come_to_rest();
     }
 
     pub fn own_bytes(&self) -> usize {
@@ -290,11 +298,18 @@ impl Load {
         self.watch.extend([Fact::PodGone(uid(number)), successor]);
     }
 
+    /// One turn of the controller's loop: the decision, a waiting reason if one is due, and each
+    /// second the report.
     pub fn decide(&mut self, fact: Fact) -> Vec<Request> {
-        self.now = self.now + Duration::from_millis(1);
+        self.now = self.now + EVENT_INTERVAL;
         self.engine.handle(self.now, fact);
         self.engine.decide(self.now);
-        std::iter::from_fn(|| self.engine.poll_request(self.now)).collect()
+        if self.now.0 % 1000 == 0 {
+            self.report();
+        }
+        let mut requests = Vec::from_iter(from_fn(|| self.engine.poll_request(self.now)));
+        requests.extend(self.engine.poll_explanation(self.now));
+        requests
     }
 
     /// Adds that much to the quota of one queue.
@@ -303,8 +318,8 @@ impl Load {
         self.engine.decide(self.now);
     }
 
-    pub fn report(&self) {
-        std::hint::black_box(self.engine.report());
+    pub fn report(&mut self) {
+        std::hint::black_box((self.engine.report(), self.engine.counters(self.now)));
     }
 
     /// Lets the next reasons fall due.

@@ -23,6 +23,9 @@ const LARGEST: Shape = Shape {
     overdue: false,
 };
 
+/// Enough for a 99th percentile, and for some reports to fall among them.
+const FEWEST_EVENTS: usize = 3_000;
+
 fn shapes() -> impl Iterator<Item = (String, Shape)> {
     let named = |(trees, fair)| {
         let name = format!("{trees} trees/{}", if fair { "fair" } else { "classic" });
@@ -73,6 +76,15 @@ fn cold_plan(criterion: &mut Criterion) {
     }
 }
 
+fn time_event(load: &mut Load) -> Duration {
+    let fact = load.next_fact();
+    let start = Instant::now();
+    let requests = load.decide(fact);
+    let took = start.elapsed();
+    load.carry_out(requests);
+    took
+}
+
 /// Criterion reports means, so the percentiles are taken here from the same events.
 fn events(criterion: &mut Criterion, name: &str, shape: Shape) {
     let mut load = None;
@@ -86,17 +98,13 @@ fn events(criterion: &mut Criterion, name: &str, shape: Shape) {
         let load = load.get_or_insert_with(|| Load::settled(shape));
         bencher.iter_custom(|count| {
             let first = times.len();
-            times.extend((0..count).map(|_| {
-                let fact = load.next_fact();
-                let start = Instant::now();
-                let requests = load.decide(fact);
-                let took = start.elapsed();
-                load.carry_out(requests);
-                took
-            }));
+            times.extend((0..count).map(|_| time_event(load)));
             times[first..].iter().sum()
         });
     });
+    if let Some(load) = &mut load {
+        times.resize_with(times.len().max(FEWEST_EVENTS), || time_event(load));
+    }
     times.sort_unstable();
     if let Some(slowest) = times.last() {
         let (median, p99) = (times[times.len() / 2], times[times.len() * 99 / 100]);

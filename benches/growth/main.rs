@@ -14,7 +14,9 @@ const RUNS: usize = 3;
 fn time(folder: &Path) -> [Duration; 2] {
     let run = |_| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_podgate"));
-        command.args(["simulate", "--engine-time"]).arg(folder);
+        command
+            .args(["simulate", "--engine-time", "--frameworks=batch/job"])
+            .arg(folder);
         let start = Instant::now();
         let output = command.stdout(Stdio::null()).output();
         let (whole, output) = (start.elapsed(), output.expect("podgate starts"));

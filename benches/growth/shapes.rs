@@ -6,8 +6,9 @@ type Steps = Vec<Vec<Value>>;
 type Shape = fn(u64) -> Steps;
 
 /// Each with its name and its smaller size.
-pub const ALL: [(&str, u64, Shape); 7] = [
+pub const ALL: [(&str, u64, Shape); 8] = [
     ("gang", 100, gang),
+    ("job", 100, job),
     ("budgets", 100, budgets),
     ("statefulset", 500, |size| stateful_set(size, "Parallel")),
     ("ordered", 500, |size| stateful_set(size, "OrderedReady")),
@@ -26,6 +27,15 @@ fn gang(size: u64) -> Steps {
         pod
     };
     vec![one_queue(1000 * size), (0..size).map(member).collect()]
+}
+
+/// It is admitted whole.
+fn job(size: u64) -> Steps {
+    let mut template = json!({"spec": pod_spec(100)});
+    template["spec"]["restartPolicy"] = "Never".into();
+    let spec = json!({"parallelism": size, "completions": size, "template": template});
+    let job = object("batch/v1", "Job", "team", "train", spec);
+    vec![one_queue(100 * size), vec![job]]
 }
 
 /// Deployments with a budget each fill the queue, and a quarter of their pods is preempted.
