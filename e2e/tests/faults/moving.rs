@@ -1,5 +1,7 @@
 //! A namespace moves from a running Kueue to podgate, and back.
 
+use std::path::PathBuf;
+
 use podgate_e2e::*;
 
 use crate::kueue::{kueues_home, lease};
@@ -91,6 +93,35 @@ async fn deactivated_job(t: &Test) -> Result<Value> {
     Ok(job)
 }
 
+/// The kubeconfig of a user who may do all that a move needs, except read Workloads.
+async fn blind_to_workloads(t: &Test) -> Result<PathBuf> {
+    let (rbac, user) = ("rbac.authorization.k8s.io/v1", "mover");
+    let built_in = [
+        "",
+        "apps",
+        "batch",
+        "coordination.k8s.io",
+        "apiextensions.k8s.io",
+        "admissionregistration.k8s.io",
+    ];
+    let mut role = reference(rbac, "ClusterRole", "", user);
+    role["rules"] = json!([
+        {"apiGroups": built_in, "resources": ["*"], "verbs": ["*"]},
+        {"apiGroups": ["kueue.x-k8s.io"], "resources": ["clusterqueues", "localqueues", "cohorts", "resourceflavors", "workloadpriorityclasses"], "verbs": ["*"]},
+    ]);
+    t.apply(&role).await?;
+    let mut binding = reference(rbac, "ClusterRoleBinding", "", user);
+    binding["roleRef"] = json!({"kind": "ClusterRole", "name": user});
+    binding["subjects"] = json!([{"kind": "User", "name": user}]);
+    t.apply(&binding).await?;
+    let own = t.through(t.client_as(user, &[])?);
+    eventually("the user has its rights", async || {
+        own.list("v1", "Pod", None).await
+    })
+    .await?;
+    t.kubeconfig_as(user)
+}
+
 async fn configure_kueue(t: &Test, home: &str, selector: Value) -> Result<()> {
     let mut map = reference("v1", "ConfigMap", home, "kueue-manager-config");
     let file = json!({"kind": "Configuration", "managedJobsNamespaceSelector": selector});
@@ -125,6 +156,11 @@ fn a_namespace_moves_beside_kueue_and_back_with_no_pod_restarted() -> Result<()>
             .success()?;
 
         let deactivated = deactivated_job(t).await?;
+        let blind = run_with(&blind_to_workloads(t).await?, "migrate -n shop").await?;
+        let shop = t.get(&reference("v1", "Namespace", "", "shop")).await?;
+        assert!(shop["metadata"]["labels"][MANAGED_LABEL].is_null());
+        assert_says(&blind.failure()?, &["deactivated", "workloads"]);
+
         let report = run(t, "migrate -n shop").await?.success()?;
         t.queued(&deactivated, "Held").await?;
         t.delete(&deactivated).await?;

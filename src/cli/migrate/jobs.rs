@@ -1,6 +1,6 @@
 //! The jobs that Kueue was keeping suspended.
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use foldhash::{HashMap, HashSet};
 use serde_json::{Value, json};
 
@@ -9,7 +9,7 @@ use crate::api::{kueue, names};
 use crate::cli::live::installed;
 use crate::cli::shared::editor::{Edit, Editor, say};
 use crate::cli::shared::job_kinds::{JobKind, suspended_by};
-use crate::cluster::api_server::{ApiServer, Failure};
+use crate::cluster::api_server::Failure;
 use crate::cluster::patches::patch_setting;
 use crate::cluster::paths::{Endpoint, escape};
 
@@ -20,7 +20,10 @@ pub async fn hold_deactivated(
     only: Option<&str>,
     namespaces: &HashSet<String>,
 ) -> anyhow::Result<()> {
-    let (active, left_before) = (active_owners(&editor.api, only).await?, editor.left());
+    let active = (active_owners(editor, only).await)
+        .map_err(Failure::with_advice)
+        .context("cannot tell which jobs Kueue has deactivated, and they must not start")?;
+    let left_before = editor.left();
     if active.values().all(|is_active| *is_active) {
         return Ok(());
     }
@@ -81,7 +84,7 @@ pub async fn migrate(
         .await
         .frameworks
         .unwrap_or_default();
-    let active = active_owners(&editor.api, only).await?;
+    let active = active_owners(editor, only).await?;
     for kind in JobKind::served(&editor.api, &[]).await? {
         let is_on = match &*kind.word {
             "job" => frameworks.suspends_jobs(),
@@ -160,26 +163,30 @@ async fn migrate_kind(
 
 /// By the UID of each owner of one of Kueue's Workloads, whether that is meant to run.
 async fn active_owners(
-    api: &ApiServer,
+    editor: &Editor,
     only: Option<&str>,
 ) -> Result<HashMap<String, bool>, Failure> {
     let mut owners = HashMap::default();
-    for version in ["v1beta2", "v1beta1"] {
-        let workloads = match list(
-            api,
-            &Endpoint::new(kueue::GROUP, version, "workloads").collection(only),
-        )
-        .await
-        {
-            Err(failure) if failure.code().is_some() => continue,
-            listed => listed?,
-        };
-        for workload in workloads {
-            let uids = items(&workload["metadata"]["ownerReferences"])
-                .map(|owner| text(&owner["uid"]).to_owned());
-            owners.extend(uids.map(|uid| (uid, workload["spec"]["active"] != false)));
-        }
-        break;
+    for workload in workloads(editor, only).await? {
+        let uids = items(&workload["metadata"]["ownerReferences"])
+            .map(|owner| text(&owner["uid"]).to_owned());
+        owners.extend(uids.map(|uid| (uid, workload["spec"]["active"] != false)));
     }
     Ok(owners)
+}
+
+/// Without Kueue's conversion webhook, only the version that is stored can be listed.
+async fn workloads(editor: &Editor, only: Option<&str>) -> Result<Vec<Value>, Failure> {
+    let mut outcome = Ok(Vec::new());
+    for version in ["v1beta2", "v1beta1"] {
+        let path = Endpoint::new(kueue::GROUP, version, "workloads").collection(only);
+        match list(&editor.api, &path).await {
+            Err(failure) if failure.code() == Some(404) => {}
+            // A dry run has left the conversion on, and has said what it cannot list.
+            Err(failure) if editor.dry_run && failure.code() == Some(500) => {}
+            Err(failure) => outcome = Err(failure),
+            listed => return listed,
+        }
+    }
+    outcome
 }
