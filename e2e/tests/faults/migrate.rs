@@ -80,6 +80,21 @@ async fn leave_kueues_objects(t: &Test) -> Result<[Value; 2]> {
     Ok(objects)
 }
 
+/// Without their stored version, no list of Workloads can do without the dead webhook.
+async fn serve_stored_workloads(t: &Test, served: bool) -> Result<()> {
+    let crd = definition("Workload", "Namespaced");
+    let mut versions = crd["spec"]["versions"].clone();
+    versions[0]["served"] = json!(served);
+    t.patch(&crd, json!({"spec": {"versions": versions}}))
+        .await?;
+    eventually("the API server has noticed", async || {
+        let listed = t.list("kueue.x-k8s.io/v1beta1", "Workload", None).await;
+        ensure!(listed.is_ok() == served);
+        Ok(())
+    })
+    .await
+}
+
 fn left_by_kueue(name: &str, gated: bool) -> Workload {
     let gates = Vec::from_iter(gated.then(|| json!({"name": "kueue.x-k8s.io/admission"})));
     Workload::new(name, "a", 100)
@@ -109,6 +124,12 @@ fn what_kueue_leaves_is_taken_over_within_quota() -> Result<()> {
         workload["metadata"]["ownerReferences"] = json!([owner]);
         t.create(&workload).await?;
         t.running("running", 1).await?;
+
+        serve_stored_workloads(t, false).await?;
+        let blind = run(t, "migrate --dry-run").await?.success()?;
+        assert_says(&blind, &["leaves out the jobs", "conversion webhook"]);
+        assert!(!blind.contains("stays suspended"), "{blind}");
+        serve_stored_workloads(t, true).await?;
 
         let plan = run(t, "migrate --dry-run").await?.success()?;
         assert_says(

@@ -20,9 +20,12 @@ pub async fn hold_deactivated(
     only: Option<&str>,
     namespaces: &HashSet<String>,
 ) -> anyhow::Result<()> {
-    let active = (active_owners(editor, only).await)
-        .map_err(Failure::with_advice)
-        .context("cannot tell which jobs Kueue has deactivated, and they must not start")?;
+    let active = match active_owners(editor, only).await {
+        // `migrate` says so.
+        Err(failure) if may_be_conversion(editor, &failure) => return Ok(()),
+        active => (active.map_err(Failure::with_advice))
+            .context("cannot tell which jobs Kueue has deactivated, and they must not start")?,
+    };
     let left_before = editor.left();
     if active.values().all(|is_active| *is_active) {
         return Ok(());
@@ -84,7 +87,16 @@ pub async fn migrate(
         .await
         .frameworks
         .unwrap_or_default();
-    let active = active_owners(editor, only).await?;
+    // Read again, since a running Kueue made Workloads until the opt-in.
+    let active = match active_owners(editor, only).await {
+        Err(failure) if may_be_conversion(editor, &failure) => {
+            say(&format!(
+                "this dry run leaves out the jobs, since it cannot list Kueue's Workloads: {failure}"
+            ));
+            return Ok(());
+        }
+        active => active?,
+    };
     for kind in JobKind::served(&editor.api, &[]).await? {
         let is_on = match &*kind.word {
             "job" => frameworks.suspends_jobs(),
@@ -161,6 +173,11 @@ async fn migrate_kind(
     Ok(())
 }
 
+/// A dry run leaves on the conversion webhook of a stopped Kueue, which a real run turns off first.
+fn may_be_conversion(editor: &Editor, failure: &Failure) -> bool {
+    editor.dry_run && failure.code() == Some(500)
+}
+
 /// By the UID of each owner of one of Kueue's Workloads, whether that is meant to run.
 async fn active_owners(
     editor: &Editor,
@@ -182,8 +199,6 @@ async fn workloads(editor: &Editor, only: Option<&str>) -> Result<Vec<Value>, Fa
         let path = Endpoint::new(kueue::GROUP, version, "workloads").collection(only);
         match list(&editor.api, &path).await {
             Err(failure) if failure.code() == Some(404) => {}
-            // A dry run has left the conversion on, and has said what it cannot list.
-            Err(failure) if editor.dry_run && failure.code() == Some(500) => {}
             Err(failure) => outcome = Err(failure),
             listed => return listed,
         }
