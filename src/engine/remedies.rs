@@ -149,7 +149,7 @@ impl Case<'_> {
         };
         let (mut amounts, mut steps, mut lacks) = (Vec::<Lack>::new(), Vec::<Step>::new(), lacks);
         let mut after = loop {
-            for lack in lacks {
+            for lack in &lacks {
                 let known = amounts
                     .iter()
                     .position(|own| own.flavor == lack.flavor && own.resource == lack.resource);
@@ -172,7 +172,10 @@ impl Case<'_> {
             if after.starts(uid) {
                 break after;
             }
-            lacks = Some(after.diagnose(uid)?.lacks).filter(|lacks| !lacks.is_empty())?;
+            // Too little may let another workload preempt this one's Job, which then lacks nothing.
+            lacks = Some(after.diagnose(uid)?.lacks)
+                .filter(|new| !new.is_empty())
+                .unwrap_or(lacks);
         };
         // Takes back as much of each doubled step as can be spared.
         for (index, step) in steps.iter().enumerate() {

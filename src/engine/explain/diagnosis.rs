@@ -12,7 +12,6 @@ use crate::engine::claims::Claims;
 use crate::engine::ids::{FixedMap, MemberId, NodeId};
 use crate::engine::model::Model;
 use crate::engine::policy::assess::{assess, over_nominal};
-use crate::engine::policy::flavors::running;
 use crate::engine::policy::preemption::Candidate;
 use crate::engine::policy::preemption::rule::{self, Protection};
 use crate::engine::policy::{Ask, Block, Mode, Verdict, View};
@@ -120,32 +119,22 @@ pub fn diagnose(model: &Model, claims: &Claims, id: MemberId) -> Option<Diagnosi
 }
 
 fn lacks(view: &View, id: MemberId, queue: NodeId) -> Vec<Lack> {
-    let charge = match assess(view, &Ask::new(view, id, queue, Mode::InTurn)) {
-        Verdict::Blocked(Block::NotCovered(_) | Block::NoFlavor { .. } | Block::Spent(_)) => {
-            return Vec::new();
-        }
+    let verdict_in = |mode| assess(view, &Ask::new(view, id, queue, mode));
+    let verdict = match verdict_in(Mode::InTurn) {
+        // These do not show which flavors it would get.
+        Verdict::Blocked(Block::Behind(_) | Block::Deferred) => verdict_in(Mode::Supposed),
+        verdict => verdict,
+    };
+    let charge = match verdict {
         Verdict::Blocked(Block::Short { charge, .. } | Block::TooLarge(charge)) => {
             view.settled.shortfall(queue, &charge)
         }
         Verdict::Blocked(Block::NominalOnly(charge) | Block::AboveNominal(charge)) => {
             over_nominal(view, queue, &charge)
         }
+        Verdict::Blocked(_) => return Vec::new(),
         // Others come first, so all that it needs is lacking.
-        _ => {
-            let (total, flavors) = (
-                view.model.roster[id].total(),
-                running::likely(view, queue, id),
-            );
-            let own = flavors.iter().filter_map(|(resource, flavor)| {
-                let amount = *total.get(resource)?;
-                Some(Lack {
-                    flavor: flavor.clone(),
-                    resource: resource.clone(),
-                    amount,
-                })
-            });
-            return own.collect();
-        }
+        Verdict::Fits(offer) | Verdict::Preempts(offer, _) => offer.charge,
     };
     let pairs = view.model.config.pairs();
     let named = charge.iter().map(|(pair, amount)| Lack {

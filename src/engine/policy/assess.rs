@@ -53,7 +53,7 @@ pub enum Mode {
     Ahead,
     /// As `Ahead`, and it may preempt.
     AheadPreempting,
-    /// A move in a look ahead, where nothing is withheld or under way.
+    /// As if nothing were withheld or under way, as in a look ahead.
     Supposed,
 }
 

@@ -1,6 +1,7 @@
 //! One rule of the engine per test.
 
 mod admission;
+mod advice;
 mod devices;
 mod edits;
 mod faults;
