@@ -8,6 +8,8 @@ use std::time::Duration;
 use super::explain::{Lack, PodState, PodView};
 use super::facts::{Fact, Pod, Template};
 use super::policy::preemption::rule::Protection;
+use super::roster::Roster;
+use super::scheduler::start::Start;
 use super::scheduler::{Scheduler, intake};
 use super::settings::Settings;
 use super::spec::ClusterQueue;
@@ -221,6 +223,7 @@ impl Case<'_> {
                 Fact::PriorityClass(TRIAL_CLASS.into(), Some(*value)),
             );
         }
+        let mut raised = None;
         for mut fact in facts.iter().cloned() {
             match (&mut fact, remedy) {
                 (Fact::PodList { pods, .. }, _) => {
@@ -228,13 +231,10 @@ impl Case<'_> {
                     pods.iter_mut().for_each(|pod| self.edit_pod(pod, remedy));
                 }
                 (Fact::Pod(pod), _) => self.edit_pod(pod, remedy),
-                (Fact::Owner(uid, Some(owner)), _) if self.view.pod.job() == Some(uid) => {
-                    if let Some(job) = owner.job.as_mut().map(Arc::make_mut) {
-                        job.created_at = job.created_at + TIE_BREAK;
-                    }
-                    if let Remedy::Priority(_) = remedy {
-                        owner.labels = with_trial_class(&owner.labels);
-                    }
+                (Fact::Owner(uid, Some(owner)), Remedy::Priority(_))
+                    if self.view.pod.job() == Some(uid) =>
+                {
+                    owner.labels = with_trial_class(&owner.labels);
                 }
                 (
                     Fact::ClusterQueue(name, Some(queue)),
@@ -244,19 +244,42 @@ impl Case<'_> {
                         ..
                     },
                 ) if name == cluster_queue => {
-                    raise_nominal(queue, amounts);
+                    let mut queue = queue.clone();
+                    raise_nominal(&mut queue, amounts);
+                    raised = Some(Fact::ClusterQueue(name.clone(), Some(queue)));
                 }
                 _ => {}
             }
             intake::take_in(&mut scheduler, fact);
         }
+        scheduler.start = Start::Over;
+        scheduler.catch_up();
+        self.break_ties(&mut scheduler.model.roster);
+        // A new engine offers a started Job its room again, which the server has dropped by now.
+        if let Some(raised) = raised {
+            scheduler.decide();
+            intake::take_in(&mut scheduler, raised);
+        }
         Survey::new(scheduler)
     }
 
-    fn edit_pod(&self, pod: &mut Pod, remedy: &Remedy) {
-        if self.mates.contains(&pod.uid) {
-            pod.created_at = pod.created_at + TIE_BREAK;
+    /// It moves the place in line and not the creation time, since a place may be inherited.
+    fn break_ties(&self, roster: &mut Roster) {
+        let Some(id) = roster.find(&self.view.pod.uid) else {
+            return;
+        };
+        let mut all = BTreeSet::from([id]);
+        all.extend(roster.workload(id).members());
+        all.extend(roster.job_member(id).into_iter().chain(roster.head(id)));
+        for &id in &all {
+            let mut history = roster[id].ticket().history;
+            history.queued_at = history.queued_at + TIE_BREAK;
+            roster.set_history(id, history);
         }
+        roster.mark(all);
+    }
+
+    fn edit_pod(&self, pod: &mut Pod, remedy: &Remedy) {
         if pod.uid != self.view.pod.uid {
             return;
         }

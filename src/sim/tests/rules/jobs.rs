@@ -14,7 +14,7 @@ fn settings() -> Settings {
     }
 }
 
-fn world(spec: ClusterQueue) -> World {
+pub(super) fn world(spec: ClusterQueue) -> World {
     let mut world = World::with(settings());
     world.queue("a", spec);
     world
