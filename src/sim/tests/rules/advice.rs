@@ -71,7 +71,7 @@ fn a_raise_covers_whoever_would_use_it_to_preempt_the_pods_job() {
 fn a_raise_covers_a_pod_that_has_inherited_the_same_place_in_line() {
     let mut world = jobs::world(queue(None, 200));
     let both = ["one", "other"].map(|name| job(name, "a", 2, 100));
-    both.iter().for_each(|job| _ = world.0.apply(job.scaled(1)));
+    both.iter().for_each(|job| world.0.apply(job.scaled(1)));
     world.pass(4);
     both.into_iter().for_each(|job| world.run(job));
     for name in ["one", "other"] {
