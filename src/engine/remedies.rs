@@ -9,7 +9,6 @@ use super::explain::{Lack, PodState, PodView};
 use super::facts::{Fact, Pod, Template};
 use super::policy::preemption::rule::Protection;
 use super::roster::Roster;
-use super::scheduler::start::Start;
 use super::scheduler::{Scheduler, intake};
 use super::settings::Settings;
 use super::spec::ClusterQueue;
@@ -54,8 +53,6 @@ struct Case<'a> {
     /// The pods of other trees, which make no difference.
     left_out: BTreeSet<&'a Name>,
     size: usize,
-    /// The pods that start with it, and itself.
-    mates: BTreeSet<&'a Name>,
 }
 
 /// The last step by which one resource was raised.
@@ -98,9 +95,6 @@ impl Trials {
             view,
             left_out,
             size,
-            mates: (survey.pods.iter().map(|other| &other.pod.uid))
-                .filter(|other| survey.are_mates(uid, other))
-                .collect(),
         };
 
         let smaller = diagnosis
@@ -201,7 +195,7 @@ impl Case<'_> {
                 && !self.left_out.contains(own)
                 && after.starts(own)
                 && !before.starts(own)
-                && !self.mates.contains(own)
+                && !before.are_mates(uid, own)
             {
                 *ahead.entry(queue.clone()).or_default() += other.pods;
             }
@@ -252,8 +246,7 @@ impl Case<'_> {
             }
             intake::take_in(&mut scheduler, fact);
         }
-        scheduler.start = Start::Over;
-        scheduler.catch_up();
+        scheduler.catch_up_without_look_ups();
         self.break_ties(&mut scheduler.model.roster);
         // A new engine offers a started Job its room again, which the server has dropped by now.
         if let Some(raised) = raised {

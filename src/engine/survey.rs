@@ -13,7 +13,6 @@ use super::reason::Wait;
 use super::report::Report;
 use super::roster::Kind;
 use super::scheduler::Scheduler;
-use super::scheduler::start::Start;
 use crate::api::preemption::Victim;
 use crate::api::usage::Checkpoint;
 use crate::api::{Name, Resources, Table, Time};
@@ -40,9 +39,7 @@ pub struct Headroom {
 
 impl Survey {
     pub(super) fn new(mut scheduler: Scheduler) -> Self {
-        // No look-up is sent either, so the owners that came with the facts are all there will be.
-        scheduler.start = Start::Over;
-        scheduler.catch_up();
+        scheduler.catch_up_without_look_ups();
         // Dry runs are not sent, and would keep every gang waiting.
         let roster = &mut scheduler.model.roster;
         let unrefused = roster.iter().filter(|(_, member)| {

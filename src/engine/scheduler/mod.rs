@@ -160,6 +160,12 @@ impl Scheduler {
         }
     }
 
+    /// For an engine whose requests go nowhere: the owners that came with the facts are all there will be.
+    pub fn catch_up_without_look_ups(&mut self) {
+        self.start = Start::Over;
+        self.catch_up();
+    }
+
     /// Whoever has the older right to quota comes first.
     fn pass(&mut self, tree: TreeId) {
         self.model.books.note(tree, |notes| notes.begin_pass());
