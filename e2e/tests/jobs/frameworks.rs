@@ -211,7 +211,6 @@ fn job_sets_whose_trainers_follow_an_initialiser_end_one_after_the_other() -> Re
         let of = |set: &Value, app: &str, name: &str| {
             Workload::unqueued(app, 100)
                 .label("jobset.sigs.k8s.io/replicatedjob-name", name)
-                .finishes_after(2)
                 .owner(owned_by(set))
         };
         let mut sets = Vec::new();
@@ -223,11 +222,8 @@ fn job_sets_whose_trainers_follow_an_initialiser_end_one_after_the_other() -> Re
                 json!({"replicatedJobs": jobs}),
             )
             .await?;
-            t.ended(
-                &t.job(&of(&set, &format!("{name}-data"), "data")).await?,
-                "Complete",
-            )
-            .await?;
+            let data = of(&set, &format!("{name}-data"), "data").finishes_after(2);
+            t.ended(&t.job(&data).await?, "Complete").await?;
             sets.push((name, set));
         }
         let mut trainers = Vec::new();
@@ -243,10 +239,26 @@ fn job_sets_whose_trainers_follow_an_initialiser_end_one_after_the_other() -> Re
                 );
             }
         }
+        let runs = |pods: &History, set| pods.count(set, Stage::Running) == 4;
+        let pods = t
+            .until("a set runs", |pods| runs(pods, "one") || runs(pods, "two"))
+            .await?;
+        let order = match runs(&pods, "one") {
+            true => ["one", "two"],
+            false => ["two", "one"],
+        };
+        t.waiting(order[1], 4, "InsufficientQuota").await?;
+        // Checked now, since the second set fits as soon as two pods of the first have ended.
+        t.expect_peak(400)?;
+        for set in order {
+            for pod in t.running(set, 4).await? {
+                t.finish(&pod.reference()).await?;
+            }
+        }
         for job in &trainers {
             t.ended(job, "Complete").await?;
         }
-        t.expect_peak(400)
+        t.expect_peak(600)
     })
 }
 
